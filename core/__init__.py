@@ -1,0 +1,33 @@
+"""Doubtscope's library. Names load on first use, so that `doubtscope --help` need not wait for torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .attribution.maps import explain
+    from .data.datasets import load_dataset
+    from .data.downloads import download
+    from .data.images import load_image
+    from .errors import DoubtscopeError
+    from .model_files import load_model
+    from .shifts import shift
+    from .uncertainty import decompose
+
+__all__ = ["DoubtscopeError", "decompose", "download", "explain", "load_dataset", "load_image", "load_model", "shift"]
+
+_MODULES = {
+    "DoubtscopeError": ".errors",
+    "decompose": ".uncertainty",
+    "download": ".data.downloads",
+    "explain": ".attribution.maps",
+    "load_dataset": ".data.datasets",
+    "load_image": ".data.images",
+    "load_model": ".model_files",
+    "shift": ".shifts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)

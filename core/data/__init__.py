@@ -1,0 +1,1 @@
+"""Data sets, and pictures as users bring them."""

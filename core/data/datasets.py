@@ -1,0 +1,59 @@
+"""Loading a data set that is on this machine."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import DoubtscopeError, check_choice
+from ..seeds import stream
+from .catalogue import CATALOGUE, describe, location, sample_of
+from .pixels import to_images
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    title: str
+    classes: tuple[str, ...]
+    pixels: np.ndarray = field(repr=False)  # uint8, as published
+    labels: Tensor = field(repr=False)  # [N]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def images(self) -> Tensor:
+        """Floats [N,C,32,32] in 0..1."""
+        return to_images(self.pixels)
+
+    def take(self, indices: Tensor | list[int]) -> "Dataset":
+        return replace(self, pixels=self.pixels[np.asarray(indices)], labels=self.labels[indices])
+
+    def shuffled_order(self, seed: int) -> Tensor:
+        return torch.randperm(len(self), generator=stream(seed, "shuffle"))
+
+
+def load_dataset(name: str, split: str = "test") -> Dataset:
+    """A full set that has been downloaded, or an embedded sample. It never starts a download."""
+    path = location(name)
+    check_choice("split", split, ("train", "test"))
+    if not path.is_file():
+        raise DoubtscopeError(
+            f"{CATALOGUE[name].title} is not on this machine. "
+            f"Run `doubtscope download {name}`, or use the embedded {sample_of(name)}."
+        )
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            if split == "train" and "x_train" not in arrays:
+                raise DoubtscopeError(f"{name} has a test split only.")
+            pixels, labels = arrays[f"x_{split}"], arrays[f"y_{split}"]
+    except DoubtscopeError:
+        raise
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise DoubtscopeError(f"{path} is damaged. Run `doubtscope download {name} --force`.") from error
+    return Dataset(name, describe(name, split), CATALOGUE[name].classes, pixels, torch.tensor(labels).long())

@@ -1,0 +1,140 @@
+"""Fetching a full data set: checked against its publisher's MD5, and kept whole or not at all."""
+
+import gzip
+import hashlib
+import http.client
+import io
+import tarfile
+import urllib.request
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from ..errors import DoubtscopeError, check_choice
+from ..folders import staged
+from .catalogue import LETTERS, location
+
+TIMEOUT_SECONDS = 30
+Arrays = dict[str, np.ndarray]
+
+
+def read_idx(path: Path) -> np.ndarray:
+    content = gzip.decompress(path.read_bytes())
+    axes = content[3]
+    return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(np.frombuffer(content, ">u4", axes, 4))
+
+
+def _unpack_idx(files: list[Path]) -> Arrays:
+    return dict(zip(("x_train", "y_train", "x_test", "y_test"), map(read_idx, files), strict=True))
+
+
+def _unpack_cifar(files: list[Path]) -> Arrays:
+    """A record is a label and then three colour planes."""
+    with tarfile.open(files[0]) as archive:
+        batches = {Path(member.name).name: file.read() for member in archive if (file := archive.extractfile(member))}
+    arrays = {}
+    for split, prefix in (("train", "data_batch"), ("test", "test_batch")):
+        content = b"".join(batches[name] for name in sorted(batches) if name.startswith(prefix))
+        records = np.frombuffer(content, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
+        arrays[f"x_{split}"] = records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+        arrays[f"y_{split}"] = records[:, 0]
+    return arrays
+
+
+def _unpack_notmnist(files: list[Path]) -> Arrays:
+    pixels, labels = [], []
+    with zipfile.ZipFile(files[0]) as archive:
+        for name in sorted(archive.namelist()):
+            if name.endswith(".png") and (letter := Path(name).parent.name) in LETTERS:
+                with suppress(UnidentifiedImageError):  # The published archive has two unreadable files.
+                    pixels.append(np.asarray(Image.open(io.BytesIO(archive.read(name)), formats=["PNG"]).convert("L")))
+                    labels.append(LETTERS.index(letter))
+    return {"x_test": np.stack(pixels), "y_test": np.array(labels, np.uint8)}
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str  # The folder that holds the files.
+    md5s: dict[str, str]
+    megabytes: int
+    unpack: Callable[[list[Path]], Arrays]
+
+
+SOURCES = {
+    "mnist": Source(
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        {
+            "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+            "train-labels-idx1-ubyte.gz": "d53e105ee54ea40749a09fcbcd1e9432",
+            "t10k-images-idx3-ubyte.gz": "9fb629c4189551a2d022fa330f9573f3",
+            "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
+        },
+        12,
+        _unpack_idx,
+    ),
+    "cifar10": Source(
+        "https://www.cs.toronto.edu/~kriz/",
+        {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
+        170,
+        _unpack_cifar,
+    ),
+    "notmnist": Source(
+        "https://zenodo.org/record/8274268/files/",
+        {"notMNIST_small.zip": "3de91fb69221d9c2d5c57387101ebc6c"},
+        13,
+        _unpack_notmnist,
+    ),
+    "fashion-mnist": Source(
+        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+        {
+            "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+            "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
+            "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
+            "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+        },
+        31,
+        _unpack_idx,
+    ),
+}
+
+
+def download(name: str, *, force: bool = False, on_progress: Callable[[float], None] | None = None) -> Path:
+    """Fetch a data set unless it is already here. `on_progress` gets the share done, from 0 to 1."""
+    check_choice("download", name, SOURCES)
+    source, target = SOURCES[name], location(name)
+    if target.is_file() and not force:
+        return target
+    received = 0
+
+    def count(size: int) -> None:
+        nonlocal received
+        received += size
+        if on_progress:
+            on_progress(min(received / (source.megabytes * 1e6), 1.0))
+
+    try:
+        with staged(target) as scratch:
+            files = [_fetch(source.url + file, md5, scratch.with_name(file), count) for file, md5 in source.md5s.items()]
+            np.savez(scratch, allow_pickle=False, **source.unpack(files))
+    except (OSError, http.client.HTTPException) as error:
+        raise DoubtscopeError(
+            f"Could not download {name} ({getattr(error, 'reason', error)}). Nothing was kept. "
+            f"Check the connection and the space in {target.parent}, then try again."
+        ) from error
+    return target
+
+
+def _fetch(url: str, md5: str, path: Path, count: Callable[[int], None]) -> Path:
+    digest = hashlib.md5(usedforsecurity=False)
+    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        while block := response.read(2**18):
+            digest.update(block)
+            count(file.write(block))
+    if digest.hexdigest() != md5:
+        raise OSError(f"{path.name} arrived cut short or altered: its checksum is wrong")
+    return path

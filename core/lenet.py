@@ -1,0 +1,89 @@
+"""LeNet-5 as a function of stacked weights.
+
+Axes: T draws, N images, C channels, K classes. Every weight has a leading axis of draws. In the
+convolutions the draws are groups of channels, so all of them run in one call.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+SIDE = 32
+CONVOLUTIONS = 2
+ACTIVATION_BYTES = 4 * 9_000  # Alive at once for one image under one draw; most are conv1's output.
+
+
+class Layer(NamedTuple):
+    weight: Tensor  # [T,out,in,5,5] or [T,out,in]
+    bias: Tensor  # [T,out]
+
+
+Weights = tuple[Layer, ...]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The layers' shapes. In a flat vector each layer's weight is followed by its bias."""
+
+    channels: int
+    classes: int
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [(6, self.channels, 5, 5), (16, 6, 5, 5), (120, 400), (84, 120), (self.classes, 84)]
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [size for shape in self.shapes for size in (prod(shape), shape[0])]
+
+    def unflatten(self, flat: Tensor, layers: int = 5) -> Weights:
+        """View flat vectors [T,P] as the first `layers` layers."""
+        parts = flat.split(self.sizes[: 2 * layers], dim=1)
+        return tuple(
+            Layer(weight.unflatten(1, shape), bias)
+            for weight, bias, shape in zip(parts[::2], parts[1::2], self.shapes, strict=False)
+        )
+
+
+def convolve(maps: Tensor, layer: Layer) -> Tensor:
+    """[N,G·in,H,W] → [N,T·out,H−4,W−4], where each of G groups feeds T/G consecutive draws."""
+    groups = maps.shape[1] // layer.weight.shape[2]
+    # `to`, unlike `contiguous`, also marks one-channel maps as channels-last, which is twice as fast.
+    maps = maps.to(memory_format=torch.channels_last)
+    return F.conv2d(maps, layer.weight.flatten(0, 1), layer.bias.flatten(), groups=groups)
+
+
+def pool(maps: Tensor) -> Tensor:
+    """2×2 max pooling and then ReLU: the usual order gives the same with four times the ReLUs."""
+    if maps.requires_grad or not maps.is_cpu:
+        return F.max_pool2d(maps, 2).relu()
+    # The CPU's pooling kernel always records where each maximum was, which doubles its time.
+    rows = torch.maximum(maps[:, :, ::2], maps[:, :, 1::2])
+    return torch.maximum(rows[..., ::2], rows[..., 1::2]).relu_()
+
+
+def features(images: Tensor, convolutions: Sequence[Layer]) -> Tensor:
+    """Standardised images [N,G·C,32,32] → [T,N,400]."""
+    maps = images
+    for layer in convolutions:
+        maps = pool(convolve(maps, layer))
+    return maps.reshape(len(images), -1, 400).transpose(0, 1)
+
+
+def dense(inputs: Tensor, layer: Layer) -> Tensor:
+    """[T,N,in] → [T,N,out]."""
+    return torch.baddbmm(layer.bias.unsqueeze(1), inputs, layer.weight.mT)
+
+
+def logits(images: Tensor, weights: Weights) -> Tensor:
+    """Standardised images [N,C,32,32] → [T,N,K], every image under every draw."""
+    hidden = features(images, weights[:CONVOLUTIONS])
+    for layer in weights[CONVOLUTIONS:-1]:
+        hidden = dense(hidden, layer).relu_()
+    return dense(hidden, weights[-1])

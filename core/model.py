@@ -1,0 +1,123 @@
+"""Models: images in, probabilities [T,N,K] out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from . import lenet
+from .data.pixels import match_channels
+from .devices import default_budget, full_precision
+from .errors import DoubtscopeError, check_choice, check_range
+from .posteriors.variational import Gaussian
+from .seeds import BLOCK, per_image, stream
+
+SAMPLINGS = ("fixed", "random")
+MAX_DRAWS = 1000
+
+
+class Model(Protocol):
+    """All that measures, metrics and studies know about a classifier."""
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]: ...
+
+    def predict(
+        self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
+    ) -> Tensor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class BayesianLeNet:
+    """A posterior with what it takes to use it. Immutable, so that all visitors can share one."""
+
+    name: str
+    classes: tuple[str, ...]
+    posterior: Gaussian = field(repr=False)
+    pixel_mean: Tensor = field(repr=False)  # [C,1,1]
+    pixel_std: Tensor = field(repr=False)  # [C,1,1]
+    card: Mapping[str, Any] = field(default_factory=dict, repr=False)  # See docs/files.md.
+    memory_budget: int | None = None  # Bytes for one chunk; None suits the device.
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        return self.posterior.architecture.channels, lenet.SIDE, lenet.SIDE
+
+    @cached_property
+    def device(self) -> torch.device:
+        return self.posterior.mean.device
+
+    @property
+    def budget(self) -> int:
+        return self.memory_budget or default_budget(self.device)
+
+    def weights(self, draws: int = 15, seed: int = 0) -> lenet.Weights:
+        """The draws that fixed sampling and heatmaps share. They are cached: do not write to them."""
+        check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
+        return _fixed_draws(self.posterior, draws, seed)
+
+    def standardise(self, images: Tensor) -> Tensor:
+        """Pixels in 0..1 → what the first layer takes, on the model's device."""
+        images = match_channels(images.to(self.device, torch.float32), self.input_shape[0])
+        return (images - self.pixel_mean) / self.pixel_std
+
+    @torch.no_grad()
+    def predict(
+        self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
+    ) -> Tensor:
+        """Probabilities [T,N,K], on the model's device, for images [N,C,32,32] or one image [C,32,32].
+
+        Under random sampling an image's draws follow from its position; `start` is the first one's.
+        """
+        check_choice("sampling", sampling, SAMPLINGS)
+        check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
+        images = as_batch(images)
+        if not len(images):
+            return torch.empty(draws, 0, len(self.classes), device=self.device)
+        sample = self._fixed_logits if sampling == "fixed" else self._random_logits
+        with full_precision(self.device):
+            return torch.cat(sample(images, draws, seed, start), dim=1).softmax(2)
+
+    def _fixed_logits(self, images: Tensor, draws: int, seed: int, start: int) -> list[Tensor]:
+        weights = self.weights(draws, seed)
+        step = max(1, self.budget // (draws * lenet.ACTIVATION_BYTES))
+        return [lenet.logits(self.standardise(chunk), weights) for chunk in images.split(step)]
+
+    def _random_logits(self, images: Tensor, draws: int, seed: int, start: int) -> list[Tensor]:
+        size = sum(self.posterior.noise_sizes)
+        # Noise, the filters made of it, and the convolution's own copies of those.
+        image_bytes = draws * (lenet.ACTIVATION_BYTES + 4 * 4 * size)
+        step = BLOCK * max(1, self.budget // (BLOCK * image_bytes))
+        parts = []
+        for first, last in pairwise([*range(0, len(images), step), len(images)]):
+            positions = range(start + first, start + last)
+            noise = per_image(Tensor.normal_, (draws, size), positions, seed, "random draws", self.device)
+            parts.append(self.posterior.independent_logits(self.standardise(images[first:last]), noise))
+        return parts
+
+
+@lru_cache(maxsize=4, typed=True)
+def _fixed_draws(posterior: Gaussian, draws: int, seed: int) -> lenet.Weights:
+    return posterior.draw(draws, stream(seed, "fixed draws"))
+
+
+def as_batch(images: Tensor) -> Tensor:
+    """Check what a caller gives to LeNet, and add the image axis if it is missing."""
+    images = torch.as_tensor(images)
+    if images.shape[-3:] not in ((1, 32, 32), (3, 32, 32)) or images.ndim > 4:
+        raise DoubtscopeError(
+            f"Expected images [N,C,32,32] with 1 or 3 channels, not {list(images.shape)}. load_image prepares a file."
+        )
+    if images.numel():
+        low, high = (float(bound) for bound in images.detach().aminmax())
+        # Unclipped noise leaves 0..1, but never gets as far as 8-bit values do.
+        if not (images.is_floating_point() and low >= -64 and high <= 64):
+            raise DoubtscopeError(f"Pixels must be floats in 0..1, not {images.dtype} from {low:g} to {high:g}.")
+    return images if images.ndim == 4 else images[None]

@@ -1,0 +1,1 @@
+"""Posteriors over LeNet's weights, one file a method."""
