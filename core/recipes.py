@@ -28,10 +28,12 @@ class Recipe:
             check_range("The number of training images", self.images, 10, 60_000, whole=True)
 
 
-THESIS = Recipe("thesis", epochs=40, beta=0.3, images=10_000)
+THESIS = Recipe("thesis", epochs=40, beta=0.3, images=10_000, validation=5000, learning_rate=8e-3)
 VARIATIONAL = {
-    "mnist": Recipe("variational", epochs=40, beta=0.1, translate=2, warp=0.15),
-    "cifar10": Recipe("variational", epochs=150, beta=0.05, translate=2, mirror=True),
+    "mnist": Recipe("variational", epochs=40, beta=0.03, translate=2, warp=0.15),
+    "cifar10": Recipe(
+        "variational", epochs=600, beta=0.04, learning_rate=0.01, batch_size=256, translate=2, mirror=True
+    ),
 }
 
 

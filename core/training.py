@@ -61,34 +61,44 @@ def fit(
 ) -> Iterator[tuple[Gaussian, dict[str, float]]]:
     """Adam with a one-cycle rate on standardised images; gives the posterior after each epoch."""
     device, count = images.device, len(images)
+    size = min(recipe.batch_size, count)
+    steps = count // size  # Whole batches only, so that every step has the same shapes.
     generator = stream(recipe.seed, "training", device=device)
     mean = initial_mean(architecture, stream(recipe.seed, "initial weights")).to(device).requires_grad_()
     rho = torch.full_like(mean, recipe.initial_rho, requires_grad=True)
     optimiser = torch.optim.Adam([mean, rho], fused=True)
-    steps = recipe.epochs * math.ceil(count / recipe.batch_size)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, total_steps=steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, total_steps=recipe.epochs * steps)
+    filters, outputs = Gaussian(architecture, mean, rho).noise_sizes
+
+    def randomness() -> list[Tensor]:
+        normals = [torch.randn(shape, generator=generator, device=device) for shape in ((1, filters), (size, outputs))]
+        return [torch.rand(size, 2, 4, generator=generator, device=device), *normals]
+
+    def loss_and_accuracy(mean: Tensor, rho: Tensor, batch: Tensor, jitter: Tensor, *normals: Tensor) -> Tensor:
+        posterior = Gaussian(architecture, mean, F.softplus(rho))
+        logits = posterior.logits(augment(images[batch], recipe, jitter), *normals)
+        loss = elbo_loss(logits, labels[batch], posterior, recipe, count)
+        return torch.stack([loss, (logits.argmax(1) == labels[batch]).float().mean()])
+
+    step: Any = loss_and_accuracy
+    if device.type == "cuda":  # So small a network waits on kernel launches unless they are replayed as a graph.
+        parameters = [parameter.detach().requires_grad_() for parameter in (mean, rho)]
+        step = torch.cuda.make_graphed_callables(step, (*parameters, torch.arange(size, device=device), *randomness()))
 
     for epoch in range(1, recipe.epochs + 1):
         sums = torch.zeros(2, device=device)
-        for batch in torch.randperm(count, generator=generator, device=device).split(recipe.batch_size):
-            posterior = Gaussian(architecture, mean, F.softplus(rho))
-            filters, outputs = posterior.noise_sizes
-            logits = posterior.logits(
-                augment(images[batch], recipe, generator),
-                torch.randn(1, filters, generator=generator, device=device),
-                torch.randn(len(batch), outputs, generator=generator, device=device),
-            )
-            loss = elbo_loss(logits, labels[batch], posterior, recipe, count)
+        for batch in torch.randperm(count, generator=generator, device=device).split(size)[:steps]:
+            figures = step(mean, rho, batch, *randomness())
             optimiser.zero_grad()
-            loss.backward()
+            figures[0].backward()
             optimiser.step()
             schedule.step()
-            sums += torch.stack([loss.detach() * len(batch), (logits.argmax(1) == labels[batch]).sum()])
-        mean_loss, accuracy = (sums / count).tolist()
-        if not math.isfinite(mean_loss):
+            sums += figures.detach()
+        loss, accuracy = (sums / steps).tolist()
+        if not math.isfinite(loss):
             raise DoubtscopeError(f"Training diverged in epoch {epoch}. Try a lower learning rate.")
         posterior = Gaussian(architecture, mean.detach().clone(), F.softplus(rho.detach()))
-        yield posterior, {"epoch": epoch, "loss": mean_loss, "accuracy": accuracy, "sigma": float(posterior.std.mean())}
+        yield posterior, {"epoch": epoch, "loss": loss, "accuracy": accuracy, "sigma": float(posterior.std.mean())}
 
 
 def elbo_loss(logits: Tensor, labels: Tensor, posterior: Gaussian, recipe: Recipe, count: int) -> Tensor:
@@ -104,15 +114,14 @@ def initial_mean(architecture: Architecture, generator: torch.Generator) -> Tens
     return mean[0]
 
 
-def augment(images: Tensor, recipe: Recipe, generator: torch.Generator) -> Tensor:
-    """One random affine map for each image. Translations are whole pixels, which blur nothing."""
+def augment(images: Tensor, recipe: Recipe, uniforms: Tensor) -> Tensor:
+    """An affine map for each image, from uniforms [N,2,4]. Translations are whole pixels, which blur nothing."""
     if not (recipe.translate or recipe.warp or recipe.mirror):
         return images
-    device = images.device
-    jitter = torch.rand(len(images), 2, 4, generator=generator, device=device) * 2 - 1
-    linear = torch.eye(2, device=device) + recipe.warp * jitter[..., :2]
+    jitter = uniforms * 2 - 1
+    linear = torch.eye(2, device=images.device) + recipe.warp * jitter[..., :2]
     if recipe.mirror:
-        linear[:, 0] *= torch.where(jitter[:, :1, 3] < 0, -1, 1)
+        linear[:, 0] *= 1 - 2 * (jitter[:, :1, 3] < 0)
     offset = (jitter[..., 2:3] * (recipe.translate + 0.5)).round() * (2 / SIDE)
     grid = F.affine_grid(torch.cat([linear, offset], dim=2), list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
@@ -133,6 +142,8 @@ def percentiles(model: BayesianLeNet, data: Dataset) -> dict[str, Any]:
     probs = model.predict(data.images, sampling="random").cpu()
     levels = torch.linspace(0, 1, 101, dtype=torch.float64)
     return {
-        measure: {part: values.quantile(levels).tolist() for part, values in decompose(probs, measure)._asdict().items()}
+        measure: {
+            part: values.quantile(levels).tolist() for part, values in decompose(probs, measure)._asdict().items()
+        }
         for measure in MEASURES
     }

@@ -63,7 +63,9 @@ def letter(character: str, font: Path) -> np.ndarray:
 
 
 def letters() -> Sample:
-    fonts = sorted(path for path in FONTS.rglob("*.[ot]tf") if path.name.startswith(FAMILIES) and "Math" not in path.name)
+    fonts = sorted(
+        path for path in FONTS.rglob("*.[ot]tf") if path.name.startswith(FAMILIES) and "Math" not in path.name
+    )
     styles = [(font, case) for font in fonts for case in (str.upper, str.upper, str.lower)]
     styles = list(dict.fromkeys(styles[index] for index in np.random.default_rng(0).permutation(len(styles))))
     pixels = [letter(case(character), font) for font, case in styles[:PER_CLASS] for character in LETTERS]

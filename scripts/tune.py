@@ -1,6 +1,6 @@
 """Compare recipes on validation images only.
 
-    python -m scripts.tune cifar10 variational '{"beta": 0.1}' '{"beta": 0.03, "epochs": 100}'
+python -m scripts.tune cifar10 variational '{"beta": 0.1}' '{"beta": 0.03, "epochs": 100}'
 """
 
 import json

@@ -119,7 +119,9 @@ def download(name: str, *, force: bool = False, on_progress: Callable[[float], N
 
     try:
         with staged(target) as scratch:
-            files = [_fetch(source.url + file, md5, scratch.with_name(file), count) for file, md5 in source.md5s.items()]
+            files = [
+                _fetch(source.url + file, md5, scratch.with_name(file), count) for file, md5 in source.md5s.items()
+            ]
             np.savez(scratch, allow_pickle=False, **source.unpack(files))
     except (OSError, http.client.HTTPException) as error:
         raise DoubtscopeError(

@@ -1,0 +1,1 @@
+"""Heatmaps: which pixels speak for a class, and where uncertainty comes from."""

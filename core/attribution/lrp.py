@@ -1,0 +1,109 @@
+"""Layer-wise relevance propagation for every draw and class in one pass.
+
+Montavon et al., "Layer-Wise Relevance Propagation: An Overview". Each rule is a choice of inputs a
+and a layer (w, b) in  R_i = a_i Σ_j w_ij R_j / z_j,  z_j = Σ_i a_i w_ij + b_j.  A rule with two
+terms lays them side by side as twice the input channels.
+"""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..lenet import CONVOLUTIONS, Layer, Weights, convolve, dense
+
+EPSILON = 1e-6
+GAMMA = 0.25
+
+Bounds = tuple[Tensor, Tensor]  # Black and white, standardised.
+Rule = Callable[[Tensor, Layer, Bounds], tuple[Tensor, Layer]]
+
+
+def _epsilon(inputs: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
+    return inputs, layer
+
+
+def _gamma(inputs: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
+    return inputs, Layer(*(values.add(values.relu(), alpha=GAMMA) for values in layer))
+
+
+def _positive(inputs: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
+    """α 1, β 0 for inputs that are never negative."""
+    return inputs, Layer(layer.weight.relu(), layer.bias.relu())
+
+
+def _signed_positive(image: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
+    """α 1, β 0 for the image, which standardising makes partly negative."""
+    return torch.cat([image.relu(), image.clamp_max(0)], dim=1), Layer(_by_sign(layer), layer.bias.relu())
+
+
+def _box(image: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
+    """xw − lw⁺ − hw⁻ = (x − l)w⁺ + (x − h)w⁻, so a black pixel can carry relevance."""
+    return torch.cat([image - bound for bound in bounds], dim=1), Layer(_by_sign(layer), torch.zeros_like(layer.bias))
+
+
+def _by_sign(layer: Layer) -> Tensor:
+    return torch.cat([layer.weight.relu(), layer.weight.clamp_max(0)], dim=2)
+
+
+# For the first convolution, the second, and the dense layers.
+RULES: dict[str, tuple[Rule, Rule, Rule]] = {
+    "composite": (_box, _gamma, _epsilon),
+    "epsilon": (_epsilon, _epsilon, _epsilon),
+    "alpha-beta": (_signed_positive, _positive, _positive),
+}
+
+
+def relevance(image: Tensor, weights: Weights, rule: str, bounds: Bounds) -> tuple[Tensor, Tensor]:
+    """For a standardised image [1,C,H,W]: each logit's relevance [T,K,H,W], and the logits [T,K]."""
+    *convolution_rules, dense_rule = RULES[rule]
+    draws = len(weights[0].weight)
+
+    convolutions, hidden = [], image
+    for layer, modify in zip(weights[:CONVOLUTIONS], convolution_rules, strict=True):
+        inputs, modified = modify(hidden, layer, bounds)
+        outputs = convolve(hidden, layer)
+        totals = outputs if modified is layer else convolve(inputs, modified)
+        pooled, winners = F.max_pool2d_with_indices(outputs, 2)
+        routes = F.max_unpool2d(torch.ones_like(pooled), winners, 2) / _stabilise(totals)
+        convolutions.append((inputs, modified.weight, routes))
+        hidden = pooled.relu_()
+
+    denses, hidden = [], hidden.reshape(draws, 1, -1)
+    for layer in weights[CONVOLUTIONS:]:
+        inputs, modified = dense_rule(hidden, layer, bounds)
+        outputs = dense(hidden, layer)
+        denses.append((inputs, modified.weight, outputs if modified is layer else dense(inputs, modified)))
+        hidden = outputs.relu()
+
+    logits = outputs[:, 0]
+    flow = torch.diag_embed(logits)  # [T,K,K]: class k starts with its own logit alone.
+    for inputs, weight, totals in reversed(denses):
+        flow = torch.bmm(flow / _stabilise(totals), weight).mul_(inputs)
+
+    flow = flow.transpose(0, 1).reshape(logits.shape[1], -1, 5, 5)  # Classes become the batch.
+    for inputs, weight, routes in reversed(convolutions):
+        flow = _through_pool_and_convolution(flow, weight, routes)
+        flow = flow.unflatten(1, (draws, -1)).mul_(inputs.unflatten(1, (-1, weight.shape[2]))).flatten(1, 2)
+    return flow.unflatten(1, (draws, -1)).sum(2).transpose(0, 1), logits
+
+
+def _stabilise(totals: Tensor) -> Tensor:
+    return totals + torch.where(totals < 0, -EPSILON, EPSILON)
+
+
+def _through_pool_and_convolution(flow: Tensor, weight: Tensor, routes: Tensor) -> Tensor:
+    """Σ_j w_ij R_j / z_j [K,T·in,H+4,W+4] for the pooled maps' relevance [K,T·out,H/2,W/2].
+
+    `routes` [1,T·out,H,W] is 1/z where a position won its pool and 0 elsewhere. A transposed
+    convolution into so few channels would leave most vector lanes idle, so it is done on the pooled
+    grid, with the four places of a pool as channels on both sides: a 3×3 kernel, four times as wide.
+    """
+    draws, outputs, inputs = weight.shape[:3]
+    # The 5×5 kernel within a 6×6 one, once for each place in the pool that it can start from.
+    placed = torch.stack([F.pad(weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)], dim=2)
+    kernel = F.pixel_unshuffle(placed.view(draws * outputs * 4, inputs, 6, 6), 2)
+    places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
+    shares = (flow.contiguous().unsqueeze(2) * places).flatten(1, 2)
+    return F.pixel_shuffle(F.conv_transpose2d(shares, kernel, groups=draws), 2)
