@@ -1,0 +1,169 @@
+"""Reading a user's picture, and preparing it for a model."""
+
+import io
+import threading
+import warnings
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from ..errors import DoubtscopeError
+from ..lenet import SIDE
+from ..model import Model
+from .pixels import match_channels, to_images
+
+MAX_BYTES = 50 * 2**20
+MAX_PIXELS = 110_000_000
+WORKING_SIDE = 1024
+# Pillow tries only these. Left to itself it would hand an EPS file to Ghostscript.
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF")
+SUFFIXES = ("png", "jpg", "jpeg", "jfif", "gif", "bmp", "tif", "tiff", "webp", "heic", "heif", "avif")
+
+Source = str | Path | bytes | BinaryIO
+
+_TOO_MANY_PIXELS = f"The image is over the pixel limit of {MAX_PIXELS // 10**6} megapixels."
+_CUT_SHORT = "The file is cut short or damaged."
+# Warning filters belong to the process, so two threads must not swap them at once.
+_DECODING = threading.Lock()
+
+
+class Prepared(NamedTuple):
+    """A picture as a model takes it, and what was done to it.
+
+    ink: a digit was found and laid out as in MNIST. photo: none was found, so the picture went in whole.
+    whole: none was looked for. cropped: a colour model got the central square.
+    """
+
+    image: Tensor  # [C,32,32] in 0..1
+    how: Literal["ink", "photo", "whole", "cropped"]
+
+
+def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
+    """A picture file as floats [C,32,32] in 0..1, prepared for `model`."""
+    return prepare(read_picture(source), model, find_ink).image
+
+
+def read_picture(source: Source) -> Image.Image:
+    """The picture upright and opaque, in mode L or RGB, and at most WORKING_SIDE pixels a side."""
+    data = _read_bytes(source)
+    with _DECODING, warnings.catch_warnings(action="ignore"):
+        picture = _flatten(_decode(data))
+    if all(high - low <= 2 for low, high in np.reshape(picture.getextrema(), (-1, 2))):
+        raise DoubtscopeError("The image is blank.")
+    return picture
+
+
+def prepare(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:
+    """Turn a picture in mode L or RGB into the model's input."""
+    channels = model.input_shape[0]
+    if channels != 1:
+        square = ImageOps.fit(picture, (SIDE, SIDE), Image.Resampling.BICUBIC)
+        return Prepared(match_channels(_to_image(square), channels), "cropped")
+    grey = picture.convert("L")
+    if find_ink:
+        from .ink import find_digit  # SciPy is slow to import.
+
+        if (digit := find_digit(np.asarray(grey))) is not None:
+            return Prepared(_to_image(digit), "ink")
+    whole = grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    return Prepared(_to_image(whole), "photo" if find_ink else "whole")
+
+
+def _to_image(pixels: Image.Image | np.ndarray) -> Tensor:
+    return to_images(np.asarray(pixels)[None])[0]
+
+
+def _read_bytes(source: Source) -> bytes:
+    if isinstance(source, str | Path):
+        data = _read_file(Path(source))
+    elif isinstance(source, bytes):
+        data = source
+    else:
+        if source.seekable():
+            source.seek(0)  # An upload is read again on every rerun.
+        data = source.read(MAX_BYTES + 1)
+    if not data:
+        raise DoubtscopeError("The file is empty.")
+    if len(data) > MAX_BYTES:
+        raise DoubtscopeError(f"The file is over the size limit of {MAX_BYTES // 2**20} MB.")
+    return data
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        if path.is_dir():
+            raise DoubtscopeError("This is a folder, not an image.")
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError as error:
+        raise DoubtscopeError("The file does not exist.") from error
+    except OSError as error:
+        raise DoubtscopeError(f"The file cannot be read: {error.strerror}.") from error
+
+
+def _decode(data: bytes) -> Image.Image:
+    formats = _formats_claimed(data[:16])
+    try:
+        picture: Image.Image = Image.open(io.BytesIO(data), formats=formats)
+        if picture.width * picture.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        scale = min(1, WORKING_SIDE / max(picture.size))
+        # A JPEG can be decoded at a half, a quarter or an eighth of its size; a little under the target will do.
+        picture.draft(None, (max(1, int(0.9 * scale * picture.width)), max(1, int(0.9 * scale * picture.height))))
+        picture.load()  # A TIFF turns itself upright here, and drops its orientation tag.
+        picture = picture.convert(mode) if (mode := _plain_mode(picture)) != picture.mode else picture
+        picture.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BILINEAR, reducing_gap=1)
+        return ImageOps.exif_transpose(picture)
+    except Image.DecompressionBombError as error:
+        raise DoubtscopeError(_TOO_MANY_PIXELS) from error
+    except Exception as error:  # Each decoder has errors of its own, from SyntaxError to struct.error.
+        raise DoubtscopeError(_CUT_SHORT) from error
+
+
+def _formats_claimed(prefix: bytes) -> list[str]:
+    """The formats whose signature the file has. With one, a failure means damage, not another kind of file."""
+    Image.init()
+    if prefix[4:8] == b"ftyp":
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+    claimed = [name for name, (_, accept) in Image.OPEN.items() if name in FORMATS and accept and accept(prefix)]
+    if not claimed:
+        raise DoubtscopeError("The file is not an image in PNG, JPEG, GIF, BMP, TIFF, WebP, HEIC or AVIF format.")
+    return claimed
+
+
+def _plain_mode(picture: Image.Image) -> str:
+    """The nearest mode that Pillow can resample."""
+    if picture.mode.startswith(("I", "F")):
+        return "F" if picture.mode == "F" else "I"
+    grey = picture.mode in ("1", "L", "LA")
+    return ("L" if grey else "RGB") + ("A" if picture.has_transparency_data else "")
+
+
+def _flatten(picture: Image.Image) -> Image.Image:
+    if picture.mode in ("I", "F"):
+        return _to_eight_bits(picture)
+    if picture.mode in ("L", "RGB"):
+        return picture
+    alpha, colours = picture.getchannel("A"), picture.convert(picture.mode[:-1])
+    return Image.composite(colours, Image.new(colours.mode, picture.size, _backdrop(colours, alpha)), alpha)
+
+
+def _backdrop(colours: Image.Image, alpha: Image.Image) -> str:
+    """Bare ink needs a contrast behind it. A sheet with ink on it needs more of the same."""
+    box, opacity = alpha.getbbox(), np.asarray(alpha)
+    tones = np.asarray(colours.convert("L"))[opacity >= opacity.max() / 2]
+    is_sheet = np.ptp(tones) > 64 and tones.size > 0.9 * np.asarray(alpha.crop(box)).size
+    return "white" if (np.median(tones) > 128) == is_sheet else "black"
+
+
+def _to_eight_bits(picture: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255. Files do not say which range they use, so take the least that fits."""
+    values = np.nan_to_num(np.asarray(picture, dtype=np.float64), posinf=0, neginf=0)
+    values = values - min(values.min(), 0)
+    white = next((top for top in (1, 255, 4095, 65535) if values.max() <= top * 1.001), values.max())
+    return Image.fromarray((values * (255 / white)).round().astype(np.uint8))
