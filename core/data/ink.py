@@ -1,17 +1,18 @@
 """Finding a digit in a picture, and laying it out as MNIST did (LeCun et al. 1998, section III.A)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 FRAME, BOX = 28, 20  # MNIST fits a digit into the box, and puts its centre of mass in the middle of the frame.
-STROKE_WIDTHS = (2.3, 3.4)  # In pixels of that box. Most of MNIST's strokes are in this range.
+STROKE_WIDTHS = (2.2, 3.2)  # In pixels of that box. Most of MNIST's strokes are in this range.
 ZOOM = 5  # Strokes are redrawn at this multiple of the final size.
 MIN_CONTRAST = 10  # Grey levels between ink and paper.
+MAX_UNTIDINESS = 0.7
 
 Box = tuple[slice, slice]
 
@@ -23,6 +24,7 @@ class Ink:
     strength: np.ndarray  # [H,W], 0 for paper and 1 for ink, stray marks included
     mask: np.ndarray  # [H,W], the digit's pixels
     box: Box
+    contrast: float  # In grey levels.
 
     @cached_property
     def extent(self) -> int:
@@ -31,6 +33,11 @@ class Ink:
     @cached_property
     def width(self) -> float:
         return _stroke_width(self.mask[self.box])
+
+    @cached_property
+    def thickest(self) -> float:
+        """The diameter of the largest disc inside the digit."""
+        return float(2 * ndimage.distance_transform_edt(np.pad(self.mask[self.box], 1)).max() - 1)
 
     @cached_property
     def halo(self) -> np.ndarray:
@@ -55,11 +62,11 @@ def _is_laid_out(grey: np.ndarray) -> bool:
 
 def _find_ink(grey: np.ndarray) -> Ink | None:
     drawn = _on_flat_paper(grey)
-    if drawn and _is_digit(drawn, grey):
+    if drawn and _is_strokes(drawn) and _untidiness(drawn, grey) < MAX_UNTIDINESS:
         return drawn
-    for ink in _under_uneven_light(grey):
-        if _is_digit(ink, grey):
-            return ink
+    if photographed := _photographed(grey):
+        return photographed
+    # A blot on the drawing pad is no digit, but it is no photo either.
     return drawn if drawn and _is_two_tone(drawn) else None
 
 
@@ -67,32 +74,46 @@ def _on_flat_paper(grey: np.ndarray) -> Ink | None:
     """A drawing or a scan: the paper is the one tone that runs round the edge."""
     edge = _edge(grey)
     paper = int(np.median(edge))
-    if np.mean(np.abs(edge.astype(int) - paper) <= 2) < 0.6:
+    if np.mean(np.abs(edge.astype(int) - paper) <= 3) < 0.6:
         return None
     depth = grey.astype(np.float32) - paper
-    return _trace((depth if depth.sum() > 0 else -depth).clip(0))
+    return _trace((depth if (depth * np.abs(depth)).sum() > 0 else -depth).clip(0))
 
 
-def _under_uneven_light(grey: np.ndarray) -> Iterator[Ink]:
-    """Readings of a photo, for broad pens and then for fine ones, which narrow shadows cannot pass for."""
-    if min(grey.shape) > 200:
-        grey = ndimage.uniform_filter(grey, 3 if min(grey.shape) > 400 else 2)
-    edges = _edge_energy(grey)
-    for share in (0.4, 0.06):
-        window = 2 * round(share * max(grey.shape) / 2) + 1
-        readings = [ink for tones in (grey, 255 - grey) if (ink := _trace(_depth(tones, window)))]
-        if readings:
-            # Read with the wrong polarity, a digit's loops pass for ink, but they leave its outline unexplained.
-            yield max(readings, key=lambda ink: edges[ink.halo].sum() * (1 - _edge(ink.mask).mean()))
+def _photographed(grey: np.ndarray) -> Ink | None:
+    """Try dark and light ink, from a broad pen and from one too fine for a shadow to pass for."""
+    if min(grey.shape) > 400:
+        grey = ndimage.uniform_filter(grey, 3)  # Sensor noise and the grain of the paper.
+    edges = ndimage.morphological_gradient(grey, 3 + 2 * (max(grey.shape) // 300))
+    readings = (_under_uneven_light(grey, dark, pen) for dark in (True, False) for pen in (0.4, 0.08))
+    fits = {ink: _outline_fit(ink, edges) for ink in readings if ink and _is_strokes(ink)}
+    for ink in sorted(fits, key=fits.__getitem__, reverse=True):
+        # A poor fit is some detail of a scene, however tidy.
+        if fits[ink] >= 0.6 * max(fits.values()) and _untidiness(ink, grey) < MAX_UNTIDINESS:
+            return ink
+    return None
 
 
-def _depth(grey: np.ndarray, window: int) -> np.ndarray:
-    """How far each pixel is below the paper, which is what remains when dark marks narrower than `window` close."""
-    # Padding continues a gradient, a shadow or a table beyond the frame, so that they stay too broad to close.
-    pad = window // 2 + 1
-    paper = ndimage.grey_closing(np.pad(grey, pad, mode="edge"), window)[pad:-pad, pad:-pad]
-    depth = (paper - grey).astype(np.float32)
-    return (depth - np.quantile(depth[::2, ::2], 0.3)).clip(0)  # The closing rides on the peaks of the noise.
+def _under_uneven_light(grey: np.ndarray, dark: bool, pen: float) -> Ink | None:
+    """The marks that are narrower than the share `pen` of the picture."""
+    reach = round(pen * max(grey.shape) / 2)
+    # Repeating the edge continues a shadow or a table beyond the frame, so that it is too broad to be a mark.
+    ink = _trace(_depth(grey, dark, reach, "edge"))
+    if ink and ink.mask[ink.box].shape[0] > 0.7 * len(grey) and _edge(ink.mask).any():
+        # In a tight crop it would do the same to the bar of a 7.
+        return _trace(_depth(grey, dark, reach, "reflect"))
+    return ink
+
+
+def _depth(grey: np.ndarray, dark: bool, reach: int, beyond: Literal["edge", "reflect"]) -> np.ndarray:
+    """How far each pixel is from the paper, which is what a morphological closing leaves."""
+    tones, pad = grey if dark else 255 - grey, reach + 1
+    paper = ndimage.grey_closing(np.pad(tones, pad, mode=beyond), 2 * reach + 1)[pad:-pad, pad:-pad]
+    depth = (paper - tones).astype(np.float32)
+    depth = (depth - np.quantile(depth[::2, ::2], 0.3)).clip(0)  # The closing rides on the peaks of the noise.
+    if dark:  # Shade lowers the contrast in proportion.
+        depth *= (paper.max() / np.maximum(paper, 1, dtype=np.float32)).clip(max=2)
+    return depth
 
 
 def _trace(depth: np.ndarray) -> Ink | None:
@@ -107,7 +128,7 @@ def _trace(depth: np.ndarray) -> Ink | None:
     contrast = np.quantile(depth[labels == main], 0.9)
     strength = (depth / contrast).clip(max=1)
     mask = _gather(strength > 0.45)
-    return Ink(strength, mask, _bounds(mask))
+    return Ink(strength, mask, _bounds(mask), float(contrast))
 
 
 def _gather(marks: np.ndarray) -> np.ndarray:
@@ -126,16 +147,44 @@ def _gather(marks: np.ndarray) -> np.ndarray:
         kept = grown
 
 
-def _is_digit(ink: Ink, grey: np.ndarray) -> bool:
-    return ink.extent >= 8 and ink.width < 0.3 * ink.extent and ink.strength[~ink.halo].mean() < 0.05
+def _is_strokes(ink: Ink) -> bool:
+    return ink.extent >= 8 and ink.thickest < 0.42 * ink.extent
+
+
+def _outline_fit(ink: Ink, edges: np.ndarray) -> float:
+    """Large for a slender mark whose whole outline follows edges, unlike a shadow or the inside of a loop."""
+    outline = ink.mask & ~ndimage.minimum_filter(ink.mask, 3)
+    along = edges[outline]
+    if not along.size:
+        return 0
+    return float(len(along) * along.mean() * np.quantile(along, 0.1) * (0.5 - ink.thickest / ink.extent))
+
+
+def _untidiness(ink: Ink, grey: np.ndarray) -> float:
+    """Near 0 for even strokes on a plain ground, and about 2 for an object in a scene.
+
+    No single sign tells a grainy pencil line from a bird in the sky, so five are added up.
+    """
+    margin = ink.extent // 4 + 2
+    near = tuple(slice(max(0, side.start - margin), side.stop + margin) for side in ink.box)
+    clutter = (ink.strength[near] * ~ink.halo[near]).mean()
+    lumpiness = max(0, ink.thickest / max(ink.width, 2) - 1.8)  # Crossing strokes reach about 1.8.
+    patchiness = max(0, 0.9 - np.median(ink.strength[ink.mask]))
+    height, width = ink.mask[ink.box].shape
+    squatness = np.clip(width / height - 1.1, 0, 0.5)  # Capped, so that a clean dash or a row of digits is still ink.
+    return float(7 * _texture(ink, grey) + 5 * clutter + lumpiness + 3 * patchiness + squatness)
+
+
+def _texture(ink: Ink, grey: np.ndarray) -> float:
+    """The ground's typical detail against the ink's contrast, at a scale too coarse for noise and ruled lines."""
+    scale = min(1, 32 / max(grey.shape))
+    detail = np.abs(ndimage.laplace(_resize(grey / 255, scale)))
+    ground = ~ndimage.maximum_filter(_resize(ink.mask, scale) > 0, 3)
+    return float(np.median(detail[ground]) * 255 / ink.contrast) if ground.any() else 0
 
 
 def _is_two_tone(ink: Ink) -> bool:
     return bool(np.mean(ink.strength[ink.strength > 0.1] > 0.9) > 0.8)
-
-
-def _edge_energy(grey: np.ndarray) -> np.ndarray:
-    return ndimage.morphological_gradient(grey, 3).astype(np.float32) ** 2
 
 
 def _fit_box(ink: Ink) -> np.ndarray:
