@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from core import load_dataset, load_model
+from core.data.ink import find_digit
+from scripts.measure_uploads import FORMS, enlarged, pen, score
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model("mnist-variational", device="cpu")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def size(digit):
+    return tuple(int(np.ptp(axis)) + 1 for axis in digit.nonzero())
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_digits_are_read_in_every_form(model, form):
+    # Photos are slow to make, so each form of them gets three digits, and between them they cover all ten.
+    index = list(FORMS).index(form)
+    rng = np.random.default_rng(index)
+    digits = [(3 * index + step) % 10 for step in range(3 if form.startswith("photo") else 10)]
+    files = [FORMS[form](pen(digit, rng, width=12), rng) for digit in digits]
+    assert score(model, files, digits) == (1, 1)
+
+
+def test_handwriting_is_read_as_well_as_in_the_data_set(model, rng):
+    data = load_dataset("mnist-sample").take(list(range(100)))
+    files = [FORMS["black on white"](enlarged(pixels), rng) for pixels in data.pixels]
+    found, right = score(model, files, data.labels.tolist())
+    assert found == 1
+    assert right >= (model.predict(data.images).mean(0).argmax(1) == data.labels).float().mean() - 0.025
+
+
+@pytest.mark.parametrize("digit", range(10))
+def test_the_layout_is_that_of_mnist(digit, rng):
+    found = find_digit(np.pad(pen(digit, rng), ((0, 200), (90, 0))))
+    assert (found.shape, found.dtype, found.max(), max(size(found))) == ((28, 28), np.uint8, 255, 20)
+    assert ndimage.center_of_mass(found) == pytest.approx((14, 14), abs=0.51)
+
+
+@pytest.mark.parametrize("width", [1, 4, 18, 50])
+def test_any_pen_leaves_about_as_much_ink_as_mnist_has(model, width, rng):
+    data = load_dataset("mnist-sample")
+    low, high = np.quantile(data.pixels[data.labels.numpy() == 0].sum((1, 2)), [0.05, 0.95])
+    assert low < find_digit(np.asarray(pen(0, rng, width))).sum() < high
+    files = [FORMS["white on black"](pen(digit, rng, width), rng) for digit in range(10)]
+    assert score(model, files, list(range(10))) == (1, 1)
+
+
+def test_a_detached_stroke_is_kept_and_a_speck_is_not():
+    canvas = Image.new("L", (280, 280))
+    draw = ImageDraw.Draw(canvas)
+    draw.line((100, 60, 100, 220), 255, 16)
+    draw.line((120, 68, 190, 68), 255, 16)
+    clean = find_digit(np.asarray(canvas))
+    assert size(clean) == (20, 12)
+    draw.circle((260, 260), 5, 255)
+    assert np.array_equal(find_digit(np.asarray(canvas)), clean)
+
+
+@pytest.mark.parametrize("radius", [1, 9, 100])
+def test_a_blot_on_the_pad_is_ink(radius):
+    canvas = Image.new("L", (280, 280))
+    ImageDraw.Draw(canvas).circle((120, 150), radius, 255)
+    assert find_digit(np.asarray(canvas))[14, 14] == 255
+
+
+@pytest.mark.parametrize("side", [32, 200])
+def test_photos_are_not_ink(side):
+    photos = [Image.fromarray(pixels).convert("L") for pixels in load_dataset("cifar10-sample").pixels[:100]]
+    assert np.mean([find_digit(np.asarray(photo.resize((side, side)))) is None for photo in photos]) >= 0.9
+
+
+def test_bare_paper_has_no_digit(rng):
+    lit = np.linspace(140, 230, 400) + rng.normal(0, 4, (300, 400))
+    assert find_digit(lit.astype(np.uint8)) is None
+    assert find_digit(np.zeros((280, 280), np.uint8)) is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 2), (2, 2), (1, 300), (300, 1), (3, 1024), (9, 9), (28, 28)])
+def test_odd_pictures_give_a_digit_or_none(shape, rng):
+    for share in (0.01, 0.2, 0.5, 0.99):
+        found = find_digit(np.uint8(255) * (rng.random(shape) < share))
+        assert found is None or (found.shape, found.max()) == ((28, 28), 255)
