@@ -1,4 +1,4 @@
-"""Scores of mean probabilities [N,K] against labels [N], and of a score's power to tell two sets apart."""
+"""Scores on the CPU. `probs` [N,K] are means over draws; `right` [N] is 1 for a right prediction."""
 
 import torch
 from torch import Tensor
@@ -16,12 +16,31 @@ def nll(probs: Tensor, labels: Tensor) -> Tensor:
     return -probs.gather(1, labels[:, None])[:, 0].double().clamp_min(torch.finfo(torch.float32).tiny).log()
 
 
-def ece(probs: Tensor, labels: Tensor) -> float:
-    """Expected calibration error over equal bins of confidence, each closed above."""
-    confidence = probs.amax(1).double()
+def brier(probs: Tensor, labels: Tensor) -> Tensor:
+    """Each image's squared distance from its one-hot label."""
+    return (probs.double() - torch.eye(probs.shape[1])[labels]).square().sum(1)
+
+
+def reliability(confidence: Tensor, right: Tensor) -> Tensor:
+    """Rows of (mean confidence, accuracy, images) for the bins that have images. Bins are closed above."""
+    confidence = confidence.double()
     bins = (confidence * BINS).ceil().long().clamp(1, BINS) - 1
-    gaps = torch.bincount(bins, weights=correct(probs, labels) - confidence)
-    return float(gaps.abs().sum()) / len(labels)
+    columns = torch.stack([confidence, right.double(), torch.ones_like(confidence)], dim=1)
+    sums = torch.zeros(BINS, 3, dtype=torch.float64).index_add_(0, bins, columns)
+    sums = sums[sums[:, 2] > 0]
+    return torch.cat([sums[:, :2] / sums[:, 2:], sums[:, 2:]], dim=1)
+
+
+def ece(confidence: Tensor, right: Tensor) -> float:
+    """Expected calibration error."""
+    mean_confidence, accuracy, counts = reliability(confidence, right).T
+    return float((accuracy - mean_confidence).abs() @ counts) / len(right)
+
+
+def risks(uncertainty: Tensor, right: Tensor) -> Tensor:
+    """The error rate among the 1, 2 … N surest images. Its mean is the area under the risk-coverage curve."""
+    wrong = 1 - right.double()[uncertainty.argsort(stable=True)]
+    return wrong.cumsum(0) / torch.arange(1, len(wrong) + 1)
 
 
 def auroc(negatives: Tensor, positives: Tensor) -> float:
@@ -29,3 +48,9 @@ def auroc(negatives: Tensor, positives: Tensor) -> float:
     ordered = negatives.sort().values
     ranks = torch.searchsorted(ordered, positives) + torch.searchsorted(ordered, positives, right=True)
     return float(ranks.double().mean()) / (2 * len(negatives))
+
+
+def fpr_at_95_tpr(negatives: Tensor, positives: Tensor) -> float:
+    """The share of negatives flagged by the highest threshold that still flags 95% of the positives."""
+    threshold = positives.sort().values[len(positives) // 20]
+    return float((negatives >= threshold).double().mean())

@@ -1,5 +1,6 @@
 """Models: images in, probabilities [T,N,K] out."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -22,6 +23,15 @@ MAX_DRAWS = 1000
 
 class Model(Protocol):
     """All that measures, metrics and studies know about a classifier."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    @property
+    def device(self) -> torch.device: ...
 
     @property
     def classes(self) -> tuple[str, ...]: ...
@@ -53,6 +63,12 @@ class BayesianLeNet:
     @cached_property
     def device(self) -> torch.device:
         return self.posterior.mean.device
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides a prediction, and of nothing else."""
+        tensors = self.posterior.mean, self.posterior.std, self.pixel_mean, self.pixel_std
+        return hashlib.sha256(b"".join(tensor.numpy(force=True).tobytes() for tensor in tensors)).hexdigest()
 
     @property
     def budget(self) -> int:

@@ -1,16 +1,34 @@
-"""Shifts change images at a level. All levels of a shift share one random pattern."""
+"""Shifts change images at a level. Level 0 is clean, and all levels share one random pattern."""
 
+import io
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import count
 
+import numpy as np
 import torch
+import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
 from .errors import DoubtscopeError, check_choice, check_range
 from .seeds import per_image
 
-SHIFTS = ("gaussian", "poisson", "box")
 BOX_COLOURS = {"black": 0.0, "grey": 0.5, "white": 1.0}
-MAX_SIGMA = 5
+
+
+@dataclass(frozen=True)
+class _Options:
+    positions: range
+    seed: int
+    clip: bool
+    colour: str
+    corner: tuple[int, int] | None
+    partners: Tensor | None
+
+    def pattern(self, fill: Callable[..., Tensor], shape: tuple[int, ...], purpose: str) -> Tensor:
+        return per_image(fill, shape, self.positions, self.seed, purpose)
 
 
 def shift(
@@ -23,44 +41,54 @@ def shift(
     clip: bool = True,
     colour: str = "black",
     corner: tuple[int, int] | None = None,
+    partners: Tensor | None = None,
 ) -> Tensor:
-    """A shifted copy of images [N,C,H,W], or of one image [C,H,W].
+    """A shifted copy of images [N,C,H,W], or of one image [C,H,W]. `SHIFTS` gives each level's unit.
 
-    The level is σ for `gaussian` and `poisson`, and the side in pixels for `box`. An image's noise
-    follows from its position; `start` is the first one's. A box lies at a random place in each
-    image unless `corner` gives its (left, top).
+    An image's noise follows from its position; `start` is the first one's. A box lies at a random
+    place in each image unless `corner` gives its (left, top). A blend mixes in `partners`, or else
+    the next image of the batch.
     """
     check_choice("shift", name, SHIFTS)
     images = torch.as_tensor(images)
     if images.ndim not in (3, 4) or not images.is_floating_point():
         raise DoubtscopeError(f"Expected float images [N,C,H,W], not {images.dtype} {list(images.shape)}.")
+    check_choice("box colour", colour, BOX_COLOURS)
+    check_range(f"The {name} level", level, 0, SHIFTS[name].limit or min(images.shape[-2:]))
     batch = images if images.ndim == 4 else images[None]
-    positions = range(start, start + len(batch))
-    if name == "box":
-        return _box(batch, level, positions, seed, colour, corner).view_as(images)
-    check_range("The noise level", level, 0, MAX_SIGMA)
-    if level == 0:
+    if level == 0 or not len(batch):
         return images.clone()
-    noise = per_image(Tensor.normal_, batch.shape[1:], positions, seed, name).mul_(level)
-    if name == "poisson":
-        uniforms = per_image(Tensor.uniform_, batch.shape[1:], positions, seed, "poisson counts")
-        # One count already takes a pixel to 1, so clipping needs no more.
-        noise = poisson_quantile(noise.abs_(), uniforms, most=1 if clip else None)
-    shifted = images + noise.to(images).view_as(images)
-    return shifted.clamp_(0, 1) if clip else shifted
+    options = _Options(range(start, start + len(batch)), seed, clip, colour, corner, partners)
+    return SHIFTS[name].apply(batch, level, options).to(images).reshape(images.shape)
 
 
-def poisson_quantile(rate: Tensor, uniforms: Tensor, most: int | None = None) -> Tensor:
+def _add(images: Tensor, noise: Tensor, clip: bool) -> Tensor:
+    noisy = noise.to(images).add_(images)
+    return noisy.clamp_(0, 1) if clip else noisy
+
+
+def _gaussian(images: Tensor, sigma: float, options: _Options) -> Tensor:
+    return _add(images, options.pattern(Tensor.normal_, images.shape[1:], "gaussian").mul_(sigma), options.clip)
+
+
+def _poisson(images: Tensor, sigma: float, options: _Options) -> Tensor:
+    rates = options.pattern(Tensor.normal_, images.shape[1:], "poisson rates").abs_().mul_(sigma)
+    uniforms = options.pattern(Tensor.uniform_, images.shape[1:], "poisson counts")
+    # One count already takes a pixel to 1, so clipping needs no more.
+    return _add(images, poisson_quantile(rates, uniforms, most=1 if options.clip else None), options.clip)
+
+
+def poisson_quantile(rates: Tensor, uniforms: Tensor, most: int | None = None) -> Tensor:
     """The inverse CDF, so that a count can only grow with its rate."""
-    mass = (-rate.double()).exp_()
+    mass = (-rates.double()).exp_()
     left = uniforms - mass
-    counts = torch.zeros_like(rate)
+    counts = torch.zeros_like(rates)
     for k in count(1):
         beyond = left > 0
         counts += beyond
         if k == most or not beyond.any():
             break
-        mass *= rate.double() / k
+        mass.mul_(rates).div_(k)
         left -= mass
     return counts
 
@@ -70,21 +98,92 @@ def box_corners(side: int, size: tuple[int, int], positions: range, seed: int) -
     return (per_image(Tensor.uniform_, (2,), positions, seed, "box") * (torch.tensor(size) - side + 1)).long()
 
 
-def _box(
-    images: Tensor, level: float, positions: range, seed: int, colour: str, corner: tuple[int, int] | None
-) -> Tensor:
-    height, width = images.shape[2:]
-    check_choice("box colour", colour, BOX_COLOURS)
-    side = int(level) if isinstance(level, float) and level.is_integer() else level
-    check_range("The box's side", side, 0, min(height, width), whole=True)
-    side = int(side)
-    if corner is None:
-        corners = box_corners(side, (width, height), positions, seed)
+def _whole_pixels(level: float) -> int:
+    if level != int(level):
+        raise DoubtscopeError(f"This shift's level is a whole number of pixels, not {level}.")
+    return int(level)
+
+
+def _box(images: Tensor, level: float, options: _Options) -> Tensor:
+    side, (height, width) = _whole_pixels(level), images.shape[2:]
+    if options.corner is None:
+        corners = box_corners(side, (width, height), options.positions, options.seed)
     else:
-        check_range("The box's left edge", corner[0], 0, width - side, whole=True)
-        check_range("The box's top edge", corner[1], 0, height - side, whole=True)
-        corners = torch.tensor([corner])
+        check_range("The box's left edge", options.corner[0], 0, width - side, whole=True)
+        check_range("The box's top edge", options.corner[1], 0, height - side, whole=True)
+        corners = torch.tensor([options.corner])
     left, top = corners.to(images.device).T[..., None, None, None]
     x = torch.arange(width, device=images.device) - left
     y = torch.arange(height, device=images.device)[:, None] - top
-    return images.masked_fill(((x >= 0) & (x < side)) & ((y >= 0) & (y < side)), BOX_COLOURS[colour])
+    return images.masked_fill(((x >= 0) & (x < side)) & ((y >= 0) & (y < side)), BOX_COLOURS[options.colour])
+
+
+def _rotation(images: Tensor, degrees: float, options: _Options) -> Tensor:
+    """Anticlockwise about the centre, on black."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    aspect = images.shape[3] / images.shape[2]
+    matrix = images.new_tensor([[[cos, -sin / aspect, 0], [sin * aspect, cos, 0]]])
+    grid = F.affine_grid(matrix, [1, *images.shape[1:]], align_corners=False)
+    return F.grid_sample(images, grid.expand(len(images), -1, -1, -1), align_corners=False)
+
+
+def _translation(images: Tensor, pixels: float, options: _Options) -> Tensor:
+    """To the right, on black."""
+    return F.pad(images, (_whole_pixels(pixels), 0))[..., : images.shape[3]].contiguous()
+
+
+def _blur(images: Tensor, sigma: float, options: _Options) -> Tensor:
+    from scipy.ndimage import gaussian_filter
+
+    return torch.from_numpy(gaussian_filter(images.float().numpy(force=True), sigma, axes=(2, 3)))
+
+
+def _contrast(images: Tensor, share: float, options: _Options) -> Tensor:
+    return images.lerp(images.mean((1, 2, 3), keepdim=True), share)
+
+
+def _salt_and_pepper(images: Tensor, share: float, options: _Options) -> Tensor:
+    uniforms = options.pattern(Tensor.uniform_, (1, *images.shape[2:]), "salt and pepper").to(images.device)
+    return images.masked_fill(uniforms < share / 2, 0).masked_fill_(uniforms >= 1 - share / 2, 1)
+
+
+def _jpeg(images: Tensor, loss: float, options: _Options) -> Tensor:
+    def compress(pixels: np.ndarray) -> np.ndarray:
+        Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=round(100 - loss))
+        return np.atleast_3d(Image.open(file))
+
+    pixels = (images.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).squeeze(3).numpy(force=True)
+    return torch.from_numpy(np.stack([compress(image) for image in pixels])).permute(0, 3, 1, 2).contiguous() / 255
+
+
+def _blend(images: Tensor, share: float, options: _Options) -> Tensor:
+    if options.partners is None and len(images) == 1:
+        raise DoubtscopeError("A blend needs a second image: pass partners=.")
+    return images.lerp(images.roll(-1, 0) if options.partners is None else options.partners.to(images), share)
+
+
+@dataclass(frozen=True)
+class Shift:
+    title: str
+    unit: str
+    levels: tuple[float, ...]  # What a study tries, from clean to severe.
+    limit: float | None  # The highest level allowed. None is the image's side.
+    apply: Callable[[Tensor, float, _Options], Tensor]
+
+
+def _steps(last: float, steps: int) -> tuple[float, ...]:
+    return tuple(round(last * step / steps, 6) for step in range(steps + 1))
+
+
+SHIFTS = {
+    "gaussian": Shift("Gaussian noise", "σ", _steps(1, 20), 5, _gaussian),
+    "poisson": Shift("Poisson noise", "σ", _steps(1, 20), 5, _poisson),
+    "box": Shift("Box", "side in pixels", (0, *range(10, 32, 3)), None, _box),
+    "rotation": Shift("Rotation", "degrees", _steps(90, 6), 360, _rotation),
+    "translation": Shift("Translation", "pixels", _steps(12, 6), None, _translation),
+    "blur": Shift("Blur", "σ in pixels", _steps(6, 6), 32, _blur),
+    "contrast": Shift("Low contrast", "share lost", _steps(0.9, 6), 1, _contrast),
+    "salt-and-pepper": Shift("Salt and pepper", "share of pixels", _steps(0.6, 6), 1, _salt_and_pepper),
+    "jpeg": Shift("JPEG", "100 − quality", (0, 50, 70, 80, 90, 95, 99), 99, _jpeg),
+    "blend": Shift("Blend", "share of the other image", _steps(0.5, 5), 1, _blend),
+}

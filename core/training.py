@@ -130,10 +130,11 @@ def augment(images: Tensor, recipe: Recipe, uniforms: Tensor) -> Tensor:
 def score(model: BayesianLeNet, data: Dataset) -> dict[str, float]:
     """Figures under the default draws."""
     probs = model.predict(data.images).mean(0).cpu()
+    right = metrics.correct(probs, data.labels)
     return {
-        "accuracy": float(metrics.correct(probs, data.labels).mean()),
+        "accuracy": float(right.mean()),
         "nll": float(metrics.nll(probs, data.labels).mean()),
-        "ece": metrics.ece(probs, data.labels),
+        "ece": metrics.ece(probs.amax(1), right),
     }
 
 

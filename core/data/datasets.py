@@ -1,5 +1,6 @@
 """Loading a data set that is on this machine."""
 
+import hashlib
 import zipfile
 import zlib
 from dataclasses import dataclass, field, replace
@@ -31,8 +32,19 @@ class Dataset:
         """Floats [N,C,32,32] in 0..1."""
         return to_images(self.pixels)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
+        digest.update(self.labels.numpy().tobytes())
+        return digest.hexdigest()
+
     def take(self, indices: Tensor | list[int]) -> "Dataset":
         return replace(self, pixels=self.pixels[np.asarray(indices)], labels=self.labels[indices])
+
+    def partners(self, indices: Tensor | list[int]) -> "Dataset":
+        """What a blend mixes into these images: for each, the next image of another class."""
+        changes = (self.labels != self.labels.roll(1)).nonzero()[:, 0]
+        return self.take(changes[torch.searchsorted(changes, torch.as_tensor(indices), right=True) % len(changes)])
 
     def shuffled_order(self, seed: int) -> Tensor:
         return torch.randperm(len(self), generator=stream(seed, "shuffle"))

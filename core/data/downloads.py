@@ -103,7 +103,7 @@ SOURCES = {
 }
 
 
-def download(name: str, *, force: bool = False, on_progress: Callable[[float], None] | None = None) -> Path:
+def download(name: str, *, force: bool = False, on_progress: Callable[[float], object] | None = None) -> Path:
     """Fetch a data set unless it is already here. `on_progress` gets the share done, from 0 to 1."""
     check_choice("download", name, SOURCES)
     source, target = SOURCES[name], location(name)

@@ -1,0 +1,62 @@
+"""Our network as the peers take it. The tests use these as oracles too."""
+
+import torch
+from torch import Tensor, nn
+
+from core.lenet import Weights
+from core.model import BayesianLeNet
+
+
+def plain_lenet(weights: Weights, draw: int = 0) -> nn.Sequential:
+    """An ordinary LeNet-5 with one draw's weights. It takes standardised images."""
+    network = nn.Sequential(
+        nn.Conv2d(weights[0].weight.shape[2], 6, 5), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(),
+        nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, weights[-1].bias.shape[1]),
+    )  # fmt: skip
+    values = [value[draw] for layer in weights for value in layer]
+    network.to(values[0]).load_state_dict(dict(zip(network.state_dict(), values, strict=True)))
+    return network.eval().requires_grad_(False)
+
+
+def bayesian_torch_lenet(model: BayesianLeNet) -> nn.Module:
+    """The same posterior, converted as bayesian-torch's README advises."""
+    from bayesian_torch.models.dnn_to_bnn import dnn_to_bnn
+
+    posterior = model.posterior
+    means, rhos = (
+        posterior.architecture.unflatten(flat[None]) for flat in (posterior.mean, posterior.std.expm1().log())
+    )
+    network = plain_lenet(means)
+    prior = {"prior_mu": 0.0, "prior_sigma": 0.1, "posterior_mu_init": 0.0, "posterior_rho_init": -3.0}
+    dnn_to_bnn(network, prior | {"type": "Reparameterization", "moped_enable": False, "moped_delta": 0.5})
+    network.to(model.device)
+    layers = [layer for layer in network if hasattr(layer, "mu_bias")]
+    for layer, mean, rho in zip(layers, means, rhos, strict=True):
+        kind = "kernel" if hasattr(layer, "mu_kernel") else "weight"
+        values = {f"mu_{kind}": mean.weight, f"rho_{kind}": rho.weight, "mu_bias": mean.bias, "rho_bias": rho.bias}
+        layer.load_state_dict({name: value[0] for name, value in values.items()})
+    return network.eval()
+
+
+@torch.no_grad()
+def bayesian_torch_predict(network: nn.Module, images: Tensor, draws: int, batch: int) -> Tensor:
+    """Its Monte Carlo loop. Every call draws new weights, so a batch of 1 gives each image its own."""
+    return torch.cat([torch.stack([network(part).softmax(1) for _ in range(draws)]) for part in images.split(batch)], 1)
+
+
+def zennit_composite(model: BayesianLeNet, rule: str) -> object:
+    from zennit import composites, rules, types
+
+    if rule == "composite":
+        low, high = (model.standardise(torch.full((1, *model.input_shape), shade)) for shade in (0.0, 1.0))
+        return composites.EpsilonGammaBox(low, high)
+    hook = rules.Epsilon() if rule == "epsilon" else rules.AlphaBeta(alpha=1, beta=0)
+    return composites.LayerMapComposite([(types.Activation, rules.Pass()), (types.Linear, hook)])
+
+
+def zennit_relevance(network: nn.Module, image: Tensor, classes: int) -> Tensor:
+    """Relevance [K,H,W] from a network with a composite registered, all classes in one batch."""
+    copies = image.repeat(classes, 1, 1, 1).requires_grad_()
+    logits = network(copies)
+    return torch.autograd.grad(logits, copies, logits.detach() * torch.eye(classes, device=logits.device))[0].sum(1)

@@ -1,0 +1,37 @@
+"""Clocks and tables."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+
+def seconds(work: Callable[[], object], budget: float = 1.5) -> float:
+    """The median of at least three runs, after one to warm up."""
+    times: list[float] = []
+    while len(times) < 4 or sum(times[1:]) < budget:
+        began = time.perf_counter()
+        work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[1:])
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def ms(duration: float) -> str:
+    return f"{duration * 1e3:,.0f} ms" if duration >= 0.1 else f"{duration * 1e3:.3g} ms"
+
+
+def ratio(value: float, target: float) -> str:
+    return f"{value:.1f}× (target {target:g}×{'' if value >= target else ', missed'})"

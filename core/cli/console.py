@@ -1,0 +1,62 @@
+"""What commands share: options and output. Results go to stdout, all else to stderr."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import DoubtscopeError
+
+ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, or a model file.")]
+Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
+Measure = Annotated[str, typer.Option(help="variance, entropy or thesis.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
+DEFAULT_MODEL = "mnist-variational"
+
+
+def printable(text: str) -> str:
+    """A file's name must not steer the terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def note(message: str) -> None:
+    typer.echo(printable(message), err=True)
+
+
+def fail(message: str) -> None:
+    note(f"Error: {message}")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Plain columns that no terminal width cuts short."""
+    lines = [[printable(cell) for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def check_output(path: Path, force: bool) -> None:
+    """Called before the work, so that none is lost for want of a place to keep it."""
+    from tempfile import TemporaryFile
+
+    if path.is_dir():
+        raise DoubtscopeError(f"{path} is a folder. Give a file's name.")
+    if path.exists() and not force:
+        raise DoubtscopeError(f"{path} already exists. Choose another name, or add --force.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=path.parent).close()
+
+
+@contextmanager
+def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)

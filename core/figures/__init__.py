@@ -1,0 +1,1 @@
+"""Everything that is drawn, shared by the pages and the command line."""

@@ -1,0 +1,38 @@
+"""Colours and number formats that mean the same everywhere."""
+
+from pathlib import Path
+
+import jinja2
+
+# After Okabe and Ito: told apart under every common colour blindness, on white and on black.
+COLOURS = {
+    "aleatoric": "#e08a00",
+    "epistemic": "#2b93dc",
+    "total": "#85898f",
+    "accuracy": "#009e73",
+    "for": "#6ee7a0",
+    "against": "#d264c8",
+}
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "not estimable"
+    return f"{value:#.3g}".rstrip(".") if abs(value) >= 1e-3 or not value else f"{value:.1e}".replace("e-0", "e-")
+
+
+def percent(share: float) -> str:
+    """Never rounds a doubt up to certainty."""
+    return ">99.9%" if share > 0.9995 else f"{share:.1%}"
+
+
+# Escaping is on, so names that users chose stay text.
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+TEMPLATES.filters.update(number=number, percent=percent)
+TEMPLATES.globals.update(colours=COLOURS)

@@ -1,0 +1,235 @@
+"""The seven hypotheses as rules. They are fixed: never tune them to a model. See docs/methods.md.
+
+A mean is carried as a vector: entry 0 is the mean itself and the rest are its bootstrap resamples.
+Any function of means then gives its own interval.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..data.catalogue import describe
+from ..seeds import stream
+from .plan import CLEAN, NOISES, Condition, Plan, shift_title
+
+MIN_IMAGES = 100
+RESAMPLES = 1000
+MAX_SETBACK = 0.1
+MAX_CORRELATION = -0.9
+MAX_LEAK = 0.25
+
+Case = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Resampled means of one part. Only foreign sets that enter verdicts are here."""
+
+    curves: dict[str, Tensor]  # [levels, 1+resamples] for each noise
+    foreign: dict[str, Tensor]  # The change from clean data [1+resamples] for each set
+
+
+def spearman(first: Tensor, second: Tensor) -> Tensor:
+    """Rank correlation along axis 0, with ties sharing their ranks. NaN where either is constant."""
+    ranks = []
+    for values in (first.movedim(0, -1).contiguous(), second.movedim(0, -1).contiguous()):
+        ordered = values.sort().values
+        doubled = torch.searchsorted(ordered, values) + torch.searchsorted(ordered, values, right=True)
+        ranks.append((doubled - values.shape[-1]).double())
+    return (ranks[0] * ranks[1]).sum(-1) / (ranks[0].square().sum(-1) * ranks[1].square().sum(-1)).sqrt()
+
+
+def _case(shift: str, statistic: str, values: Tensor, passed: bool, note: str = "") -> Case:
+    low, high = _interval(values)
+    finite = [value if math.isfinite(value) else None for value in (float(values[0]), low, high)]
+    return {
+        "shift": shift,
+        "passed": passed,
+        "statistic": statistic,
+        "effect": finite[0],
+        "interval": finite[1:],
+        "note": note,
+    }
+
+
+def _interval(values: Tensor) -> list[float]:
+    return values[1:].nanquantile(values.new_tensor([0.025, 0.975]), interpolation="nearest").tolist()
+
+
+def _trend(shift: str, statistic: str, curve: Tensor, direction: int) -> Case:
+    """Rises (direction 1) or falls (−1)."""
+    means, change = direction * curve[:, 0], curve[-1] - curve[0]
+    setback, span = float((means.cummax(0).values - means).max()), float(means.max() - means.min())
+    steady = setback <= MAX_SETBACK * span * (1 + 1e-9)
+    passed = bool(direction * change[0] > 0) and _interval(direction * change)[0] > 0 and steady
+    return _case(shift, statistic, change, passed, "" if steady else f"turns back by {setback / span:.0%} of its range")
+
+
+def _leak(shift: str, wrong: Tensor, right: Tensor, missing: str) -> Case:
+    """A part's answer to the shift that it should ignore, over its answer to the one that it should feel."""
+    leak = torch.where(right > 0, wrong / right, torch.inf)
+    return _case(shift, "leak", leak, bool(leak[0] <= MAX_LEAK), "" if right[0] > 0 else missing)
+
+
+def _largest_change(curve: Tensor) -> Tensor:
+    return (curve - curve[0]).abs().amax(0)
+
+
+def _h1(shift: str, parts: Mapping[str, Evidence]) -> Case:
+    return _trend(shift, "Δ accuracy", parts["accuracy"].curves[shift], -1)
+
+
+def _h2(shift: str, parts: Mapping[str, Evidence]) -> Case:
+    rho = spearman(parts["accuracy"].curves[shift], parts["total"].curves[shift])
+    note = "a curve is flat" if rho[0].isnan() else ""
+    return _case(shift, "rank correlation", rho, bool(rho[0] <= MAX_CORRELATION + 1e-12), note)
+
+
+def _aleatoric_rises(shift: str, parts: Mapping[str, Evidence]) -> Case:
+    return _trend(shift, "Δ aleatoric", parts["aleatoric"].curves[shift], 1)
+
+
+def _h5(name: str, parts: Mapping[str, Evidence]) -> Case:
+    under_noise = torch.stack([_largest_change(curve) for curve in parts["aleatoric"].curves.values()]).amax(0)
+    return _leak(name, parts["aleatoric"].foreign[name].abs(), under_noise, "noise does not move the aleatoric part")
+
+
+def _h6(shift: str, parts: Mapping[str, Evidence]) -> Case:
+    on_foreign = torch.stack(list(parts["epistemic"].foreign.values())).mean(0)
+    wrong = _largest_change(parts["epistemic"].curves[shift])
+    return _leak(shift, wrong, on_foreign, "foreign data does not raise the epistemic part")
+
+
+def _h7(name: str, parts: Mapping[str, Evidence]) -> Case:
+    change = parts["epistemic"].foreign[name]
+    return _case(name, "Δ epistemic", change, _interval(change)[0] > 0)
+
+
+class Hypothesis(NamedTuple):
+    claim: str
+    rule: str
+    thesis: str  # What the thesis found.
+    parts: tuple[str, ...]
+    noises: tuple[str, ...]  # It needs all of these.
+    cases: str  # "noise" or "foreign": there is one case for each.
+    needs_foreign: bool
+    test: Callable[[str, Mapping[str, Evidence]], Case]
+
+
+HYPOTHESES = {
+    "H1": Hypothesis(
+        "Accuracy falls with noise", "accuracy falls steadily", "holds",
+        ("accuracy",), NOISES, "noise", False, _h1,
+    ),
+    "H2": Hypothesis(
+        "Lower accuracy, higher uncertainty", "accuracy and total uncertainty have a rank correlation ≤ −0.9", "partial",
+        ("accuracy", "total"), NOISES, "noise", False, _h2,
+    ),
+    "H3": Hypothesis(
+        "Aleatoric rises with pixel noise", "the aleatoric part rises steadily", "partial",
+        ("aleatoric",), ("gaussian", "poisson"), "noise", False, _aleatoric_rises,
+    ),
+    "H4": Hypothesis(
+        "Aleatoric rises with box size", "the aleatoric part rises steadily", "fails",
+        ("aleatoric",), ("box",), "noise", False, _aleatoric_rises,
+    ),
+    "H5": Hypothesis(
+        "Aleatoric ignores foreign data", "the aleatoric part moves at most a quarter as far as noise moves it", "fails",
+        ("aleatoric",), NOISES, "foreign", True, _h5,
+    ),
+    "H6": Hypothesis(
+        "Epistemic ignores noise", "the epistemic part moves at most a quarter as far as foreign data raises it", "partial",
+        ("epistemic",), NOISES, "noise", True, _h6,
+    ),
+    "H7": Hypothesis(
+        "Epistemic rises on foreign data", "the epistemic part is clearly above that of clean images", "partial",
+        ("epistemic",), (), "foreign", True, _h7,
+    ),
+}  # fmt: skip
+
+
+def judge(
+    plan: Plan, records: Mapping[Condition, Mapping[str, Tensor]], sampling: str, measure: str
+) -> list[dict[str, Any]]:
+    """The seven verdicts, from the records of the clean, noisy and foreign conditions."""
+    foreign = [name for name in plan.foreign if plan.counts[name] >= MIN_IMAGES]
+    columns = {"accuracy": "accuracy"} | {part: f"{measure}_{part}" for part in ("aleatoric", "epistemic", "total")}
+    clean = records[Condition(sampling, CLEAN)]
+    parts = {
+        part: _evidence(plan, records, sampling, column, [] if part == "accuracy" else foreign)
+        for part, column in columns.items()
+        if not clean[column].isnan().any()
+    }
+    verdicts = []
+    for name, hypothesis in HYPOTHESES.items():
+        reason = _obstacle(plan, hypothesis, parts, foreign)
+        subjects = () if reason else hypothesis.noises if hypothesis.cases == "noise" else foreign
+        cases = [hypothesis.test(subject, parts) for subject in subjects]
+        passed = {case["passed"] for case in cases}
+        verdict = "undecided" if reason else "partial" if len(passed) == 2 else "holds" if True in passed else "fails"
+        left_out = [each for each in plan.foreign if hypothesis.needs_foreign and each not in foreign]
+        sentence = reason or _sentence(hypothesis, cases)
+        if left_out and plan.images >= MIN_IMAGES:
+            sentence += f" Left out, with under {MIN_IMAGES} images: {_listed(left_out)}."
+        verdicts.append(
+            {"hypothesis": name, "verdict": verdict, "sentence": sentence, "cases": cases, "left_out": left_out}
+        )
+    return verdicts
+
+
+def _obstacle(plan: Plan, hypothesis: Hypothesis, parts: Mapping[str, Evidence], foreign: list[str]) -> str | None:
+    if plan.images < MIN_IMAGES:
+        return f"A verdict needs {MIN_IMAGES} images, and this study has {plan.images}."
+    if missing := [part for part in hypothesis.parts if part not in parts]:
+        return f"The {missing[0]} uncertainty is not estimable from one draw."
+    if missing := [noise for noise in hypothesis.noises if noise not in plan.levels]:
+        return f"The study did not run {_listed(missing)}."
+    if hypothesis.needs_foreign and not foreign:
+        return f"The study has no foreign set of {MIN_IMAGES} images."
+    return None
+
+
+def case_title(shift: str) -> str:
+    return shift_title(shift) if shift in NOISES else describe(shift)
+
+
+def _listed(shifts: list[str]) -> str:
+    titles = ["the black box" if shift == "box" else case_title(shift) for shift in shifts]
+    return " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
+
+
+def _sentence(hypothesis: Hypothesis, cases: list[Case]) -> str:
+    passed, failed = ([case["shift"] for case in cases if case["passed"] is wanted] for wanted in (True, False))
+    if not passed:
+        return f"With {_listed(failed)}, it is not true that {hypothesis.rule}."
+    return f"With {_listed(passed)}, {hypothesis.rule}" + (f", but not with {_listed(failed)}." if failed else ".")
+
+
+def _evidence(
+    plan: Plan, records: Mapping[Condition, Mapping[str, Tensor]], sampling: str, column: str, foreign: list[str]
+) -> Evidence:
+    def means(conditions: list[Condition]) -> Tensor:
+        data = plan.data_of(conditions[0])
+        values = torch.stack([records[condition][column] for condition in conditions]).double()
+        return values @ _multiplicities(plan.seed, data, plan.counts[data]) / plan.counts[data]
+
+    clean = means([Condition(sampling, CLEAN)])[0]
+    return Evidence(
+        {noise: means(plan.curve(sampling, noise)) for noise in NOISES if noise in plan.levels},
+        {name: means([Condition(sampling, name)])[0] - clean for name in foreign},
+    )
+
+
+@lru_cache(maxsize=3)
+def _multiplicities(seed: int, data: str, count: int) -> Tensor:
+    """How often each image is in each resample [N,1+resamples]. One data set's conditions share it: they are paired."""
+    picks = torch.randint(count, (RESAMPLES, count), generator=stream(seed, f"bootstrap {data}"), dtype=torch.int32)
+    times = torch.ones(1 + RESAMPLES, count, dtype=torch.float64)
+    for row, resample in zip(times[1:], picks, strict=True):
+        row.copy_(resample.bincount(minlength=count))
+    return times.T

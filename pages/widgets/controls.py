@@ -1,0 +1,95 @@
+"""Explore's settings."""
+
+import streamlit as st
+
+from core.attribution.lrp import RULES
+from core.data.catalogue import sample_of
+from core.errors import DoubtscopeError
+from core.examine import OTHER_SHIFTS
+from core.lenet import SIDE
+from core.model import MAX_DRAWS, SAMPLINGS
+from core.model_files import list_models
+from core.seeds import MAX_SEED
+from core.shifts import BOX_COLOURS, SHIFTS
+from core.uncertainty import MEASURES
+
+from .shared import model_named, plain
+from .state import View, control, update, view
+
+FIRST_IMAGE = {"mnist-sample": View.image, "cifar10-sample": 1}
+
+
+def model_picker() -> None:
+    control(st.selectbox, "Model", "model", list(list_models()), on_change=lambda: switch_model(st.session_state.model))
+
+
+def switch_model(name: str) -> None:
+    """A gallery that showed the old model's own images follows to the new model's."""
+    try:
+        own = sample_of(model_named(name).card["data"])
+    except DoubtscopeError as error:
+        st.toast(plain(str(error)), duration="long")
+        return
+    old = view()
+    update(model=name)
+    if old.model in list_models() and own != sample_of(old.data) == sample_of(model_named(old.model).card["data"]):
+        update(data=own, image=FIRST_IMAGE[own])
+
+
+def main_controls() -> None:
+    for name in ("gaussian", "poisson"):
+        control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05)
+    control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
+    control(
+        st.segmented_control,
+        "Sampling",
+        "sampling",
+        SAMPLINGS,
+        required=True,
+        width="stretch",
+        help="Fixed: the same weight draws serve every prediction. Random: each prediction gets draws of its own.",
+    )
+
+
+def more_controls() -> None:
+    more = st.expander("More", key="more", on_change="rerun")
+    if not more.open:
+        return
+    with more:
+        now = view()
+        for column, label, field in zip(
+            st.columns(3), ("Box side", "Left", "Top"), ("box", "left", "top"), strict=True
+        ):
+            control(column.number_input, label, field, 0, SIDE)
+        draws, seed = st.columns(2)
+        control(draws.number_input, "Draws T", "draws", 1, MAX_DRAWS)
+        control(seed.number_input, "Seed", "seed", 0, MAX_SEED)
+        control(st.selectbox, "Measure", "measure", list(MEASURES), format_func=measure_label)
+        control(st.selectbox, "LRP rule", "rule", list(RULES))
+        control(
+            st.selectbox,
+            "Another shift",
+            "other",
+            OTHER_SHIFTS,
+            format_func=lambda name: SHIFTS[name].title,
+            on_change=lambda: update(other=st.session_state.other, level=0.0),
+        )
+        other = SHIFTS[now.other]
+        levels = [float(level) for level in other.levels]
+        control(st.select_slider, f"{other.title}, {other.unit}", "level", levels, format_func="{:g}".format)
+
+        quiet = not (now.gaussian or now.poisson)
+        control(
+            st.toggle, "Clip noisy pixels to 0..1", "clip", disabled=quiet, help="Add noise first." if quiet else None
+        )
+        quiet = quiet and not (now.other == "salt-and-pepper" and now.level)
+        st.button(
+            "New noise",
+            on_click=lambda: update(pattern=view().pattern + 1),
+            disabled=quiet,
+            help="Add noise first." if quiet else None,
+        )
+
+
+def measure_label(measure: str) -> str:
+    return "thesis (for reproduction only)" if measure == "thesis" else measure

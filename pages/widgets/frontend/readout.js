@@ -1,0 +1,87 @@
+// The input image with its mask box, and a slot for the panels that Python draws.
+
+const SKELETON = `
+  <section class="input">
+    <h3>Input<small>drag to draw or move a box</small></h3>
+    <div class="stage" tabindex="0" role="group"
+         aria-label="The input. Arrow keys move the box, plus and minus resize it, Delete removes it.">
+      <img alt="The input as the network sees it" draggable="false">
+      <div class="box"><button aria-label="Remove the box" title="Remove the box">×</button></div>
+    </div>
+    <div class="ends"></div>
+  </section>
+  <div class="panels"></div>`
+const REPORT_EVERY_MS = 120
+const KEYS = {
+  ArrowLeft: [0, -1, 0], ArrowRight: [0, 1, 0], ArrowUp: [0, 0, -1], ArrowDown: [0, 0, 1],
+  "+": [1, 0, 0], "=": [1, 0, 0], "-": [-1, 0, 0], Delete: [-Infinity, 0, 0], Backspace: [-Infinity, 0, 0],
+}
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high)
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  let root = parentElement.querySelector(".readout")
+  if (!root) {
+    root = parentElement.appendChild(document.createElement("div"))
+    root.className = "readout"
+    root.innerHTML = SKELETON
+  }
+  const stage = root.querySelector(".stage")
+  const square = stage.querySelector(".box")
+  const { size } = data
+
+  function draw({ box, left, top }) {
+    box = clamp(box, 0, size)
+    root.box = { box, left: clamp(left, 0, size - box), top: clamp(top, 0, size - box) }
+    const percent = (pixels) => `${(100 * pixels) / size}%`
+    square.style.cssText = `display: ${box ? "block" : "none"}; left: ${percent(root.box.left)};
+      top: ${percent(root.box.top)}; width: ${percent(box)}; height: ${percent(box)};
+      background: hsl(0 0% ${100 * data.shade}%)`
+  }
+
+  function report() {
+    root.reported = performance.now()
+    setTriggerValue("box", root.box)
+  }
+
+  function pixelAt(event) {
+    const frame = stage.getBoundingClientRect()
+    const along = (offset, length) => clamp(Math.round((size * offset) / length), 0, size)
+    return [along(event.clientX - frame.left, frame.width), along(event.clientY - frame.top, frame.height)]
+  }
+
+  stage.onpointerdown = (event) => {
+    if (event.button !== 0 || event.target.matches("button")) return
+    stage.setPointerCapture(event.pointerId)
+    root.drag = { from: pixelAt(event), moving: event.target === square ? root.box : null }
+  }
+  stage.onpointermove = (event) => {
+    if (!root.drag) return
+    const { from: [x0, y0], moving } = root.drag
+    const [x, y] = pixelAt(event)
+    const box = Math.max(Math.abs(x - x0), Math.abs(y - y0))
+    if (moving) draw({ box: moving.box, left: moving.left + x - x0, top: moving.top + y - y0 })
+    else if (box) draw({ box, left: x < x0 ? x0 - box : x0, top: y < y0 ? y0 - box : y0 })
+    if (box && !(performance.now() - root.reported < REPORT_EVERY_MS)) report()
+  }
+  stage.onlostpointercapture = () => {
+    root.drag = null
+    report()
+  }
+  stage.onkeydown = (event) => {
+    if (!KEYS[event.key] || event.ctrlKey || event.metaKey) return
+    event.preventDefault()
+    const [grow, right, down] = KEYS[event.key]
+    draw({ box: root.box.box + grow, left: root.box.left + right, top: root.box.top + down })
+    report()
+  }
+  square.querySelector("button").onclick = () => {
+    draw({ ...root.box, box: 0 })
+    report()
+  }
+
+  stage.querySelector("img").src = data.input
+  root.querySelector(".input .ends").textContent = data.caption
+  root.querySelector(".panels").innerHTML = data.panels
+  if (!root.drag) draw(data.box)
+}

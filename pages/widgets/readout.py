@@ -1,0 +1,90 @@
+"""Explore's main area: the result, and what can be done with it."""
+
+import json
+from dataclasses import replace
+
+import streamlit as st
+
+from core.devices import device_name
+from core.examine import Result, Sweep, examine, sweep
+from core.figures.readout import readout_html
+from core.figures.sheet import sheet_png
+from core.figures.tiles import data_url, to_picture
+from core.lenet import SIDE
+from core.model import BayesianLeNet
+from core.shifts import BOX_COLOURS
+
+from .shared import component, compute, download_button, plain
+from .sources import Chosen
+from .state import View, update, view
+
+RECENT = 8
+
+
+def show(model: BayesianLeNet, chosen: Chosen) -> None:
+    now, session = view(), st.session_state
+    result = compute(examine, model, chosen.image, now, chosen.partner)
+    if session.pop("again", False):
+        session.recent = [*session.recent, result][-RECENT:]
+    left, top = now.corner
+    component(
+        "readout",
+        key="readout",
+        data={
+            # The browser paints the box itself, so that it can follow the pointer.
+            "input": data_url(to_picture(replace(now, box=0).apply(chosen.image, chosen.partner))),
+            "caption": chosen.caption,
+            "size": SIDE,
+            "box": {"box": now.box, "left": left, "top": top},
+            "shade": BOX_COLOURS[now.colour],
+            "panels": readout_html(result, _sweep(model, chosen), session.get("pinned"), session.get("recent", ())),
+        },
+        on_box_change=lambda: update(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
+    )
+    _actions(result, chosen.caption)
+
+
+def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
+    """A slider's own steps do not change its curve, so the last one is kept."""
+    field = st.session_state.get("swept", "gaussian")
+    key = model, field, replace(view(), **{field: 0}), chosen.image.numpy().tobytes()  # type: ignore[arg-type]
+    if st.session_state.get("sweep_key") != key:
+        st.session_state.sweep = compute(sweep, model, chosen.image, view(), field, chosen.partner)
+        st.session_state.sweep_key = key
+    return st.session_state.sweep
+
+
+def _actions(result: Result, caption: str) -> None:
+    session = st.session_state
+    with st.container(horizontal=True, vertical_alignment="center", key="actions"):
+        st.button("Predict again", icon=":material/replay:", on_click=_again, args=[result])
+        if "pinned" in session:
+            st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
+        else:
+            st.button("Pin to compare", icon=":material/keep:", on_click=session.update, kwargs={"pinned": result})
+        st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
+
+        def numbers() -> str:
+            return json.dumps({"image": caption, **result.as_dict()}, indent=2)
+
+        identity = f"{result.settings}{result.image.numpy().tobytes().hex()}"
+        download_button("Sheet (PNG)", lambda: sheet_png(result), "sheet.png", identity, key="sheet")
+        download_button("Numbers (JSON)", numbers, "numbers.json", identity, key="numbers")
+        st.caption(plain(f"Running on: {device_name(result.model.device)}"), text_alignment="right")
+
+
+def _again(shown: Result) -> None:
+    recent = st.session_state.get("recent", [])
+    if not (recent and recent[-1].settings == shown.settings and recent[-1].image.equal(shown.image)):
+        recent = [*recent, shown]
+    st.session_state.update(recent=recent, again=True)
+    if view().sampling == "random":
+        update(repeat=view().repeat + 1)
+
+
+def _reset() -> None:
+    """Back to the clean image and the default settings. The image and the model stay."""
+    now = view()
+    st.session_state.view = View(model=now.model, data=now.data, image=now.image)
+    for name in ("recent", "pinned", "swept"):
+        st.session_state.pop(name, None)

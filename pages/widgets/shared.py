@@ -1,0 +1,95 @@
+"""What every page needs: its frame, the shared models and data, and the one thread that computes."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import streamlit as st
+
+from core.data.catalogue import CATALOGUE
+from core.data.datasets import Dataset, load_dataset
+from core.data.downloads import SOURCES, download
+from core.errors import DoubtscopeError, check_choice
+from core.model import BayesianLeNet
+from core.model_files import list_models, load_model
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+FRONTEND = Path(__file__).with_name("frontend")
+_WORKER = ThreadPoolExecutor(1)
+
+
+@contextmanager
+def page(title: str) -> Iterator[None]:
+    """Frame a page. A deep link can run it without app.py, so nothing else may be needed."""
+    st.set_page_config(page_title=f"{title} · Doubtscope", page_icon=":material/blur_on:", layout="wide")
+    st.logo(_frontend("logo.svg"), size="large")
+    st.html(f"<style>{_frontend('page.css')}</style>")
+    try:
+        yield
+    except DoubtscopeError as error:
+        st.error(plain(str(error)))
+
+
+def compute(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Run on the one worker thread: reruns overlap, and two threads on MPS can kill the process."""
+    return _WORKER.submit(function, *args, **kwargs).result()
+
+
+def model_named(name: str) -> BayesianLeNet:
+    """Only listed names are taken: a visitor never gets to name a path."""
+    models = list_models()
+    check_choice("model", name, models)
+    return _model(models[name], models[name].stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _model(path: Path, modified: int) -> BayesianLeNet:
+    return compute(load_model, path)
+
+
+@cache
+def dataset_named(name: str) -> Dataset:
+    return load_dataset(name)
+
+
+def component(name: str, **arguments: Any) -> None:
+    """Mount frontend/<name>.js."""
+    mount = st.components.v2.component(f"doubtscope_{name}", js=_frontend(f"{name}.js"), isolate_styles=False)
+    mount(**arguments)
+
+
+@cache
+def _frontend(file: str) -> str:
+    return (FRONTEND / file).read_text(encoding="utf-8")
+
+
+def plain(text: str) -> str:
+    """Make Markdown show text as it is."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+def download_button(label: str, content: Callable[[], bytes | str], file: str, identity: str, **options: Any) -> None:
+    """`identity` must determine the content. Its hash goes into the file's name because Streamlit
+    tells large downloads apart by their name and a few samples only."""
+    stem, suffix = file.rsplit(".", 1)
+    name = f"{stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.{suffix}"
+    st.download_button(label, content, name, on_click="ignore", icon=":material/download:", **options)
+
+
+def offer_download(name: str, key: str) -> None:
+    title = CATALOGUE[name].title
+    if st.button(f"Download {title} (about {SOURCES[name].megabytes} MB)", key=f"{key} {name}"):
+        bar = st.progress(0.0, f"Downloading {title}")
+        try:
+            download(name, on_progress=lambda share: bar.progress(share, f"Downloading {title}"))
+        except DoubtscopeError as error:
+            bar.error(plain(str(error)))
+        else:
+            st.rerun()

@@ -1,0 +1,173 @@
+"""Where Explore's image comes from: the gallery, the drawing pad or an upload.
+
+A visitor's own pictures stay in their session and never enter a shared cache.
+"""
+
+import base64
+import random
+from functools import lru_cache
+from typing import NamedTuple
+
+import streamlit as st
+from PIL import Image
+from torch import Tensor
+
+from core.data.catalogue import CATALOGUE, describe, is_present, sample_of
+from core.data.images import SUFFIXES, prepare, read_picture
+from core.data.pixels import match_channels
+from core.errors import DoubtscopeError
+from core.figures.tiles import data_url, to_picture
+from core.model import BayesianLeNet
+
+from .controls import switch_model
+from .shared import component, dataset_named, plain
+from .state import update, view
+
+THUMBNAILS = 10
+PREPARATIONS = {
+    "ink": "The ink was found, then cropped, scaled and centred as in MNIST.",
+    "photo": "This looks like a photo rather than a digit, so it went in whole.",
+    "whole": "The picture went in whole.",
+    "cropped": "The picture's centre was cropped and scaled down.",
+}
+
+
+class Chosen(NamedTuple):
+    image: Tensor
+    caption: str
+    partner: Tensor | None = None  # What a blend mixes in.
+
+
+def image_picker(model: BayesianLeNet) -> Chosen:
+    st.session_state.setdefault("source", "Gallery")
+    pickers = {"Gallery": _gallery, "Draw": _pad, "Upload": _upload}
+    source = st.segmented_control(
+        "Image", list(pickers), key="source", required=True, width="stretch", persist_state="session"
+    )
+    own = pickers[source](model)
+    now, channels = view(), model.input_shape[0]
+    data = dataset_named(now.data)
+    partner = match_channels(data.partners([now.image]).images[0], channels) if now.other == "blend" else None
+    if own:
+        return own._replace(partner=partner)
+    image = match_channels(data.take([now.image]).images[0], channels)
+    return Chosen(image, f"{data.title}, label {data.classes[data.labels[now.image]]}", partner)
+
+
+def _gallery(model: BayesianLeNet) -> None:
+    now, own = view(), sample_of(model.card["data"])
+    names = sorted(filter(is_present, CATALOGUE), key=lambda name: (sample_of(name) != own, name != sample_of(name)))
+    st.session_state.gallery = now.data
+    st.selectbox(
+        "Data set",
+        names,
+        format_func=lambda name: ("" if sample_of(name) == own else "Foreign: ") + describe(name),
+        key="gallery",
+        on_change=lambda: _open_set(st.session_state.gallery),
+        label_visibility="collapsed",
+    )
+    data = dataset_named(now.data)
+    with st.container(horizontal=True):
+        labels = [None, *data.labels.unique().tolist()]
+        label = st.selectbox(
+            "Class",
+            labels,
+            format_func=lambda label: "All classes" if label is None else data.classes[label],
+            key=f"class {now.data}",
+            placeholder="All classes",
+            on_change=lambda: _deal(st.session_state[f"class {now.data}"], 0),
+            label_visibility="collapsed",
+        )
+        st.button("Random", icon=":material/casino:", on_click=lambda: _deal(label, random.getrandbits(31)))
+    thumbnails = _thumbnails(now.data, label, st.session_state.get("deal", 0))
+    component(
+        "gallery",
+        key="thumbnails",
+        data={"items": thumbnails, "selected": now.image},
+        on_picked_change=lambda: update(image=thumbnails[st.session_state.thumbnails.picked["place"]]["id"]),
+    )
+
+
+def _open_set(name: str) -> None:
+    update(data=name, image=0)
+    _deal(None, 0)
+
+
+def _deal(label: int | None, seed: int) -> None:
+    st.session_state.deal = seed
+    update(image=_thumbnails(view().data, label, seed)[0]["id"])
+
+
+@lru_cache(maxsize=64)
+def _thumbnails(name: str, label: int | None, seed: int) -> list[dict[str, object]]:
+    data = dataset_named(name)
+    order = data.shuffled_order(seed).tolist() if seed else range(len(data))
+    labels = data.labels.tolist()
+    indices = [index for index in order if label in (None, labels[index])][:THUMBNAILS]
+    return [
+        {"id": index, "src": data_url(to_picture(image)), "label": f"Image {index}: {data.classes[labels[index]]}"}
+        for index, image in zip(indices, data.take(indices).images, strict=True)
+    ]
+
+
+def _pad(model: BayesianLeNet) -> Chosen | None:
+    def keep() -> None:
+        url = st.session_state.pad.drawn
+        try:
+            st.session_state.drawing = url, read_picture(base64.b64decode(url.partition(",")[2]))
+        except DoubtscopeError:  # Nothing is drawn.
+            st.session_state.pop("drawing", None)
+
+    url, picture = st.session_state.get("drawing", (None, None))
+    component("pad", key="pad", data={"drawing": url}, on_drawn_change=keep)
+    if picture is None:
+        return None
+    return Chosen(_prepared(picture, model, find_ink=True)[0], "Your drawing")
+
+
+def _upload(model: BayesianLeNet) -> Chosen | None:
+    def keep() -> None:
+        if st.session_state.file is None:
+            st.session_state.pop("upload", None)
+            return
+        try:
+            picture = read_picture(st.session_state.file.getvalue())
+        except DoubtscopeError as error:
+            st.session_state.upload_error = str(error)
+        else:
+            preview = picture.copy()
+            preview.thumbnail((240, 240))
+            st.session_state.upload = picture, data_url(preview)
+            st.session_state.upload_error = None
+
+    file = st.file_uploader("Picture", list(SUFFIXES), key="file", on_change=keep, label_visibility="collapsed")
+    if file and st.session_state.get("upload_error"):
+        st.error(plain(st.session_state.upload_error))
+    if "upload" not in st.session_state:
+        return None
+    picture, preview = st.session_state.upload
+    digits = model.input_shape[0] == 1
+    find_ink = st.toggle(
+        "Find and centre the digit",
+        value=True,
+        key="find_ink",
+        disabled=not digits,
+        help=None if digits else "Only digit models look for ink.",
+        persist_state="session",
+    )
+    image, how = _prepared(picture, model, find_ink)
+    st.html(
+        f'<div class="before-after"><img src="{preview}" alt="Before"> → '
+        f'<img src="{data_url(to_picture(image))}" alt="After"><p>{PREPARATIONS[how]}</p></div>'
+    )
+    if how == "photo":
+        st.button("Use the CIFAR-10 model", on_click=switch_model, args=["cifar10-variational"], width="stretch")
+    return Chosen(image, "Your upload")
+
+
+def _prepared(picture: Image.Image, model: BayesianLeNet, find_ink: bool) -> tuple[Tensor, str]:
+    """Prepared once, not at every step of a slider."""
+    last = st.session_state.get("prepared")
+    if not (last and last[0] is picture and last[1] == (model.input_shape, find_ink)):
+        last = st.session_state.prepared = picture, (model.input_shape, find_ink), prepare(picture, model, find_ink)
+    return last[2]
