@@ -62,9 +62,7 @@ def against_matmul(model: BayesianLeNet, fixed: float) -> None:
         blocked = square.to_mkldnn()
         products.append(lambda: torch.nn.functional.linear(blocked, blocked))
     peak = 2 * side**3 / min(map(seconds, products))
-    print(
-        f"\nFixed sampling: {flops / fixed / 1e9:,.0f} GFLOP/s, of {peak / 1e9:,.0f} for a large float32 matrix product."
-    )
+    print(f"\nFixed sampling: {flops / fixed / 1e9:,.0f} GFLOP/s, of {peak / 1e9:,.0f} for a float32 matrix product.")
 
 
 def other_sizes(model: BayesianLeNet, images: torch.Tensor) -> None:

@@ -28,7 +28,7 @@ def device_name(device: torch.device) -> str:
 
 def default_budget(device: torch.device) -> int:
     """Bytes of working memory for one chunk. A CPU is fastest when a chunk stays in its cache."""
-    return {"cpu": 24, "mps": 256, "cuda": 1024}[device.type] * 2**20
+    return {"cpu": 16, "mps": 256, "cuda": 1024}[device.type] * 2**20
 
 
 @contextmanager

@@ -54,8 +54,9 @@ class Architecture:
 def convolve(maps: Tensor, layer: Layer) -> Tensor:
     """[N,G·in,H,W] → [N,T·out,H−4,W−4], where each of G groups feeds T/G consecutive draws."""
     groups = maps.shape[1] // layer.weight.shape[2]
-    # `to`, unlike `contiguous`, also marks one-channel maps as channels-last, which is twice as fast.
-    maps = maps.to(memory_format=torch.channels_last)
+    # Channels-last is twice as fast on a CPU, and up to four times slower on CUDA. `to`, unlike
+    # `contiguous`, marks one-channel maps as such too.
+    maps = maps.to(memory_format=torch.channels_last) if maps.is_cpu else maps.contiguous()
     return F.conv2d(maps, layer.weight.flatten(0, 1), layer.bias.flatten(), groups=groups)
 
 

@@ -150,7 +150,7 @@ def _salt_and_pepper(images: Tensor, share: float, options: _Options) -> Tensor:
 def _jpeg(images: Tensor, loss: float, options: _Options) -> Tensor:
     def compress(pixels: np.ndarray) -> np.ndarray:
         Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=round(100 - loss))
-        return np.atleast_3d(Image.open(file))
+        return np.atleast_3d(np.asarray(Image.open(file)))
 
     pixels = (images.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).squeeze(3).numpy(force=True)
     return torch.from_numpy(np.stack([compress(image) for image in pixels])).permute(0, 3, 1, 2).contiguous() / 255

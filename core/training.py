@@ -1,6 +1,7 @@
 """Training the Bayesian LeNet on the tempered ELBO: mean NLL + β·KL(q‖prior)/n."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
@@ -83,7 +84,9 @@ def fit(
     step: Any = loss_and_accuracy
     if device.type == "cuda":  # So small a network waits on kernel launches unless they are replayed as a graph.
         parameters = [parameter.detach().requires_grad_() for parameter in (mean, rho)]
-        step = torch.cuda.make_graphed_callables(step, (*parameters, torch.arange(size, device=device), *randomness()))
+        with warnings.catch_warnings():  # The capture warms up on another stream, and then warns about that.
+            warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
+            step = torch.cuda.make_graphed_callables(step, (*parameters, torch.arange(size).to(device), *randomness()))
 
     for epoch in range(1, recipe.epochs + 1):
         sums = torch.zeros(2, device=device)

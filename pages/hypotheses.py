@@ -1,1 +1,28 @@
+"""The hypothesis lab: from a verdict down to the images behind it."""
+
 import streamlit as st
+
+from pages.widgets import exhibits, studies
+from pages.widgets.shared import page
+
+TABS = {
+    "Verdicts": exhibits.verdicts,
+    "The thesis's figures": exhibits.thesis_figures,
+    "Beyond the thesis": exhibits.beyond,
+    "Studies and files": studies.manage,
+}
+
+# A spawned worker imports the script that was running when it started.
+if __name__ == "__main__":
+    with page("Hypotheses"):
+        with st.sidebar:
+            shown = studies.chooser()
+            studies.new_study()
+        studies.progress(shown)
+        for tab, draw in zip(st.tabs(list(TABS), key="tab", on_change="rerun"), TABS.values(), strict=True):
+            if tab.open:
+                with tab:
+                    if shown.studies or draw is studies.manage:
+                        draw(shown)
+                    else:
+                        st.info("Choose a study in the sidebar.")

@@ -65,8 +65,8 @@ def relevance(image: Tensor, weights: Weights, rule: str, bounds: Bounds) -> tup
         inputs, modified = modify(hidden, layer, bounds)
         outputs = convolve(hidden, layer)
         totals = outputs if modified is layer else convolve(inputs, modified)
-        pooled, winners = F.max_pool2d_with_indices(outputs, 2)
-        routes = F.max_unpool2d(torch.ones_like(pooled), winners, 2) / _stabilise(totals)
+        pooled, winners = F.max_pool2d_with_indices(outputs, (2, 2))
+        routes = F.max_unpool2d(torch.ones_like(pooled), winners, (2, 2)) / _stabilise(totals)
         convolutions.append((inputs, modified.weight, routes))
         hidden = pooled.relu_()
 

@@ -30,6 +30,8 @@ CATALOGUE = {
     "fashion-mnist-sample": Entry("Fashion-MNIST", CLOTHES),
 }
 
+SHOWCASE = {"mnist-sample": 3, "cifar10-sample": 1}  # The image that stands for a set: a 3, and a ship.
+
 
 def location(name: str) -> Path:
     check_choice("data set", name, CATALOGUE)

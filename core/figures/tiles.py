@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image, ImageColor
 from torch import Tensor
 
 from ..examine import Result
-from .style import COLOURS
+from .style import COLOURS, TEMPLATES
 
 UNDERLAY = 0.16  # The brightness of the input beneath an evidence map.
 GREY_EVIDENCE = 0.55  # The brightness of the evidence beneath an uncertainty map.
@@ -32,9 +33,20 @@ def data_url(picture: Image.Image) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
+class Thumbnail(NamedTuple):
+    pick: int  # What a click reports.
+    source: str
+    title: str
+    lines: tuple[str, ...] = ()
+
+
+def thumbnails_html(kind: str, items: Sequence[Thumbnail], chosen: int | None = None) -> str:
+    return TEMPLATES.get_template("thumbnails.html").render(kind=kind, items=items, chosen=chosen)
+
+
 def class_tiles(result: Result) -> list[Tile]:
     """Evidence for every class, on one scale."""
-    scale = float(result.maps.evidence.abs().max())
+    scale = _scale(result.maps.evidence.numpy())
     pictures = _evidence(result, result.maps.evidence.numpy(), scale)
     return [
         Tile("evidence", name, _picture(picture), scale)
@@ -45,7 +57,7 @@ def class_tiles(result: Result) -> list[Tile]:
 def main_tiles(result: Result, *beside: Result) -> list[Tile]:
     """The prediction's evidence, alone and under each uncertainty map. Scales cover the results `beside` too."""
     maps = [_main_maps(each) for each in (result, *beside)]
-    scales = {name: float(np.fmax.reduce([np.abs(each[name]).max() for each in maps])) for name in maps[0]}
+    scales = {name: float(np.fmax.reduce([_scale(each[name]) for each in maps])) for name in maps[0]}
     evidence = maps[0]["evidence"]
     picture = _picture(_evidence(result, evidence, scales["evidence"]))
     tiles = [Tile("evidence", f"Evidence for {result.prediction.label}", picture, scales["evidence"])]
@@ -55,6 +67,12 @@ def main_tiles(result: Result, *beside: Result) -> list[Tile]:
         picture = _picture(_paint(grey, _strength(np.nan_to_num(spread), scales[name]), name))
         tiles.append(Tile(name, f"{name.title()} map", picture, None if np.isnan(spread).any() else scales[name]))
     return tiles
+
+
+def _scale(values: np.ndarray) -> float:
+    """The strongest two hundredth is drawn at full colour, as a few extreme pixels would darken all the rest."""
+    sizes = np.abs(values).ravel()
+    return float(np.partition(sizes, rank := len(sizes) * 199 // 200)[rank])
 
 
 def _main_maps(result: Result) -> dict[str, np.ndarray]:

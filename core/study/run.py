@@ -24,7 +24,7 @@ def run_study(model: Model, plan: Plan, folder: Path, on_progress: Callable[[int
     """Run what `folder` still lacks. `on_progress` gets the number of finished conditions, and may raise to stop."""
     if (model.fingerprint, model.device.type) != (plan.weights, plan.device):
         raise DoubtscopeError(f"This study was planned for other weights or another device than {model.name} has now.")
-    sets = {name: load_planned(plan, name) for name in plan.counts}
+    sets = {name: check_data(plan, load_dataset(name)) for name in plan.counts}
     with claim(folder, plan) as study:
         if not study.is_finished:
             missing = [condition for condition in plan.conditions if not study.has(condition)]
@@ -39,9 +39,8 @@ def run_study(model: Model, plan: Plan, folder: Path, on_progress: Callable[[int
     return study
 
 
-def load_planned(plan: Plan, name: str) -> Dataset:
-    data = load_dataset(name)
-    if data.fingerprint != plan.fingerprints[name]:
+def check_data(plan: Plan, data: Dataset) -> Dataset:
+    if data.fingerprint != plan.fingerprints[data.name]:
         raise DoubtscopeError(f"This machine's {data.title} is not the one that the study used.")
     return data
 

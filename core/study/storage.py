@@ -10,7 +10,7 @@ import json
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from filelock import FileLock, Timeout
 from ..data.catalogue import CATALOGUE
 from ..errors import DoubtscopeError
 from ..folders import ASSETS, home_folder, staged
+from ..model_files import list_models, load_model
 from .plan import CLEAN, Condition, Plan
 from .summary import Record, summarise
 
@@ -83,6 +84,14 @@ class Study:
         """[mean, standard error], or None where it is not done or not estimable."""
         means = (self.summary(condition) or {}).get("means", {})
         return means.get(metric) or means.get(f"{measure}_{metric}")
+
+    def history(self) -> list[dict[str, float]]:
+        """The model's figures in each epoch of its training, if it is still among the listed models."""
+        with suppress(DoubtscopeError):
+            model = load_model(self.plan.model, "cpu") if self.plan.model in list_models() else None
+            if model and model.fingerprint == self.plan.weights:
+                return model.card["history"]
+        return []
 
     def has(self, condition: Condition) -> bool:
         return self._path(condition).is_file()

@@ -127,7 +127,7 @@ HYPOTHESES = {
         ("accuracy",), NOISES, "noise", False, _h1,
     ),
     "H2": Hypothesis(
-        "Lower accuracy, higher uncertainty", "accuracy and total uncertainty have a rank correlation ≤ −0.9", "partial",
+        "Lower accuracy, higher uncertainty", "total uncertainty rises as accuracy falls", "partial",
         ("accuracy", "total"), NOISES, "noise", False, _h2,
     ),
     "H3": Hypothesis(
@@ -139,11 +139,11 @@ HYPOTHESES = {
         ("aleatoric",), ("box",), "noise", False, _aleatoric_rises,
     ),
     "H5": Hypothesis(
-        "Aleatoric ignores foreign data", "the aleatoric part moves at most a quarter as far as noise moves it", "fails",
+        "Aleatoric ignores foreign data", "aleatoric moves at most a quarter as far as noise moves it", "fails",
         ("aleatoric",), NOISES, "foreign", True, _h5,
     ),
     "H6": Hypothesis(
-        "Epistemic ignores noise", "the epistemic part moves at most a quarter as far as foreign data raises it", "partial",
+        "Epistemic ignores noise", "epistemic moves at most a quarter as far as foreign data raises it", "partial",
         ("epistemic",), NOISES, "noise", True, _h6,
     ),
     "H7": Hypothesis(

@@ -3,8 +3,7 @@
 import streamlit as st
 
 from core.attribution.lrp import RULES
-from core.data.catalogue import sample_of
-from core.errors import DoubtscopeError
+from core.data.catalogue import SHOWCASE, sample_of
 from core.examine import OTHER_SHIFTS
 from core.lenet import SIDE
 from core.model import MAX_DRAWS, SAMPLINGS
@@ -13,27 +12,21 @@ from core.seeds import MAX_SEED
 from core.shifts import BOX_COLOURS, SHIFTS
 from core.uncertainty import MEASURES
 
-from .shared import model_named, plain
-from .state import View, control, update, view
-
-FIRST_IMAGE = {"mnist-sample": View.image, "cifar10-sample": 1}
+from .shared import model_named, toasting
+from .state import control, update, view
 
 
 def model_picker() -> None:
     control(st.selectbox, "Model", "model", list(list_models()), on_change=lambda: switch_model(st.session_state.model))
 
 
+@toasting
 def switch_model(name: str) -> None:
     """A gallery that showed the old model's own images follows to the new model's."""
-    try:
-        own = sample_of(model_named(name).card["data"])
-    except DoubtscopeError as error:
-        st.toast(plain(str(error)), duration="long")
-        return
-    old = view()
+    old, own = view(), sample_of(model_named(name).card["data"])
     update(model=name)
-    if old.model in list_models() and own != sample_of(old.data) == sample_of(model_named(old.model).card["data"]):
-        update(data=own, image=FIRST_IMAGE[own])
+    if own != sample_of(old.data) == st.session_state.get("own_data"):
+        update(data=own, image=SHOWCASE[own])
 
 
 def main_controls() -> None:

@@ -16,7 +16,7 @@ from core.shifts import BOX_COLOURS
 
 from .shared import component, compute, download_button, plain
 from .sources import Chosen
-from .state import View, update, view
+from .state import EXAMPLES, View, open_example, update, view
 
 RECENT = 8
 
@@ -26,6 +26,9 @@ def show(model: BayesianLeNet, chosen: Chosen) -> None:
     result = compute(examine, model, chosen.image, now, chosen.partner)
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
+    if changes := session.pop("to_pin", None):
+        session.pinned = compute(examine, model, chosen.image, replace(now, **changes), chosen.partner)
+    _actions(result, chosen.caption)
     left, top = now.corner
     component(
         "readout",
@@ -41,7 +44,6 @@ def show(model: BayesianLeNet, chosen: Chosen) -> None:
         },
         on_box_change=lambda: update(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
     )
-    _actions(result, chosen.caption)
 
 
 def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
@@ -63,6 +65,13 @@ def _actions(result: Result, caption: str) -> None:
         else:
             st.button("Pin to compare", icon=":material/keep:", on_click=session.update, kwargs={"pinned": result})
         st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
+        st.menu_button(
+            "Examples",
+            list(EXAMPLES),
+            format_func=lambda figure: f"Figure {figure}: {EXAMPLES[figure].title}",
+            key="example",
+            on_click=lambda: open_example(session.example),
+        )
 
         def numbers() -> str:
             return json.dumps({"image": caption, **result.as_dict()}, indent=2)

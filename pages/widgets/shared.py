@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import streamlit as st
 
@@ -27,10 +27,17 @@ _WORKER = ThreadPoolExecutor(1)
 
 @contextmanager
 def page(title: str) -> Iterator[None]:
-    """Frame a page. A deep link can run it without app.py, so nothing else may be needed."""
+    """Frame a page, and show a user's error as one line."""
+    if "routed" not in st.session_state:
+        # A deep link to a cold server skips app.py. Any navigation call makes the next run go through it.
+        st.session_state.routed = True
+        st.navigation([st.Page(lambda: None, title=title)], position="hidden")
+        st.rerun()
     st.set_page_config(page_title=f"{title} · Doubtscope", page_icon=":material/blur_on:", layout="wide")
     st.logo(_frontend("logo.svg"), size="large")
     st.html(f"<style>{_frontend('page.css')}</style>")
+    st.session_state.arrived = st.session_state.get("page") != title
+    st.session_state.page = title
     try:
         yield
     except DoubtscopeError as error:
@@ -42,11 +49,28 @@ def compute(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     return _WORKER.submit(function, *args, **kwargs).result()
 
 
-def model_named(name: str) -> BayesianLeNet:
+def toasting(callback: Callable[P, None]) -> Callable[P, None]:
+    """Callbacks run before the page, outside its frame, so they show their errors themselves."""
+
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            callback(*args, **kwargs)
+        except (DoubtscopeError, OSError) as error:
+            st.toast(plain(str(error)), icon=":material/error:", duration="long")
+
+    return guarded
+
+
+def model_path(name: str) -> Path:
     """Only listed names are taken: a visitor never gets to name a path."""
     models = list_models()
     check_choice("model", name, models)
-    return _model(models[name], models[name].stat().st_mtime_ns)
+    return models[name]
+
+
+def model_named(name: str) -> BayesianLeNet:
+    path = model_path(name)
+    return _model(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=16)
@@ -59,10 +83,18 @@ def dataset_named(name: str) -> Dataset:
     return load_dataset(name)
 
 
-def component(name: str, **arguments: Any) -> None:
+def component(name: str, **arguments: Any) -> Any:
     """Mount frontend/<name>.js."""
     mount = st.components.v2.component(f"doubtscope_{name}", js=_frontend(f"{name}.js"), isolate_styles=False)
-    mount(**arguments)
+    return mount(**arguments)
+
+
+def picker(key: str, html: str, on_pick: Callable[[str], object] = str) -> str | None:
+    """Show HTML. A click on an element with `data-pick` gives that value, to `on_pick` first."""
+    state = component(
+        "picker", key=key, data={"html": html}, on_picked_change=lambda: on_pick(st.session_state[key].picked["value"])
+    )
+    return state.picked and state.picked["value"]
 
 
 @cache
@@ -83,7 +115,7 @@ def download_button(label: str, content: Callable[[], bytes | str], file: str, i
     st.download_button(label, content, name, on_click="ignore", icon=":material/download:", **options)
 
 
-def offer_download(name: str, key: str) -> None:
+def offer_download(name: str, key: str, scope: Literal["app", "fragment"] = "app") -> None:
     title = CATALOGUE[name].title
     if st.button(f"Download {title} (about {SOURCES[name].megabytes} MB)", key=f"{key} {name}"):
         bar = st.progress(0.0, f"Downloading {title}")
@@ -92,4 +124,4 @@ def offer_download(name: str, key: str) -> None:
         except DoubtscopeError as error:
             bar.error(plain(str(error)))
         else:
-            st.rerun()
+            st.rerun(scope=scope)

@@ -6,7 +6,7 @@ A visitor's own pictures stay in their session and never enter a shared cache.
 import base64
 import random
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import streamlit as st
 from PIL import Image
@@ -16,11 +16,11 @@ from core.data.catalogue import CATALOGUE, describe, is_present, sample_of
 from core.data.images import SUFFIXES, prepare, read_picture
 from core.data.pixels import match_channels
 from core.errors import DoubtscopeError
-from core.figures.tiles import data_url, to_picture
+from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
 from core.model import BayesianLeNet
 
 from .controls import switch_model
-from .shared import component, dataset_named, plain
+from .shared import component, dataset_named, picker, plain
 from .state import update, view
 
 THUMBNAILS = 10
@@ -40,11 +40,12 @@ class Chosen(NamedTuple):
 
 def image_picker(model: BayesianLeNet) -> Chosen:
     st.session_state.setdefault("source", "Gallery")
+    st.session_state.own_data = sample_of(model.card["data"])
     pickers = {"Gallery": _gallery, "Draw": _pad, "Upload": _upload}
     source = st.segmented_control(
         "Image", list(pickers), key="source", required=True, width="stretch", persist_state="session"
     )
-    own = pickers[source](model)
+    own = pickers[source or "Gallery"](model)
     now, channels = view(), model.input_shape[0]
     data = dataset_named(now.data)
     partner = match_channels(data.partners([now.image]).images[0], channels) if now.other == "blend" else None
@@ -55,7 +56,7 @@ def image_picker(model: BayesianLeNet) -> Chosen:
 
 
 def _gallery(model: BayesianLeNet) -> None:
-    now, own = view(), sample_of(model.card["data"])
+    now, own = view(), st.session_state.own_data
     names = sorted(filter(is_present, CATALOGUE), key=lambda name: (sample_of(name) != own, name != sample_of(name)))
     st.session_state.gallery = now.data
     st.selectbox(
@@ -67,45 +68,39 @@ def _gallery(model: BayesianLeNet) -> None:
         label_visibility="collapsed",
     )
     data = dataset_named(now.data)
-    with st.container(horizontal=True):
-        labels = [None, *data.labels.unique().tolist()]
-        label = st.selectbox(
-            "Class",
-            labels,
-            format_func=lambda label: "All classes" if label is None else data.classes[label],
-            key=f"class {now.data}",
-            placeholder="All classes",
-            on_change=lambda: _deal(st.session_state[f"class {now.data}"], 0),
-            label_visibility="collapsed",
-        )
-        st.button("Random", icon=":material/casino:", on_click=lambda: _deal(label, random.getrandbits(31)))
-    thumbnails = _thumbnails(now.data, label, st.session_state.get("deal", 0))
-    component(
-        "gallery",
-        key="thumbnails",
-        data={"items": thumbnails, "selected": now.image},
-        on_picked_change=lambda: update(image=thumbnails[st.session_state.thumbnails.picked["place"]]["id"]),
+    classes, shuffle = st.columns([5, 4], gap="xsmall")
+    label = classes.selectbox(
+        "Class",
+        [-1, *data.labels.unique().tolist()],
+        format_func=lambda label: "All classes" if label < 0 else data.classes[label],
+        key=f"class {now.data}",
+        on_change=lambda: _deal(st.session_state[f"class {now.data}"], 0),
+        label_visibility="collapsed",
     )
+    shuffle.button("Random", width="stretch", on_click=lambda: _deal(label, random.getrandbits(31)))
+    html = thumbnails_html("gallery", _thumbnails(now.data, label, st.session_state.get("deal", 0)), now.image)
+    picker("thumbnails", html, lambda index: update(image=int(index)))
 
 
 def _open_set(name: str) -> None:
     update(data=name, image=0)
-    _deal(None, 0)
+    _deal(-1, 0)
 
 
-def _deal(label: int | None, seed: int) -> None:
+def _deal(label: int, seed: int) -> None:
     st.session_state.deal = seed
-    update(image=_thumbnails(view().data, label, seed)[0]["id"])
+    update(image=_thumbnails(view().data, label, seed)[0].pick)
 
 
 @lru_cache(maxsize=64)
-def _thumbnails(name: str, label: int | None, seed: int) -> list[dict[str, object]]:
+def _thumbnails(name: str, label: int, seed: int) -> list[Thumbnail]:
+    """Of one class, or of all for a label of −1; in the set's own order for a seed of 0."""
     data = dataset_named(name)
     order = data.shuffled_order(seed).tolist() if seed else range(len(data))
     labels = data.labels.tolist()
-    indices = [index for index in order if label in (None, labels[index])][:THUMBNAILS]
+    indices = [index for index in order if label in (-1, labels[index])][:THUMBNAILS]
     return [
-        {"id": index, "src": data_url(to_picture(image)), "label": f"Image {index}: {data.classes[labels[index]]}"}
+        Thumbnail(index, data_url(to_picture(image)), f"Image {index}: {data.classes[labels[index]]}")
         for index, image in zip(indices, data.take(indices).images, strict=True)
     ]
 
@@ -160,8 +155,9 @@ def _upload(model: BayesianLeNet) -> Chosen | None:
         f'<div class="before-after"><img src="{preview}" alt="Before"> → '
         f'<img src="{data_url(to_picture(image))}" alt="After"><p>{PREPARATIONS[how]}</p></div>'
     )
-    if how == "photo":
-        st.button("Use the CIFAR-10 model", on_click=switch_model, args=["cifar10-variational"], width="stretch")
+    if digits:  # A photo of one thing on a plain ground can pass for ink.
+        kind: Literal["primary", "tertiary"] = "primary" if how == "photo" else "tertiary"
+        st.button("Use the CIFAR-10 model", on_click=switch_model, args=["cifar10-variational"], type=kind)
     return Chosen(image, "Your upload")
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-from core.data.catalogue import is_present
+from core.data.catalogue import SHOWCASE, is_present
 from core.errors import check_choice, check_range
 from core.examine import Settings
 from core.model_files import list_models
@@ -20,10 +20,23 @@ SLIDERS = ("gaussian", "poisson", "box", "level")
 class View(Settings):
     model: str = "mnist-variational"
     data: str = "mnist-sample"
-    image: int = 3
+    image: int = SHOWCASE[data]
+
+
+class Example(NamedTuple):
+    title: str
+    view: View
+    pinned: dict[str, Any] | None = None  # How the pinned result's settings differ.
 
 
 DEFAULTS = asdict(View())
+EXAMPLES = {
+    "4.6": Example("a ship", View(model="cifar10-thesis", data="cifar10-sample", image=1)),
+    "5.5": Example(
+        "one box in two places", View(model="mnist-thesis", image=8, box=22, left=10, top=10), {"left": 0, "top": 0}
+    ),
+    "5.7": Example("a letter taken for a noisy digit", View(model="mnist-thesis", data="letters-sample", image=0)),
+}
 
 
 def view() -> View:
@@ -36,6 +49,18 @@ def update(**changes: Any) -> None:
     for name in SLIDERS:
         if changes.get(name):
             st.session_state.swept = name
+
+
+def open_view(opened: View) -> None:
+    """Show a gallery image with these settings."""
+    st.session_state.update(view=opened, source="Gallery")
+    update(**asdict(opened))
+
+
+def open_example(figure: str) -> None:
+    open_view(EXAMPLES[figure].view)
+    st.session_state.pop("pinned", None)
+    st.session_state.to_pin = EXAMPLES[figure].pinned
 
 
 def control(widget: Callable[..., Any], label: str, field: str, *args: Any, **options: Any) -> None:
@@ -54,11 +79,11 @@ def to_query(shown: View) -> dict[str, str]:
 def read_url() -> None:
     """Follow a URL that this page did not write: a link, or the browser's Back button."""
     query = st.query_params.to_dict()
-    previous_page, st.session_state.last_page = st.session_state.get("last_page"), "explore"
     # A change of page empties the URL, which is no wish to start afresh.
-    if query == st.session_state.get("query") or (not query and previous_page != "explore"):
+    if query == st.session_state.get("query") or (not query and st.session_state.arrived):
         return
-    st.session_state.view, st.session_state.query, st.session_state.source = View(), query, "Gallery"
+    open_view(View())
+    st.session_state.query = query
     ignored = []
     for name in DEFAULTS:
         try:

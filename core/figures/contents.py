@@ -1,0 +1,86 @@
+"""Which figures there are, in their order. The page and the report both go through these lists."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import plotly.graph_objects as go
+
+from ..examine import OTHER_SHIFTS
+from ..study.findings import PIXEL_NOISES
+from ..study.plan import BOXES, CLEAN, NOISES
+from . import charts, tables
+from .panels import Selection
+
+
+class Exhibit(NamedTuple):
+    title: str
+    draw: Callable[[Selection], go.Figure | str | None]  # A chart, HTML, or None where the studies lack its data.
+    number: str = ""  # The thesis's.
+
+    @property
+    def heading(self) -> str:
+        return f"Figure {self.number}. {self.title}" if self.number else self.title
+
+
+def _curves(metrics: list[str], shifts: tuple[str, ...]) -> Callable[[Selection], go.Figure | None]:
+    return partial(charts.curves, metrics=metrics, shifts=shifts)
+
+
+def _clean_and_halfway(shown: Selection) -> list[tuple[str, float]]:
+    levels = {name: steps for study in shown.studies for name, steps in study.plan.levels.items()}
+    shifts = [name for name in NOISES if name in levels] or list(levels)[:3]
+    return [(CLEAN, 0), *((name, levels[name][len(levels[name]) // 2]) for name in shifts)]
+
+
+THESIS = {
+    exhibit.number: exhibit
+    for exhibit in (
+        Exhibit("An image at every level", tables.levels_html, "4.2"),
+        Exhibit("Training", charts.training, "4.4"),
+        Exhibit("Accuracy under noise", _curves(["accuracy"], NOISES), "5.1"),
+        Exhibit("Epistemic uncertainty under pixel noise", _curves(["epistemic"], PIXEL_NOISES), "5.2"),
+        Exhibit("Aleatoric uncertainty under pixel noise", _curves(["aleatoric"], PIXEL_NOISES), "5.3"),
+        Exhibit("Aleatoric uncertainty under a box", _curves(["aleatoric"], ("box",)), "5.4"),
+        Exhibit("Aleatoric uncertainty on foreign data", partial(charts.foreign_bars, part="aleatoric"), "5.6"),
+        Exhibit("Epistemic uncertainty under noise", _curves(["epistemic"], NOISES), "5.8"),
+        Exhibit("Epistemic uncertainty on foreign data", partial(charts.foreign_bars, part="epistemic"), "5.9"),
+        Exhibit("Aleatoric uncertainty by the box's colour", _curves(["aleatoric"], tuple(BOXES)), "A.1"),
+        Exhibit("Epistemic uncertainty by the box's colour", _curves(["epistemic"], tuple(BOXES)), "A.2"),
+        Exhibit("The escape code: labels given to foreign images", charts.escape_code, "A.3"),
+    )
+}
+
+FOR_HYPOTHESIS = {
+    "H1": THESIS["5.1"],
+    "H2": Exhibit("Accuracy and total uncertainty under noise", _curves(["accuracy", "total"], NOISES)),
+    **{
+        name: THESIS[number]
+        for name, number in {"H3": "5.3", "H4": "5.4", "H5": "5.6", "H6": "5.8", "H7": "5.9"}.items()
+    },
+}
+
+BEYOND = {
+    "Calibration": (
+        Exhibit(
+            "Reliability, clean and halfway along each noise",
+            lambda shown: charts.reliability(shown, _clean_and_halfway(shown)),
+        ),
+        Exhibit("Expected calibration error", _curves(["ece"], NOISES)),
+        Exhibit("Negative log-likelihood", _curves(["nll"], NOISES)),
+        Exhibit("Brier score", _curves(["brier"], NOISES)),
+    ),
+    "Refusing": (
+        Exhibit(
+            "Refuse the least sure, and accuracy becomes",
+            lambda shown: tables.refusal_html(shown, _clean_and_halfway(shown)),
+        ),
+        Exhibit("Risk against coverage", lambda shown: charts.risk_coverage(shown, _clean_and_halfway(shown))),
+    ),
+    "Foreign data": (Exhibit("Telling foreign images from familiar ones", tables.detection_html),),
+    "More shifts": (
+        Exhibit(
+            "Further shifts, which enter no verdict", _curves(["accuracy", "aleatoric", "epistemic"], OTHER_SHIFTS)
+        ),
+    ),
+}

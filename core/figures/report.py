@@ -1,0 +1,45 @@
+"""A study as one HTML file that needs nothing else."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from plotly.offline import get_plotlyjs
+
+from ..data.catalogue import describe
+from ..study.storage import Study
+from ..study.verdicts import HYPOTHESES
+from . import contents, tables
+from .panels import CONFIG, Selection
+from .style import TEMPLATES
+
+Entry = tuple[str, str, str]  # Anchor, title, HTML
+
+
+def report_html(study: Study, measures: Sequence[str]) -> str:
+    sections = []
+    for measure in measures:
+        shown = Selection((study,), measure)
+        cases = [
+            (f"{measure}-{name}", f"{name}. {hypothesis.claim}", tables.cases_html(shown, name))
+            for name, hypothesis in HYPOTHESES.items()
+        ]
+        beyond = [contents.FOR_HYPOTHESIS["H2"], *chain(*contents.BEYOND.values())]
+        sections += [
+            (f"Verdicts under the {measure} measure", [("", "", tables.scoreboard_html(shown)), *cases]),
+            ("The thesis's figures", list(_entries(shown, contents.THESIS.values(), f"{measure}-thesis"))),
+            ("Beyond the thesis", list(_entries(shown, beyond, f"{measure}-beyond"))),
+        ]
+    return TEMPLATES.get_template("report.html").render(
+        plan=study.plan, sections=sections, describe=describe, css=tables.study_css(), plotly=get_plotlyjs()
+    )
+
+
+def _entries(shown: Selection, exhibits: Iterable[contents.Exhibit], prefix: str) -> Iterator[Entry]:
+    for place, exhibit in enumerate(exhibits):
+        drawn, anchor = exhibit.draw(shown), f"{prefix}-{place}"
+        if drawn is None:
+            continue
+        if not isinstance(drawn, str):
+            drawn.update_layout(template="plotly_white")
+            drawn = drawn.to_html(config=CONFIG, include_plotlyjs=False, full_html=False, div_id=f"{anchor}-chart")
+        yield anchor, exhibit.heading, drawn

@@ -1,0 +1,45 @@
+"""The images behind a point of a curve. A study keeps only their positions; the rest follows from its seed."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from torch import Tensor
+
+from ..data.datasets import Dataset
+from ..examine import Prediction, Settings, predict_one
+from ..lenet import SIDE
+from ..model import BayesianLeNet
+from ..shifts import box_corners
+from .plan import BOXES, Condition, Plan
+from .run import shifted_images
+
+
+class Example(NamedTuple):
+    image: Tensor
+    number: int  # Its index in its data set.
+    settings: Settings  # These give that image the study's very noise and draws.
+    prediction: Prediction
+
+
+def example(
+    model: BayesianLeNet, plan: Plan, condition: Condition, data: Dataset, position: int, measure: str
+) -> Example:
+    positions = range(position, position + 1)
+    images, indices = shifted_images(plan, condition, data, positions, model.input_shape[0])
+    settings = Settings(
+        pattern=position,
+        sampling=condition.sampling,
+        repeat=position,
+        draws=plan.draws,
+        seed=plan.seed,
+        measure=measure,
+    )
+    _, name, level = condition
+    if level and name in BOXES:
+        left, top = box_corners(int(level), (SIDE, SIDE), positions, plan.seed)[0].tolist()
+        settings = replace(settings, box=int(level), left=left, top=top, colour=BOXES[name])
+    elif level and name in ("gaussian", "poisson"):
+        settings = replace(settings, **{name: level})  # type: ignore[arg-type]
+    elif level:
+        settings = replace(settings, other=name, level=float(level))
+    return Example(images[0], int(indices[0]), settings, predict_one(model, images[0], settings))

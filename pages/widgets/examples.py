@@ -1,0 +1,87 @@
+"""The images behind a clicked point."""
+
+from dataclasses import asdict
+
+import streamlit as st
+
+from core.data.catalogue import CATALOGUE, describe, is_present, sample_of
+from core.errors import DoubtscopeError
+from core.figures.charts import condition_title
+from core.figures.panels import Selection
+from core.figures.style import number, percent
+from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
+from core.model import BayesianLeNet
+from core.study.examples import Example, example
+from core.study.plan import Condition
+from core.study.run import check_data
+from core.study.storage import Study
+from core.uncertainty import PARTS
+
+from . import studies
+from .shared import compute, dataset_named, model_named, offer_download, picker, plain
+from .state import View, open_view
+
+
+@st.dialog("The images behind this point", width="large", on_dismiss="rerun")
+def show(shown: Selection, study_id: str, sampling: str, shift: str, level: float, metric: str) -> None:
+    st.session_state.dialog_open = True
+    study = next(each for each in shown.studies if each.plan.id == study_id)
+    condition = Condition(sampling, shift, level)
+    data = study.plan.data_of(condition)
+    st.markdown(plain(f"{study.title} · {describe(data)} · {condition_title(shift, level)} · {sampling} sampling"))
+    try:
+        model = model_named(study.plan.model)
+        if model.fingerprint != study.plan.weights:
+            raise DoubtscopeError(
+                f"{model.name} has been retrained since this study, so its results cannot be repeated."
+            )
+        if is_present(data):
+            _images(study, model, condition, metric if metric in PARTS else "total", shown.measure)
+        else:
+            _offers(study, data)
+    except DoubtscopeError as error:
+        st.error(plain(str(error)))
+
+
+def _offers(study: Study, data: str) -> None:
+    st.info(
+        f"A study keeps its images' positions but not the images, and {CATALOGUE[data].title} is not on this machine."
+    )
+    with st.container(horizontal=True):
+        offer_download(data, "examples", scope="fragment")
+        if st.button("Run this study on the embedded sample"):
+            studies.repeat(study, sample_of(study.plan.data))
+            st.rerun()
+
+
+def _images(study: Study, model: BayesianLeNet, condition: Condition, part: str, measure: str) -> None:
+    plan, summary = study.plan, study.summary(condition) or {}
+    data = check_data(plan, dataset_named(plan.data_of(condition)))
+    rows = {
+        f"The most uncertain ({part})": summary["most"].get(f"{measure}_{part}", []),
+        "The least uncertain": summary["least"].get(f"{measure}_{part}", []),
+        "Confidently wrong": summary["wrong"],
+    }
+    st.caption("Click an image to open it on Explore with the very same noise and draws.")
+    if condition.sampling == "random" and model.device.type != plan.device:
+        st.warning(f"The study ran on {plan.device}. Random draws differ on this device, so the numbers will too.")
+    for title, positions in rows.items():
+        found = [compute(example, model, plan, condition, data, position, measure) for position in positions]
+        items = [
+            _thumbnail(place, each, data.classes[data.labels[each.number]], part) for place, each in enumerate(found)
+        ]
+        st.markdown(f"**{title}**" + ("" if found else ": none"))
+        if (picked := picker(title, thumbnails_html("examples", items))) is not None:
+            chosen = found[int(picked)]
+            open_view(View(**asdict(chosen.settings), model=model.name, data=data.name, image=chosen.number))
+            st.switch_page("pages/explore.py")
+
+
+def _thumbnail(place: int, found: Example, label: str, part: str) -> Thumbnail:
+    prediction = found.prediction
+    lines = (
+        f"{label} → {prediction.label}",
+        f"{percent(prediction.confidence)} · {number(prediction.parts[part].value)}",
+    )
+    title = f"Image {found.number}, label {label}, predicted {prediction.label}"
+    return Thumbnail(place, data_url(to_picture(found.image)), title, lines)

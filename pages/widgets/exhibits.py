@@ -1,0 +1,84 @@
+"""The lab's tabs of results."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.figures import contents, tables
+from core.figures.panels import CONFIG, Selection
+from core.study.findings import THESIS_MODELS, Reproduction
+from core.study.verdicts import HYPOTHESES
+
+from . import examples
+from .shared import picker
+from .state import EXAMPLES, open_example
+
+HINT = "Click a point or a bar to see its images. Bands and whiskers are one standard error."
+EXAMPLE_AFTER = {"5.4": "5.5", "5.6": "5.7"}
+
+
+def verdicts(shown: Selection) -> None:
+    name = st.session_state.setdefault("hypothesis", "H3")
+    picker("scoreboard", tables.scoreboard_html(shown, name), lambda picked: st.session_state.update(hypothesis=picked))
+    st.markdown(f"##### {name}. {HYPOTHESES[name].claim}")
+    st.caption(f"Choose another hypothesis in the table. {HINT}")
+    for place, group in enumerate(shown.groups):
+        part = replace(shown, studies=tuple(group))
+        st.html(tables.cases_html(part, name))
+        _exhibit(contents.FOR_HYPOTHESIS[name], part, place)
+
+
+def thesis_figures(shown: Selection) -> None:
+    references = {study.plan.model: study for study in shown.studies if study.is_reference}
+    pair = [references[name] for name in THESIS_MODELS if name in references]
+    ours = Reproduction(pair[0], pair[1], shown.measure) if len(pair) == 2 else None
+    st.caption(f"The figures of Elshamouty's thesis, under its numbers, from our results. {HINT}")
+    for number, exhibit in contents.THESIS.items():
+        st.markdown(f"##### {exhibit.heading}")
+        _exhibit(exhibit, shown)
+        if ours:
+            st.html(tables.findings_html(ours, number))
+        if (example := EXAMPLE_AFTER.get(number)) and st.button(
+            f"Open Figure {example} on Explore: {EXAMPLES[example].title}"
+        ):
+            open_example(example)
+            st.switch_page("pages/explore.py")
+
+
+def beyond(shown: Selection) -> None:
+    topics = list(contents.BEYOND)
+    topic = st.pills("Topic", topics, default=topics[0], required=True, key="topic", label_visibility="collapsed")
+    for exhibit in contents.BEYOND[topic]:
+        st.markdown(f"##### {exhibit.heading}")
+        _exhibit(exhibit, shown)
+
+
+@st.fragment
+def _exhibit(exhibit: contents.Exhibit, shown: Selection, place: int = 0) -> None:
+    drawn = _drawn(exhibit, shown) if all(study.is_finished for study in shown.studies) else exhibit.draw(shown)
+    if drawn is None:
+        st.caption("The chosen studies have nothing to show here.")
+    elif isinstance(drawn, str):
+        st.html(drawn)
+    else:
+        # A new key clears the selection, so that the same point can be clicked again.
+        name, clicks = f"{exhibit.title} {place}", st.session_state.setdefault("clicks", Counter())
+        event = st.plotly_chart(
+            drawn,
+            key=f"{name} {clicks[name]}",
+            on_select="rerun",
+            selection_mode="points",
+            config=CONFIG,
+            alt=exhibit.title,
+        )
+        if points := [point["customdata"] for point in event.selection.points if "customdata" in point]:
+            clicks[name] += 1
+            examples.show(shown, *points[0])
+
+
+@lru_cache(maxsize=64)
+def _drawn(exhibit: contents.Exhibit, shown: Selection) -> go.Figure | str | None:
+    return exhibit.draw(shown)

@@ -1,0 +1,29 @@
+"""Rebuild the reference studies in assets/studies from the full test sets: python -m scripts.build_references"""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from core import load_dataset, load_model
+from core.data.downloads import SOURCES
+from core.folders import SHIPPED_MODELS
+from core.study.plan import make_plan
+from core.study.run import run_study
+from core.study.storage import REFERENCES
+
+
+def main() -> None:
+    for name in SOURCES:
+        load_dataset(name)  # Stops here if one is missing: a reference never uses a sample.
+    for path in sorted(SHIPPED_MODELS.iterdir()):
+        model = load_model(path, "cpu")  # So that every machine can repeat the random draws.
+        with TemporaryDirectory() as folder:
+            study = run_study(model, make_plan(model, model.card["data"]), Path(folder))
+            skipped = shutil.ignore_patterns("conditions", ".lock")
+            shutil.copytree(study.folder, REFERENCES / model.name, ignore=skipped, dirs_exist_ok=True)
+        (REFERENCES / model.name).chmod(0o755)
+        print(model.name, study.plan.id)
+
+
+if __name__ == "__main__":
+    main()
