@@ -63,7 +63,8 @@ def step_seconds(page: Page) -> float:
 
 def measure(browser: Browser, script: Path, *queries: str) -> list[float]:
     """The time from the server's start to the first result, and then a step's under each query."""
-    began, times = time.perf_counter(), []
+    began = time.perf_counter()
+    times: list[float] = []
     with streamlit(script) as url:
         for query in queries:
             page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
 import streamlit as st
+import torch
 
 from core.data.catalogue import CATALOGUE
 from core.data.datasets import Dataset, load_dataset
@@ -22,7 +23,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 FRONTEND = Path(__file__).with_name("frontend")
-_WORKER = ThreadPoolExecutor(1)
+# Half the cores stay free for the browser and the server: a thread that must wait for one stalls all the others.
+_WORKER = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(max(torch.get_num_threads() // 2, 1),))
 
 
 @contextmanager

@@ -33,9 +33,9 @@ DEFAULTS = asdict(View())
 EXAMPLES = {
     "4.6": Example("a ship", View(model="cifar10-thesis", data="cifar10-sample", image=1)),
     "5.5": Example(
-        "one box in two places", View(model="mnist-thesis", image=8, box=22, left=10, top=10), {"left": 0, "top": 0}
+        "one box in two places", View(model="mnist-thesis", image=2, box=22, left=10, top=10), {"left": 0, "top": 0}
     ),
-    "5.7": Example("a letter taken for a noisy digit", View(model="mnist-thesis", data="letters-sample", image=0)),
+    "5.7": Example("a letter taken for a noisy digit", View(model="mnist-thesis", data="letters-sample", image=5)),
 }
 
 
