@@ -8,6 +8,7 @@ from pages.widgets.shared import model_named, page
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
     with page("Explore"):
+        st.session_state.sidebar_drawn = False
         state.read_url()
         with st.sidebar:
             controls.model_picker()
@@ -16,4 +17,4 @@ if __name__ == "__main__":
             controls.main_controls()
             controls.more_controls()
         readout.show(model, chosen)
-        state.write_url()
+        st.session_state.sidebar_drawn = True

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import plotly.graph_objects as go
 
@@ -12,10 +12,12 @@ from ..study.plan import BOXES, CLEAN, NOISES
 from . import charts, tables
 from .panels import Selection
 
+Drawn: TypeAlias = go.Figure | str | None  # A chart, HTML, or None where the studies lack its data.
+
 
 class Exhibit(NamedTuple):
     title: str
-    draw: Callable[[Selection], go.Figure | str | None]  # A chart, HTML, or None where the studies lack its data.
+    draw: Callable[[Selection], Drawn]
     number: str = ""  # The thesis's.
 
     @property

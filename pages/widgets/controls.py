@@ -13,25 +13,25 @@ from core.shifts import BOX_COLOURS, SHIFTS
 from core.uncertainty import MEASURES
 
 from .shared import model_named, toasting
-from .state import control, update, view
+from .state import control, shift_changed, update, view
 
 
 def model_picker() -> None:
-    control(st.selectbox, "Model", "model", list(list_models()), on_change=lambda: switch_model(st.session_state.model))
+    control(st.selectbox, "Model", "model", list(list_models()), apply=switch_model)
 
 
 @toasting
-def switch_model(name: str) -> None:
+def switch_model(model: str) -> None:
     """A gallery that showed the old model's own images follows to the new model's."""
-    old, own = view(), sample_of(model_named(name).card["data"])
-    update(model=name)
+    old, own = view(), sample_of(model_named(model).card["data"])
+    update(model=model)
     if own != sample_of(old.data) == st.session_state.get("own_data"):
         update(data=own, image=SHOWCASE[own])
 
 
 def main_controls() -> None:
     for name in ("gaussian", "poisson"):
-        control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05)
+        control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05, apply=shift_changed)
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
     control(
         st.segmented_control,
@@ -65,7 +65,7 @@ def more_controls() -> None:
             "other",
             OTHER_SHIFTS,
             format_func=lambda name: SHIFTS[name].title,
-            on_change=lambda: update(other=st.session_state.other, level=0.0),
+            apply=lambda other: update(other=other, level=0.0),
         )
         other = SHIFTS[now.other]
         levels = [float(level) for level in other.levels]

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
-import plotly.graph_objects as go
 import streamlit as st
 
 from core.figures import contents, tables
@@ -80,5 +79,5 @@ def _exhibit(exhibit: contents.Exhibit, shown: Selection, place: int = 0) -> Non
 
 
 @lru_cache(maxsize=64)
-def _drawn(exhibit: contents.Exhibit, shown: Selection) -> go.Figure | str | None:
+def _drawn(exhibit: contents.Exhibit, shown: Selection) -> contents.Drawn:
     return exhibit.draw(shown)

@@ -16,11 +16,12 @@ from core.shifts import BOX_COLOURS
 
 from .shared import component, compute, download_button, plain
 from .sources import Chosen
-from .state import EXAMPLES, View, open_example, update, view
+from .state import EXAMPLES, View, open_example, shift_changed, update, view, write_url
 
 RECENT = 8
 
 
+@st.fragment(key="result")
 def show(model: BayesianLeNet, chosen: Chosen) -> None:
     now, session = view(), st.session_state
     result = compute(examine, model, chosen.image, now, chosen.partner)
@@ -42,8 +43,9 @@ def show(model: BayesianLeNet, chosen: Chosen) -> None:
             "shade": BOX_COLOURS[now.colour],
             "panels": readout_html(result, _sweep(model, chosen), session.get("pinned"), session.get("recent", ())),
         },
-        on_box_change=lambda: update(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
+        on_box_change=lambda: shift_changed(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
     )
+    write_url()
 
 
 def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
@@ -70,7 +72,7 @@ def _actions(result: Result, caption: str) -> None:
             list(EXAMPLES),
             format_func=lambda figure: f"Figure {figure}: {EXAMPLES[figure].title}",
             key="example",
-            on_click=lambda: open_example(session.example),
+            on_click=_example,
         )
 
         def numbers() -> str:
@@ -97,3 +99,9 @@ def _reset() -> None:
     st.session_state.view = View(model=now.model, data=now.data, image=now.image)
     for name in ("recent", "pinned", "swept"):
         st.session_state.pop(name, None)
+    st.rerun()
+
+
+def _example() -> None:
+    open_example(st.session_state.example)
+    st.rerun()

@@ -63,13 +63,20 @@ def open_example(figure: str) -> None:
     st.session_state.to_pin = EXAMPLES[figure].pinned
 
 
-def control(widget: Callable[..., Any], label: str, field: str, *args: Any, **options: Any) -> None:
-    """Draw a widget that shows and sets one field of the view."""
+def shift_changed(**changes: Any) -> None:
+    """Redraw the result alone, unless the sidebar is out of date or shows what depends on the change."""
+    update(**changes)
+    st.rerun("result" if st.session_state.get("sidebar_drawn") and not st.session_state.get("more") else "app")
+
+
+def control(
+    widget: Callable[..., Any], label: str, field: str, *args: Any, apply: Callable[..., None] = update, **options: Any
+) -> None:
+    """Draw a widget that shows one field of the view, and calls `apply(field=value)` when it is changed."""
     value = getattr(view(), field)
     if st.session_state.get(field) != value:
         st.session_state[field] = value
-    options.setdefault("on_change", lambda: update(**{field: st.session_state[field]}))
-    widget(label, *args, key=field, **options)
+    widget(label, *args, key=field, on_change=lambda: apply(**{field: st.session_state[field]}), **options)
 
 
 def to_query(shown: View) -> dict[str, str]:

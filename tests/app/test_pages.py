@@ -1,0 +1,141 @@
+import html
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as values
+from streamlit.testing.v1 import AppTest
+
+from core import decompose, shift
+from core.figures.style import number
+from core.folders import ROOT
+from pages.widgets.state import DEFAULTS, EXAMPLES, to_query
+
+
+def opened(script="app.py", **query):
+    app = AppTest.from_file(ROOT / script, default_timeout=60)
+    app.query_params.update(query)
+    return checked(app.run())
+
+
+def checked(app):
+    assert not app.exception
+    assert not app.error
+    return app
+
+
+def component(app, field):
+    return next(data[field] for each in app.get("bidi_component") if field in (data := json.loads(each.proto.json)))
+
+
+def shown(app, name):
+    return html.unescape(re.search(f'data-value="{name}">(.*?)<', component(app, "panels"))[1])
+
+
+def click(app, label):
+    return checked(next(button for button in app.button if button.label == label).click().run())
+
+
+@pytest.mark.parametrize("script", ["app.py", "pages/explore.py"])
+def test_explore_opens_with_a_result(script):
+    app = opened(script)
+    assert (app.selectbox("model").value, shown(app, "label")) == ("mnist-variational", "3")
+    assert any("Running on" in caption.value for caption in app.caption)
+
+
+def test_a_slider_gives_the_librarys_numbers_and_enters_the_url(model, digits):
+    app = checked(opened().slider("gaussian").set_value(0.6).run())
+    assert shown(app, "aleatoric") == number(
+        float(decompose(model.predict(shift(digits[3], "gaussian", 0.6))).aleatoric)
+    )
+    assert dict(app.query_params) in ({"gaussian": "0.6"}, {"gaussian": ["0.6"]})
+    assert shown(opened(gaussian="0.6"), "total") == shown(app, "total")
+
+
+@pytest.mark.parametrize(("sampling", "distinct"), [("fixed", 1), ("random", 4)])
+def test_predict_again(sampling, distinct):
+    app = opened(sampling=sampling, gaussian="0.7")
+    for _ in range(3):
+        click(app, "Predict again")
+    strip = re.findall(r'title="epistemic">.*?</i>(.*?)<', component(app, "panels"))
+    assert (len(strip), len(set(strip))) == (4, distinct)
+    assert ("Heatmaps use fixed draws" in component(app, "panels")) == (sampling == "random")
+
+
+def test_pin_and_reset():
+    app = opened(poisson="0.5", image="7")
+    before = shown(app, "total")
+    click(app, "Pin to compare").slider("poisson").set_value(0.9).run()
+    assert f"<td>{before}</td><td>{shown(app, 'total')}</td>" in component(app, "panels")
+    click(app, "Reset")
+    assert (app.slider("poisson").value, shown(app, "label")) == (0, "7")
+    assert "Pinned" not in component(app, "panels")
+
+
+def test_the_gallery_follows_the_model():
+    app = checked(opened().selectbox("model").select("cifar10-variational").run())
+    assert component(app, "caption") == "CIFAR-10 (embedded sample), label ship"
+
+
+def test_one_draw_is_not_estimable():
+    assert shown(opened(draws="1"), "epistemic") == "not estimable"
+
+
+def test_figure_5_5_has_two_predictions():
+    example = EXAMPLES["5.5"]
+    query = to_query(example.view)
+    moved = query | {name: str(value) for name, value in example.pinned.items()}
+    assert shown(opened(**query), "label") != shown(opened(**moved), "label")
+
+
+def test_a_link_cannot_name_a_path():
+    app = opened(model=str(ROOT / "models/mnist-thesis.safetensors"))
+    assert app.selectbox("model").value == "mnist-variational"
+    assert "model" in app.toast[0].value
+
+
+WORDS = [
+    "0",
+    "1",
+    "-1",
+    "0.5",
+    "32",
+    "33",
+    "999",
+    "1e99",
+    "nan",
+    "",
+    "<b>",
+    "thesis",
+    "random",
+    "blend",
+    "jpeg",
+    "False",
+]
+WORDS += ["cifar10", "cifar10-sample", "cifar10-thesis", "epsilon", "white"]
+
+
+@settings(max_examples=25)
+@given(values.dictionaries(values.sampled_from(list(DEFAULTS)), values.sampled_from(WORDS), min_size=3))
+def test_any_link_gives_a_result(query):
+    assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", component(opened(**query), "panels")))
+
+
+def test_the_lab_opens_on_the_references_and_switches_measure():
+    app = opened("pages/hypotheses.py")
+    assert len(app.multiselect("studies").value) == 4
+    board = component(app, "html")
+    assert board.count('class="badge') == 7 * (1 + 4 * 2)
+    assert component(checked(app.selectbox("lab_measure").select("thesis").run()), "html") != board
+
+
+def test_as_in_the_thesis():
+    app = click(opened("pages/hypotheses.py"), "As in the thesis")
+    assert (app.multiselect("studies").value, app.selectbox("lab_measure").value) == (
+        ["mnist-thesis", "cifar10-thesis"],
+        "thesis",
+    )
+    figures = [found[1] for each in app.markdown if (found := re.match(r"#+ Figure (\S+)\. ", each.value))]
+    assert figures == ["4.2", "4.4", "5.1", "5.2", "5.3", "5.4", "5.6", "5.8", "5.9", "A.1", "A.2", "A.3"]
+    assert sum("The thesis:" in each.proto.body for each in app.get("html")) == 11

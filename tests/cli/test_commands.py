@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from core import decompose, load_image, load_model
+from core.cli import main
+from core.folders import ROOT
+
+UPLOADS = ROOT / "tests/uploads"
+SIX = UPLOADS / "six-photo.jpg"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_help_does_not_import_torch():
+    check = "import sys, core.cli; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
+
+
+def test_predict_gives_the_librarys_numbers(run, model):
+    status, out, _ = run("predict", SIX, "--json", "--measure", "entropy", "--device", "cpu")
+    line, probs = json.loads(out), model.predict(load_image(SIX, model))
+    assert (status, list(line)) == (0, ["file", "label", "probabilities", "aleatoric", "epistemic", "total"])
+    assert (line["label"], line["probabilities"]) == ("6", probs.mean(0)[0].tolist())
+    assert line["epistemic"] == float(decompose(probs, "entropy").epistemic)
+
+
+def test_one_bad_file_does_not_cost_the_others(run):
+    status, out, err = run("predict", UPLOADS / "blank.png", SIX, "--draws", 1)
+    assert status == 2
+    assert "blank.png" in err
+    assert out.splitlines()[1].split()[:2] == [str(SIX), "6"]
+    assert "not estimable" in out
+
+
+def test_explain_writes_a_sheet_and_replaces_nothing_unasked(run, tmp_path):
+    assert run("explain", SIX, "--out", "sheet.png")[0] == 0
+    with Image.open("sheet.png") as sheet:
+        assert len(sheet.getcolors(10**6)) > 500
+    first = (tmp_path / "sheet.png").read_bytes()
+    assert run("explain", SIX, "--out", "sheet.png", "--seed", 1)[0] == 2
+    assert (tmp_path / "sheet.png").read_bytes() == first
+    assert run("explain", SIX, "--out", "sheet.png", "--seed", 1, "--force")[0] == 0
+    assert (tmp_path / "sheet.png").read_bytes() != first
+
+
+def test_a_trained_model_is_listed_and_predicts(run, small_mnist, monkeypatch):
+    from dataclasses import replace
+
+    from core import recipes
+
+    monkeypatch.setattr(recipes, "THESIS", replace(recipes.THESIS, validation=100))
+    command = "train", "--data", "mnist", "--method", "thesis", "--epochs", 5, "--images", 1500
+    assert run(*command)[0] == 0
+    assert load_model("my-mnist-thesis").card["recipe"]["images"] == 1500
+    assert "my-mnist-thesis" in run("models")[1]
+    assert json.loads(run("predict", SIX, "--model", "my-mnist-thesis", "--json")[1])["label"] == "6"
+    assert "already exists" in run(*command)[2]
+
+
+def test_study_gates_on_required_hypotheses(run, tmp_path):
+    command = ["study", "--model", "mnist-thesis", "--out", "audit", "--images", 100, "--sampling", "fixed"]
+    command += ["--shifts", "gaussian,poisson", "box"]
+    status, out, err = run(*command, "--require", "H1,h7")
+    assert (status, len(out.splitlines())) == (0, 8)
+    assert "embedded sample" in err
+    assert {"curves.csv", "verdicts.json", "report.html"} <= {path.name for path in (tmp_path / "audit").iterdir()}
+    status, _, err = run(*command, "--require", "H1,H6")
+    assert status == 1
+    assert "not holding: H6." in err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "frobnicate", "predict", "predict missing.png", "predict .", f"predict {SIX} --model nope",
+        f"predict {SIX} --draws many", f"predict {SIX} --draws 0", f"predict {SIX} --device tpu",
+        f"explain {SIX} --out sheet.jpg", f"explain {SIX} --out {SIX}/sheet.png", "download imagenet",
+        "train --data mnist --out m", "train --data mnist --method magic", "train --data mnist --epochs 0",
+        "study --out s --images -1", "study --out s --images 5000", "study --out s --shifts fog",
+        "study --out s --require H8", "study --out s --measure x", "study --out s --data cifar10-sample",
+        f"study --out {SIX}", "study --out s stray",
+    ],
+)  # fmt: skip
+def test_a_mistake_gives_one_line_and_writes_nothing(run, tmp_path, arguments):
+    status, out, err = run(*arguments.split())
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert not list(tmp_path.iterdir())

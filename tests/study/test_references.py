@@ -1,0 +1,19 @@
+import pytest
+
+from core import load_model
+from core.folders import SHIPPED_MODELS
+from core.shifts import SHIFTS
+from core.study.plan import STUDY_SHIFTS, base_shift
+from core.study.storage import REFERENCES, open_study
+
+
+@pytest.mark.parametrize("name", [path.stem for path in SHIPPED_MODELS.iterdir()])
+def test_a_reference_matches_its_shipped_weights(name):
+    study = open_study(REFERENCES / name)
+    plan = study.plan
+    assert plan.weights == load_model(name).fingerprint, "Run python -m scripts.build_references"
+    assert plan.levels == {shift: list(SHIFTS[base_shift(shift)].levels) for shift in STUDY_SHIFTS}
+    assert set(plan.counts.values()) == {1000}
+    assert not any("sample" in data for data in plan.counts)
+    assert len(study.rows("verdicts")) == 7 * 2 * 3
+    assert sum(path.stat().st_size for path in study.folder.rglob("*")) < 500_000

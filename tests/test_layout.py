@@ -1,0 +1,29 @@
+import ast
+import subprocess
+import sys
+
+from core.folders import ROOT
+
+
+def absolute_imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.split(".")[0]
+
+
+def test_core_imports_itself_relatively_and_leaves_drawing_to_figures():
+    for path in (ROOT / "core").rglob("*.py"):
+        banned = {"core", "doubtscope", "pages", "streamlit"} | (set() if path.parent.name == "figures" else {"plotly"})
+        assert not banned & set(absolute_imports(path)), path
+
+
+def test_pages_import_core_by_its_checkout_name():
+    for path in [ROOT / "app.py", *(ROOT / "pages").rglob("*.py")]:
+        assert not {"doubtscope", "plotly"} & set(absolute_imports(path)), path
+
+
+def test_the_numerical_modules_need_no_drawing_library():
+    code = "import sys; sys.modules.update(streamlit=None, plotly=None); from core import *; import core.study.run"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+import safetensors.torch
+import torch
+
+from core import DoubtscopeError, load_dataset, load_model
+from core.folders import SHIPPED_MODELS
+from core.model_files import list_models, save_model
+from core.recipes import Recipe, recipe_for
+from core.training import score
+
+SHIPPED = {"mnist-thesis": 0.97, "mnist-variational": 0.985, "cifar10-thesis": 0.4, "cifar10-variational": 0.6}
+
+
+@pytest.mark.parametrize(("name", "floor"), SHIPPED.items())
+def test_shipped_models_are_trained_by_todays_recipe(name, floor):
+    model = load_model(name, "cpu")
+    data, method = name.split("-")
+    assert Recipe(**model.card["recipe"]) == recipe_for(data, method, images=model.card["recipe"]["images"])
+    assert score(model, load_dataset(f"{data}-sample"))["accuracy"] >= floor
+    assert model.posterior.std.mean() > 0.03  # σ starts at 0.007.
+
+
+def test_shipped_mnist_models_left_out_the_embedded_digits():
+    recipe = load_model("mnist-variational").card["recipe"]
+    assert recipe["images"] + recipe["validation"] == 60_000 - len(load_dataset("mnist-sample"))
+
+
+def test_a_saved_model_comes_back_whole(model, own_folders, digits):
+    save_model(model, own_folders / "home/models/mine.safetensors")
+    again = load_model("mine", "cpu")
+    assert (again.fingerprint, again.classes, again.card) == (model.fingerprint, model.classes, model.card)
+    assert again.predict(digits[:3]).equal(model.predict(digits[:3]))
+
+
+def test_a_users_model_cannot_hide_a_shipped_one(colour_model, own_folders):
+    save_model(colour_model, own_folders / "home/models/mnist-thesis.safetensors")
+    assert list_models()["mnist-thesis"].parent == SHIPPED_MODELS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "damaged"),
+        ((SHIPPED_MODELS / "mnist-thesis.safetensors").read_bytes()[:-99], "damaged"),
+        (safetensors.torch.save({"weight": torch.zeros(1)}), "not a Doubtscope model"),
+        (safetensors.torch.save({"a": torch.zeros(1)}, {"doubtscope": json.dumps({"format_version": 99})}), "newer"),
+    ],
+    ids=["empty", "cut", "foreign", "newer"],
+)
+def test_a_bad_file_gets_a_clear_error(tmp_path, content, message):
+    (tmp_path / "bad").write_bytes(content)
+    with pytest.raises(DoubtscopeError, match=message):
+        load_model(tmp_path / "bad")
