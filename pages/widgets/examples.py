@@ -62,7 +62,10 @@ def _images(study: Study, model: BayesianLeNet, condition: Condition, part: str,
         "The least uncertain": summary["least"].get(f"{measure}_{part}", []),
         "Confidently wrong": summary["wrong"],
     }
-    st.caption("Click an image to open it on Explore with the very same noise and draws.")
+    st.caption(
+        f"Under each image: its label → the prediction, and its probability · {part} uncertainty. "
+        "Click one to open it on Explore with the very same noise and draws."
+    )
     if condition.sampling == "random" and model.device.type != plan.device:
         st.warning(f"The study ran on {plan.device}. Random draws differ on this device, so the numbers will too.")
     for title, positions in rows.items():

@@ -33,9 +33,10 @@ def page(title: str) -> Iterator[None]:
     if "routed" not in st.session_state:
         # A deep link to a cold server skips app.py. Any navigation call makes the next run go through it.
         st.session_state.routed = True
-        st.navigation([st.Page(lambda: None, title=title)], position="hidden")
+        stand_ins = [st.Page(lambda: None, title=name, url_path=name.lower()) for name in ("Start", title)]
+        st.navigation(stand_ins, position="hidden")
         st.rerun()
-    st.set_page_config(page_title=f"{title} · Doubtscope", page_icon=":material/blur_on:", layout="wide")
+    st.set_page_config(page_title=f"{title} · Doubtscope", page_icon=_frontend("icon.svg"), layout="wide")
     st.logo(_frontend("logo.svg"), size="large")
     st.html(f"<style>{_frontend('page.css')}</style>")
     st.session_state.arrived = st.session_state.get("page") != title

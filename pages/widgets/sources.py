@@ -122,8 +122,7 @@ def _pad(model: BayesianLeNet) -> Chosen | None:
 
 def _upload(model: BayesianLeNet) -> Chosen | None:
     def keep() -> None:
-        if st.session_state.file is None:
-            st.session_state.pop("upload", None)
+        if st.session_state.file is None:  # Also the first half of a replacement, whose new file may be bad.
             return
         try:
             picture = read_picture(st.session_state.file.getvalue())
@@ -158,7 +157,14 @@ def _upload(model: BayesianLeNet) -> Chosen | None:
     if digits:  # A photo of one thing on a plain ground can pass for ink.
         kind: Literal["primary", "tertiary"] = "primary" if how == "photo" else "tertiary"
         st.button("Use the CIFAR-10 model", on_click=switch_model, args=["cifar10-variational"], type=kind)
+    if file is None:
+        st.button("Discard the picture", on_click=_discard, type="tertiary")
     return Chosen(image, "Your upload")
+
+
+def _discard() -> None:
+    for name in ("upload", "prepared"):
+        st.session_state.pop(name, None)
 
 
 def _prepared(picture: Image.Image, model: BayesianLeNet, find_ink: bool) -> tuple[Tensor, str]:

@@ -10,6 +10,7 @@ def click_point(page, index):
     point.scroll_into_view_if_needed()
     point.hover(force=True)
     expect(page.locator(".hovertext")).to_be_visible()
+    page.wait_for_timeout(300)  # Plotly drops a click that comes within 50 ms of a hover.
     point.click(force=True, delay=50)
 
 
