@@ -89,7 +89,7 @@ def main() -> None:
         (empty := Path(folder, "empty.py")).write_text(EMPTY_PAGE)
         empty_start, baseline = measure(browser, empty, "")
         start, *steps = measure(browser, ROOT / "app.py", *cases.values())
-    header("Page", "Slider step", "Against the empty page (target 3×)")
+    header("Page", "Slider step", "Against the empty page (target 3× at T = 15)")
     row("Empty", ms(baseline), "")
     for name, duration in zip(cases, steps, strict=True):
         row(name, ms(duration), f"{duration / baseline:.1f}×")

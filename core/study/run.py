@@ -17,7 +17,7 @@ from .plan import BOXES, Condition, Plan, base_shift
 from .storage import Study, claim
 from .summary import Record, conclude
 
-PASSES_PER_CHUNK = 60_000  # Images × draws between two looks at `on_progress`, which may cancel.
+PASSES_PER_CHUNK = 30_000  # Images × draws between two looks at `on_progress`, which may cancel.
 
 
 def run_study(model: Model, plan: Plan, folder: Path, on_progress: Callable[[int], object] = int) -> Study:
