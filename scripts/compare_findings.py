@@ -13,11 +13,16 @@ def main() -> None:
     row("The thesis", "", *(hypothesis.thesis for hypothesis in HYPOTHESES.values()))
     for study in (study for study in map(open_study, study_folders()) if study.is_reference):
         for measure in MEASURES:
-            found = [[each["verdict"] for each in study.rows("verdicts", measure=measure, hypothesis=name)] for name in HYPOTHESES]
+            found = [
+                [each["verdict"] for each in study.rows("verdicts", measure=measure, hypothesis=name)]
+                for name in HYPOTHESES
+            ]
             row(f"`{study.title}`", f"`{measure}`", *(" / ".join(dict.fromkeys(verdicts)) for verdicts in found))
 
     mnist, cifar = (open_study(REFERENCES / name) for name in THESIS_MODELS)
-    header("Figure", "The thesis found", *(f"Ours, `{measure}`" for measure in MEASURES), "Likely reason for a difference")
+    header(
+        "Figure", "The thesis found", *(f"Ours, `{measure}`" for measure in MEASURES), "Likely reason for a difference"
+    )
     for finding in FINDINGS:
         outcomes = [finding.check(Reproduction(mnist, cifar, measure)) for measure in MEASURES]
         cells = [f"**{'Matches' if matches else 'Differs'}:** {ours}" for matches, ours in outcomes]

@@ -83,27 +83,27 @@ def relevance(image: Tensor, weights: Weights, rule: str, bounds: Bounds) -> tup
         flow = torch.bmm(flow / _stabilise(totals), weight).mul_(inputs)
 
     flow = flow.transpose(0, 1).reshape(logits.shape[1], -1, 5, 5)  # Classes become the batch.
-    for inputs, weight, routes in reversed(convolutions):
-        flow = _through_pool_and_convolution(flow, weight, routes)
-        flow = flow.unflatten(1, (draws, -1)).mul_(inputs.unflatten(1, (-1, weight.shape[2]))).flatten(1, 2)
-    return flow.unflatten(1, (draws, -1)).sum(2).transpose(0, 1), logits
+    flow = F.pixel_shuffle(_through_pool_and_convolution(flow, *convolutions[1]).flatten(1, 3), 2)
+    flow = F.pixel_shuffle(_through_pool_and_convolution(flow, *convolutions[0]).sum(2).flatten(1, 2), 2)
+    return flow.transpose(0, 1), logits
 
 
 def _stabilise(totals: Tensor) -> Tensor:
     return totals + torch.where(totals < 0, -EPSILON, EPSILON)
 
 
-def _through_pool_and_convolution(flow: Tensor, weight: Tensor, routes: Tensor) -> Tensor:
-    """Σ_j w_ij R_j / z_j [K,T·in,H+4,W+4] for the pooled maps' relevance [K,T·out,H/2,W/2].
+def _through_pool_and_convolution(flow: Tensor, inputs: Tensor, weight: Tensor, routes: Tensor) -> Tensor:
+    """The pooled maps' relevance [K,T·out,h,w] → the inputs' [K,T,in,4,h+2,w+2].
 
-    `routes` [1,T·out,H,W] is 1/z where a position won its pool and 0 elsewhere. A transposed
+    `routes` [1,T·out,2h,2w] is 1/z where a position won its pool and 0 elsewhere. A transposed
     convolution into so few channels would leave most vector lanes idle, so it is done on the pooled
     grid, with the four places of a pool as channels on both sides: a 3×3 kernel, four times as wide.
     """
-    draws, outputs, inputs = weight.shape[:3]
+    draws, outputs, channels = weight.shape[:3]
     # The 5×5 kernel within a 6×6 one, once for each place in the pool that it can start from.
     placed = torch.stack([F.pad(weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)], dim=2)
-    kernel = F.pixel_unshuffle(placed.view(draws * outputs * 4, inputs, 6, 6), 2)
+    kernel = F.pixel_unshuffle(placed.view(draws * outputs * 4, channels, 6, 6), 2)
     places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
     shares = (flow.contiguous().unsqueeze(2) * places).flatten(1, 2)
-    return F.pixel_shuffle(F.conv_transpose2d(shares, kernel, groups=draws), 2)
+    sums = F.conv_transpose2d(shares, kernel, groups=draws).unflatten(1, (draws, channels, 4))
+    return sums.mul_(F.pixel_unshuffle(inputs, 2).unflatten(1, (-1, channels, 4)))

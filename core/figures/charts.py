@@ -144,11 +144,13 @@ def escape_code(shown: Selection) -> go.Figure:
         plan = study.plan
         clean = study.summary(Condition(plan.samplings[0], CLEAN)) or {"class_accuracy": [None] * len(study.classes)}
         ticks = [
-            f"{name[:5]}<br>{'–' if share is None else f'{share:.0%}'}"
+            f"{name}<br>{'–' if share is None else f'{share:.0%}'}"
             for name, share in zip(study.classes, clean["class_accuracy"], strict=True)
         ]
         for name in plan.foreign:
-            axis = x_axis("predicted label, and its accuracy on clean images", type="category", tickangle=0)
+            axis = x_axis(
+                "predicted label, and its accuracy on clean images", type="category", tickangle=0, tickfont={"size": 10}
+            )
             grid.panel(apart.title([study], describe(name)), axis, "share of images", tickformat=".0%")
             for sampling in plan.samplings:
                 if summary := study.summary(Condition(sampling, name)):
@@ -200,8 +202,8 @@ def reliability(shown: Selection, changes: Sequence[tuple[str, float]]) -> go.Fi
                 for sampling in study.plan.samplings:
                     if summary := study.summary(Condition(sampling, *change)):
                         confidence, accuracy, counts = zip(*summary["reliability"], strict=True)
-                        style = shown.line(study, "accuracy", sampling)
-                        style["marker"]["size"] = [3 + 13 * (count / summary["n"]) ** 0.5 for count in counts]
+                        style = shown.line(study, "accuracy", sampling) | {"mode": "markers"}
+                        style["marker"]["size"] = [4 + 16 * (count / summary["n"]) ** 0.5 for count in counts]
                         hover = {"text": counts, "hovertemplate": "%{y:.0%} right of %{text} at %{x:.0%}"}
                         grid.add(x=confidence, y=accuracy, **hover, **style, **shown.series(study, sampling))
     return grid.figure()

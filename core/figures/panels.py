@@ -19,7 +19,7 @@ CONFIG = {
 }
 DASHES = {"fixed": "solid", "random": "dot"}
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star")
-SHADES = (0, -0.45, 0.5, -0.22, 0.25, -0.6)  # Towards black or white, so that a part keeps its hue.
+SHADES = (0, 0.5, -0.35, 0.25, -0.18, 0.65)  # Towards black or white, so that a part keeps its hue.
 GUIDE = {"color": "#8a8f98", "width": 1, "dash": "dash"}
 PANEL_HEIGHT, ABOVE, LEGEND = 185, 34, 30
 

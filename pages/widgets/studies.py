@@ -96,7 +96,7 @@ def new_study() -> None:
         data = st.selectbox("Data", list(dict.fromkeys((best_present(own), sample_of(own)))), format_func=describe)
         others = (*FOREIGN[sample_of(own)], *FURTHER_FOREIGN)
         st.caption("Foreign data: " + ", ".join(describe(best_present(name)) for name in others) + ".")
-        size = len(dataset_named(data))
+        size, actions = len(dataset_named(data)), st.container()
         left, right = st.columns(2)
         settings = {
             "images": left.number_input("Images", 2, size, min(DEFAULT_IMAGES, size)),
@@ -105,12 +105,13 @@ def new_study() -> None:
             "samplings": st.pills("Samplings", SAMPLINGS, selection_mode="multi", default=SAMPLINGS),
             "shifts": st.multiselect("Shifts", STUDY_SHIFTS, THESIS_SHIFTS, format_func=shift_title),
         }
-        st.button(
-            "Run the study", type="primary", width="stretch", on_click=_start, args=[model, data], kwargs=settings
-        )
-        for name in (own, *others):
-            if not is_present(name):
-                offer_download(name, "new study")
+        with actions:
+            st.button(
+                "Run the study", type="primary", width="stretch", on_click=_start, args=[model, data], kwargs=settings
+            )
+            for name in (own, *others):
+                if not is_present(name):
+                    offer_download(name, "new study")
 
 
 @toasting
