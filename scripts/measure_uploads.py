@@ -6,6 +6,7 @@ python -m scripts.measure_uploads [digits a form]
 import io
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -131,6 +132,26 @@ def transparent(digit: Image.Image, colour: str) -> bytes:
     return encode(picture)
 
 
+def printed(digit: Image.Image, rng: Rng, lines: str) -> bytes:
+    """A scan, slightly askew, of the digit on a form or on graph paper."""
+    sheet, marks = Image.new("L", (500, 500), 255), ImageOps.expand(digit, 110)
+    draw, width = ImageDraw.Draw(sheet), int(rng.integers(2, 6))
+    left, top, right, bottom = marks.getbbox() or (0, 0, 0, 0)
+    if lines == "box":
+        room = rng.uniform(30, 90, 4) * (-1, -1, 1, 1)
+        draw.rectangle(np.add((min(left, 170), top, max(right, 330), bottom), room).tolist(), outline=0, width=width)
+    if lines == "underline":  # Half of the digits touch it.
+        level = bottom + rng.choice([0, 12])
+        draw.line((rng.uniform(30, 80), level, rng.uniform(420, 470), level), 0, width)
+    if lines == "graph paper":
+        step, tone = int(rng.integers(25, 60)), int(rng.integers(120, 190))
+        for at in range(step // 2, 500, step):
+            draw.line((0, at, 500, at), tone, 2)
+            draw.line((at, 0, at, 500), tone, 2)
+    sheet.paste(30, mask=marks)
+    return encode(sheet.rotate(rng.uniform(-1.5, 1.5), Image.Resampling.BICUBIC, fillcolor=255), "JPEG")
+
+
 FORMS: dict[str, Callable[[Image.Image, Rng], bytes]] = {
     "white on black": lambda digit, _: encode(digit),
     "black on white": lambda digit, _: encode(ImageOps.invert(digit)),
@@ -156,6 +177,7 @@ FORMS: dict[str, Callable[[Image.Image, Rng], bytes]] = {
     "photo, orange ink": phone(ink=(250, 140, 20)),
     "photo, chalk": phone(ink=(230, 230, 225), paper=(45, 75, 60)),
     **{f"photo, {extra}": phone(extra=extra) for extra in ("shadow", "hand", "dust", "ruled", "squared", "table")},
+    **{lines: partial(printed, lines=lines) for lines in ("box", "underline", "graph paper")},
 }
 
 

@@ -25,6 +25,7 @@ class Ink:
     mask: np.ndarray  # [H,W], the digit's pixels
     box: Box
     contrast: float  # In grey levels.
+    rules: np.ndarray  # [H,W], where the lines of a box, an underline or a grid were erased
 
     @cached_property
     def extent(self) -> int:
@@ -122,13 +123,52 @@ def _trace(depth: np.ndarray) -> Ink | None:
         return None
     # A speck can be far darker than a pencil line, so the largest mark sets the contrast.
     floor = max(MIN_CONTRAST / 2, 0.25 * depth.max())
+    depth, rules = _without_rules(depth, floor)
     labels, _ = ndimage.label(depth > floor, np.ones((3, 3)))
     marked = labels > 0
     main = np.bincount(labels[marked], depth[marked] ** 2).argmax()
     contrast = np.quantile(depth[labels == main], 0.9)
     strength = (depth / contrast).clip(max=1)
     mask = _gather(strength > 0.45)
-    return Ink(strength, mask, _bounds(mask), float(contrast))
+    return Ink(strength, mask, _bounds(mask), float(contrast), rules)
+
+
+def _without_rules(depth: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """Erase straight lines that overshoot the rest of the ink at both ends, as no bar or stem of a digit does."""
+    marks = _gather(depth > floor)
+    box = _bounds(marks)
+    spans = marks[box].shape
+    bands = {axis: band for axis in (0, 1) if (band := _rule_band(marks, axis, spans[axis])).any()}
+    # Above an underline, the only upright line is the stem of a 1 or a 4, so the second try spares it.
+    for axes in ((1, 0), (1,)):
+        if not bands.keys() >= set(axes):
+            continue
+        rest, rules = depth, np.any([bands[axis] for axis in axes], axis=0)
+        for axis in axes:
+            line = marks & bands[axis]
+            # A stroke survives where it is broader than the line, as when it crosses it, or where it is darker.
+            broad = _runs(rest, round(_stroke_width(line)) + 2, 1 - axis)
+            rest = np.where(bands[axis] & (rest < 1.3 * np.quantile(depth[line], 0.7)), broad, rest)
+        if (rest > floor).any():
+            inner = _bounds(_gather(rest > max(floor, 0.45 * rest.max())))
+            extent = max(depth[inner].shape)
+            overshoot = min(min(inner[a].start - box[a].start, box[a].stop - inner[a].stop) for a in axes)
+            if overshoot > 0.08 * extent and 1.15 * extent < max(spans[axis] for axis in axes) < 12 * extent:
+                return rest, rules
+    return depth, np.zeros_like(marks)
+
+
+def _rule_band(marks: np.ndarray, axis: int, span: int) -> np.ndarray:
+    """The surroundings of thin lines that run along `axis` for most of `span`, give or take two degrees."""
+    widened = ndimage.maximum_filter1d(marks, 3 + 2 * (span // 80), 1 - axis)
+    band = _runs(widened, int(0.85 * span) + 1, axis)
+    if not (marks & band).any() or _stroke_width(marks & band) > 0.04 * span:
+        return np.zeros_like(marks)
+    return ndimage.maximum_filter(band, 3)
+
+
+def _runs(values: np.ndarray, length: int, axis: int) -> np.ndarray:
+    return ndimage.grey_opening(values, (1, length) if axis else (length, 1), mode="constant")
 
 
 def _gather(marks: np.ndarray) -> np.ndarray:
@@ -179,7 +219,7 @@ def _texture(ink: Ink, grey: np.ndarray) -> float:
     """The ground's typical detail against the ink's contrast, at a scale too coarse for noise and ruled lines."""
     scale = min(1, 32 / max(grey.shape))
     detail = np.abs(ndimage.laplace(_resize(grey / 255, scale)))
-    ground = ~ndimage.maximum_filter(_resize(ink.mask, scale) > 0, 3)
+    ground = ~ndimage.maximum_filter(_resize(ink.mask | ink.rules, scale) > 0, 3)
     return float(np.median(detail[ground]) * 255 / ink.contrast) if ground.any() else 0
 
 

@@ -4,7 +4,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from core import load_dataset, load_model
-from core.data.ink import find_digit
+from core.data.ink import _find_ink, find_digit
 from scripts.measure_uploads import FORMS, enlarged, pen, score
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -93,3 +93,34 @@ def test_odd_pictures_give_a_digit_or_none(shape, rng):
     for share in (0.01, 0.2, 0.5, 0.99):
         found = find_digit(np.uint8(255) * (rng.random(shape) < share))
         assert found is None or (found.shape, found.max()) == ((28, 28), 255)
+
+
+@pytest.mark.parametrize("width", [1, 3, 8])
+@pytest.mark.parametrize(
+    "strokes",
+    [
+        [(140, 40, 140, 240)],
+        [(140, 40, 140, 240), (80, 240, 200, 240)],
+        [(60, 40, 220, 40, 120, 240)],
+        [(170, 240, 170, 40, 60, 170, 220, 170)],
+        [(80, 40, 200, 40, 200, 140, 80, 140, 80, 240, 200, 240)],
+        [(200, 40, 80, 40, 80, 140, 200, 140, 200, 240, 80, 240)],
+        [(80, 40, 200, 40, 200, 240, 80, 240, 80, 40)],
+    ],
+    ids=["1", "1 with a foot", "7", "4", "2", "5", "0"],
+)
+def test_straight_strokes_are_not_taken_for_ruled_lines(strokes, width):
+    canvas = Image.new("L", (280, 280))
+    for stroke in strokes:
+        ImageDraw.Draw(canvas).line(stroke, 255, width)
+    drawn = np.asarray(canvas)
+    assert np.array_equal(_find_ink(drawn).mask, drawn > 0)
+
+
+def test_a_straight_one_outlasts_its_box():
+    canvas = Image.new("L", (280, 280))
+    draw = ImageDraw.Draw(canvas)
+    draw.line((140, 50, 140, 230), 255, 3)
+    alone = find_digit(np.asarray(canvas))
+    draw.rectangle((60, 20, 220, 260), outline=255, width=3)
+    assert np.array_equal(find_digit(np.asarray(canvas)), alone)
