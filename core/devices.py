@@ -9,8 +9,9 @@ import torch
 from .errors import DoubtscopeError
 
 
-def pick_device(name: str = "auto") -> torch.device:
+def pick_device(name: str | torch.device = "auto") -> torch.device:
     """Resolve "auto" (CUDA, then MPS, then the CPU), "cpu", "cuda", "cuda:N" or "mps"."""
+    name = str(name)
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d{1,2})?", name):
         raise DoubtscopeError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, mps.")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}

@@ -16,4 +16,4 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
 def check_range(what: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
     if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
         kind = "a whole number" if whole else "a number"
-        raise DoubtscopeError(f"{what} must be {kind} from {low:,} to {high:,}, not {value}.")
+        raise DoubtscopeError(f"{what} must be {kind} from {low:,} to {high:,}, not {value!r}.")

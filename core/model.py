@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from . import lenet
-from .data.pixels import match_channels
+from .data.pixels import check_pixels, match_channels
 from .devices import default_budget, full_precision
 from .errors import DoubtscopeError, check_choice, check_range
 from .posteriors.variational import Gaussian
@@ -32,6 +32,9 @@ class Model(Protocol):
 
     @property
     def device(self) -> torch.device: ...
+
+    @property
+    def card(self) -> Mapping[str, Any]: ...
 
     @property
     def classes(self) -> tuple[str, ...]: ...
@@ -131,9 +134,5 @@ def as_batch(images: Tensor) -> Tensor:
         raise DoubtscopeError(
             f"Expected images [N,C,32,32] with 1 or 3 channels, not {list(images.shape)}. load_image prepares a file."
         )
-    if images.numel():
-        low, high = (float(bound) for bound in images.detach().aminmax())
-        # Unclipped noise leaves 0..1, but never gets as far as 8-bit values do.
-        if not (images.is_floating_point() and low >= -64 and high <= 64):
-            raise DoubtscopeError(f"Pixels must be floats in 0..1, not {images.dtype} from {low:g} to {high:g}.")
+    check_pixels(images)
     return images if images.ndim == 4 else images[None]

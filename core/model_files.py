@@ -39,7 +39,9 @@ def save_model(model: BayesianLeNet, path: Path) -> None:
         scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": json.dumps(header)}))
 
 
-def load_model(name: str | Path, device: str = "auto", *, memory_budget: int | None = None) -> BayesianLeNet:
+def load_model(
+    name: str | Path, device: str | torch.device = "auto", *, memory_budget: int | None = None
+) -> BayesianLeNet:
     """Open a model by name or path. `memory_budget` bounds one chunk's working memory, in bytes."""
     target = pick_device(device)
     if memory_budget is not None:

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from .data.pixels import check_pixels
 from .errors import DoubtscopeError, check_choice, check_range
 from .seeds import per_image
 
@@ -51,8 +52,10 @@ def shift(
     """
     check_choice("shift", name, SHIFTS)
     images = torch.as_tensor(images)
-    if images.ndim not in (3, 4) or not images.is_floating_point():
-        raise DoubtscopeError(f"Expected float images [N,C,H,W], not {images.dtype} {list(images.shape)}.")
+    if images.ndim not in (3, 4):
+        raise DoubtscopeError(f"Expected images [N,C,H,W], not {list(images.shape)}.")
+    check_pixels(images)
+    level = level.item() if isinstance(level, Tensor) and level.numel() == 1 else level
     check_choice("box colour", colour, BOX_COLOURS)
     check_range(f"The {name} level", level, 0, SHIFTS[name].limit or min(images.shape[-2:]))
     batch = images if images.ndim == 4 else images[None]

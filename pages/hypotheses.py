@@ -19,7 +19,9 @@ if __name__ == "__main__":
             shown = studies.chooser()
             studies.new_study()
         studies.progress(shown)
-        for tab, draw in zip(st.tabs(list(TABS), key="tab", on_change="rerun"), TABS.values(), strict=True):
+        for tab, draw in zip(
+            st.tabs(list(TABS), key="tab", on_change="rerun", bind="query-params"), TABS.values(), strict=True
+        ):
             if tab.open:
                 with tab:
                     if shown.studies or draw is studies.manage:

@@ -9,6 +9,9 @@ from scipy.stats import ks_2samp
 from core import DoubtscopeError, decompose, explain, load_model, shift
 from core.attribution.lrp import RULES
 from core.devices import pick_device
+from core.examine import Settings, examine, sweep
+from core.figures.readout import readout_html
+from core.figures.sheet import sheet_png
 from core.shifts import SHIFTS
 from core.study.plan import NOISES, make_plan
 from core.study.run import run_study
@@ -86,6 +89,15 @@ def test_memory_stays_near_the_budget(digits):
         held = torch.cuda.memory_allocated()
         model.predict(images, sampling=sampling)
         assert torch.cuda.max_memory_allocated() - held < 2 * 2**27
+
+
+@cuda
+def test_explores_result_is_drawn_from_the_gpu(pair, photos):
+    settings = Settings(gaussian=0.2, box=9)
+    expected, result = (examine(model, photos[1], settings) for model in pair)
+    assert result.prediction.confidence == pytest.approx(expected.prediction.confidence, abs=1e-4)
+    assert expected.prediction.label in readout_html(result, sweep(pair[1], photos[1], settings, "box"))
+    assert sheet_png(result).startswith(b"\x89PNG")
 
 
 @cuda

@@ -59,6 +59,11 @@ def test_a_box_is_a_whole_square_anywhere_inside(colour, shade):
     assert corners == {(top, left) for top in range(3) for left in range(3)}
 
 
+def test_eight_bit_values_are_refused_and_not_clipped():
+    with pytest.raises(DoubtscopeError, match="Pixels"):
+        shift(GREY * 255, "gaussian", torch.tensor(0.3))
+
+
 def test_a_placed_box():
     expected = GREY[0].clone()
     expected[:, 2:7, 20:25] = 0

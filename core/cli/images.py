@@ -1,6 +1,7 @@
 """Commands about single pictures."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,8 +34,7 @@ def predict(
     from ..figures.style import number, percent
     from ..model_files import load_model
 
-    common = {"draws": draws, "sampling": sampling, "seed": seed, "measure": measure}
-    Settings(**common)  # type: ignore[arg-type]
+    settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     network, rows, failed = load_model(model, device), [], False
     for position, file in enumerate(files):
         try:
@@ -43,7 +43,7 @@ def predict(
             fail(str(error))
             failed = True
             continue
-        prediction = predict_one(network, image, Settings(repeat=position, **common))  # type: ignore[arg-type]
+        prediction = predict_one(network, image, replace(settings, repeat=position))
         if as_json:
             typer.echo(json.dumps({"file": str(file), **prediction.as_dict()}))
         else:

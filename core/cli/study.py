@@ -28,7 +28,7 @@ def study(
     per_image: Annotated[bool, typer.Option("--per-image", help="Also write images.csv.")] = False,
 ) -> int:
     """Test the seven hypotheses; write curves.csv, verdicts.json and report.html."""
-    from ..data.catalogue import best_present, describe
+    from ..data.catalogue import best_present, describe, sample_of
     from ..model import SAMPLINGS
     from ..model_files import load_model
     from ..study.plan import STUDY_SHIFTS, THESIS_SHIFTS, make_plan
@@ -60,6 +60,8 @@ def study(
     measures = list(MEASURES) if measure == "all" else [measure]
     _export(finished, measures, per_image)
     note("Data: " + "; ".join(f"{count:,} from {describe(name)}" for name, count in plan.counts.items()) + ".")
+    if any(name == sample_of(name) for name in plan.counts):
+        note("`doubtscope download NAME` gets a full set, which studies then use in place of its sample.")
     _print_verdicts(finished, measures)
     note(f"Wrote {out / 'report.html'}, with curves.csv and verdicts.json beside it.")
     verdicts = [row for name in measures for row in finished.rows("verdicts", measure=name)]
@@ -74,6 +76,7 @@ def _export(study: "Study", measures: list[str], per_image: bool) -> None:
     from ..folders import staged
     from ..study.exports import curves_csv, images_csv, verdicts_json
 
+    per_image = per_image or (study.folder / "images.csv").exists()  # An old one would have another measure.
     writers = {"curves.csv": curves_csv, "verdicts.json": verdicts_json, "report.html": report_html}
     for name, write in (writers | ({"images.csv": images_csv} if per_image else {})).items():
         with staged(study.folder / name) as scratch:
@@ -93,6 +96,11 @@ def _print_verdicts(study: "Study", measures: list[str]) -> None:
         for name, hypothesis in HYPOTHESES.items()
     ]
     table(["", "hypothesis", *(", ".join(column.values()) for column in columns)], rows)
+    verdicts = [row for measure in measures for row in study.rows("verdicts", measure=measure)]
+    for name, sentence in dict.fromkeys(
+        (row["hypothesis"], row["sentence"]) for row in verdicts if row["verdict"] == "undecided" or row["left_out"]
+    ):
+        note(f"{name}: {sentence}")
     for column in columns:
         for warning in study.rows("diagnoses", **column)[0]["warnings"]:
             note(f"{', '.join(column.values())}: {warning}")

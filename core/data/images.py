@@ -81,9 +81,11 @@ def _read_bytes(source: Source) -> bytes:
         data = _read_file(Path(source))
     elif isinstance(source, bytes):
         data = source
+    elif not hasattr(source, "seekable"):
+        raise DoubtscopeError(f"Expected a path, bytes or an open file, not {type(source).__name__}.")
     else:
         if source.seekable():
-            source.seek(0)  # An upload is read again on every rerun.
+            source.seek(0)
         data = source.read(MAX_BYTES + 1)
     if not data:
         raise DoubtscopeError("The file is empty.")

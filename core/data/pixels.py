@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..errors import DoubtscopeError
 from ..lenet import SIDE
 
 LUMINANCE = (0.299, 0.587, 0.114)
@@ -18,6 +19,13 @@ def to_images(pixels: np.ndarray) -> Tensor:
     if images.shape[2:] == (SIDE, SIDE):
         return images
     return F.interpolate(images, (SIDE, SIDE), mode="bilinear").clamp_(0, 1)
+
+
+def check_pixels(images: Tensor) -> None:
+    """Unclipped noise leaves 0..1, but never gets as far as 8-bit values do."""
+    low, high = (float(bound) for bound in images.detach().aminmax()) if images.numel() else (0, 0)
+    if not (images.is_floating_point() and low >= -64 and high <= 64):
+        raise DoubtscopeError(f"Pixels must be floats in 0..1, not {images.dtype} from {low:g} to {high:g}.")
 
 
 def match_channels(images: Tensor, channels: int) -> Tensor:

@@ -202,7 +202,8 @@ def reliability(shown: Selection, changes: Sequence[tuple[str, float]]) -> go.Fi
                 for sampling in study.plan.samplings:
                     if summary := study.summary(Condition(sampling, *change)):
                         confidence, accuracy, counts = zip(*summary["reliability"], strict=True)
-                        style = shown.line(study, "accuracy", sampling) | {"mode": "markers"}
+                        style = shown.line(study, "accuracy", sampling)
+                        style["mode"] = "markers"
                         style["marker"]["size"] = [4 + 16 * (count / summary["n"]) ** 0.5 for count in counts]
                         hover = {"text": counts, "hovertemplate": "%{y:.0%} right of %{text} at %{x:.0%}"}
                         grid.add(x=confidence, y=accuracy, **hover, **style, **shown.series(study, sampling))

@@ -207,7 +207,8 @@ FINDINGS = (
         "5.9",
         "With random sampling, CIFAR-10 raises it and notMNIST hardly does.",
         _only_cifar_raises_epistemic,
-        _SAME_SAMPLINGS,
+        "Our samplings agree, so this repeats the fixed result: our draws disagree most on letters, which the variance "
+        "measure shows as a rise and the thesis measure cannot show.",
     ),
     Finding(
         "A.1",

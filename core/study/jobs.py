@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import uuid
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -18,11 +19,20 @@ from .run import run_study
 from .storage import Study, claim, own_folder
 
 MAX_JOBS = 4
-_CANCEL = "cancel"
 
 _pool: ProcessPoolExecutor | None = None
-_jobs: dict[Path, tuple[Future[None], float]] = {}
+_jobs: dict[Path, "_Job"] = {}
 _lock = threading.Lock()
+
+
+class _Job(NamedTuple):
+    future: Future[None]
+    began: float
+    ticket: Path  # The job runs while this file exists. A queued job cannot be recalled in any other way.
+
+    @property
+    def is_active(self) -> bool:
+        return not self.future.done() and self.ticket.exists()
 
 
 class Progress(NamedTuple):
@@ -39,41 +49,45 @@ class _Cancelled(Exception):
 
 def start(plan: Plan, model: Path) -> None:
     """Start or resume a study in the user's own folder."""
-    global _pool
     folder = own_folder(plan)
     with _lock:
-        active = [each for each, (future, _) in _jobs.items() if not future.done()]
+        active = [each for each, job in _jobs.items() if job.is_active]
         if folder in active:
             return
         if len(active) >= MAX_JOBS:
             raise DoubtscopeError(f"{MAX_JOBS} studies are already running or waiting. Cancel one, or wait.")
-        with claim(folder, plan) as study:
-            if study.is_finished:
-                return
-            (folder / _CANCEL).unlink(missing_ok=True)
-        with suppress(BrokenProcessPool):  # Its worker was killed, so a new pool is needed.
-            if _pool:
-                _jobs[folder] = _pool.submit(_run, plan, model, folder), time.time()
-                return
-        _pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
-        _jobs[folder] = _pool.submit(_run, plan, model, folder), time.time()
+        if folder not in _jobs or _jobs[folder].future.done():  # Else a cancelled job may still hold the folder.
+            with claim(folder, plan) as study:
+                if study.is_finished:
+                    return
+        (ticket := folder / f".job-{uuid.uuid4().hex}").touch()
+        _jobs[folder] = _Job(_submit(plan, model, ticket), time.time(), ticket)
+
+
+def _submit(plan: Plan, model: Path, ticket: Path) -> Future[None]:
+    global _pool
+    with suppress(BrokenProcessPool):  # Its worker was killed, so a new pool is needed.
+        if _pool:
+            return _pool.submit(_run, plan, model, ticket)
+    _pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
+    return _pool.submit(_run, plan, model, ticket)
 
 
 def cancel(study: Study) -> None:
     """What is done stays, and `start` resumes from there."""
-    if study.folder in _jobs and not _jobs[study.folder][0].cancel():
-        (study.folder / _CANCEL).touch()
+    if job := _jobs.get(study.folder):
+        job.ticket.unlink(missing_ok=True)
 
 
 def progress(study: Study) -> Progress:
-    times, total = study.finish_times(), len(study.plan.conditions)
-    future, began = _jobs.get(study.folder, (None, 0.0))
-    running = future is not None and not future.done()
-    recent = [moment for moment in times if moment > began]
-    left = (recent[-1] - recent[0]) / (len(recent) - 1) * (total - len(times)) if running and len(recent) > 2 else None
-    error = future.exception() if future and not running and not future.cancelled() else None
+    times, total, job = study.finish_times(), len(study.plan.conditions), _jobs.get(study.folder)
+    if job and job.is_active:
+        recent = [moment for moment in times if moment > job.began]
+        pace = (recent[-1] - recent[0]) / (len(recent) - 1) if len(recent) > 2 else None
+        return Progress(len(times), total, True, pace and pace * (total - len(times)), None)
+    error = job.future.exception() if job and job.future.done() else None
     message = "Its process was killed." if isinstance(error, BrokenProcessPool) else str(error)
-    return Progress(len(times), total, running, left, message if error else None)
+    return Progress(len(times), total, False, None, message if error else None)
 
 
 def _prepare_worker() -> None:
@@ -89,10 +103,12 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _run(plan: Plan, model: Path, folder: Path) -> None:
+def _run(plan: Plan, model: Path, ticket: Path) -> None:
     def check(done: int) -> None:
-        if (folder / _CANCEL).exists():
+        if not ticket.exists():
             raise _Cancelled
 
     with suppress(_Cancelled):
-        run_study(load_model(model, plan.device), plan, folder, check)
+        check(0)
+        run_study(load_model(model, plan.device), plan, ticket.parent, check)
+        ticket.unlink(missing_ok=True)

@@ -34,7 +34,8 @@ def run_study(model: Model, plan: Plan, folder: Path, on_progress: Callable[[int
                     on_progress(done)
                     parts.append(evaluate(model, plan, condition, sets[plan.data_of(condition)], positions))
                 study.save_record(condition, {name: torch.cat([part[name] for part in parts]) for name in parts[0]})
-            study.save_results(conclude(plan, study.record, len(model.classes)))
+            history = model.card.get("history", [])
+            study.save_results(conclude(plan, study.record, len(model.classes)) | {"history": history})
         on_progress(len(plan.conditions))
     return study
 

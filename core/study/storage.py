@@ -10,7 +10,7 @@ import json
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,6 @@ from filelock import FileLock, Timeout
 from ..data.catalogue import CATALOGUE
 from ..errors import DoubtscopeError
 from ..folders import ASSETS, home_folder, staged
-from ..model_files import list_models, load_model
 from .plan import CLEAN, Condition, Plan
 from .summary import Record, summarise
 
@@ -46,10 +45,6 @@ class Study:
     @property
     def is_reference(self) -> bool:
         return self.folder.parent == REFERENCES
-
-    @property
-    def has_records(self) -> bool:
-        return all(map(self.has, self.plan.conditions))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -86,12 +81,8 @@ class Study:
         return means.get(metric) or means.get(f"{measure}_{metric}")
 
     def history(self) -> list[dict[str, float]]:
-        """The model's figures in each epoch of its training, if it is still among the listed models."""
-        with suppress(DoubtscopeError):
-            model = load_model(self.plan.model, "cpu") if self.plan.model in list_models() else None
-            if model and model.fingerprint == self.plan.weights:
-                return model.card["history"]
-        return []
+        """The model's figures in each epoch of its training."""
+        return self.results["history"] if self.is_finished else []
 
     def has(self, condition: Condition) -> bool:
         return self._path(condition).is_file()
@@ -111,12 +102,6 @@ class Study:
         with staged(self.folder / _RESULTS) as scratch:
             scratch.write_bytes(gzip.compress(json.dumps(results, allow_nan=False).encode(), 6, mtime=0))
 
-    def delete(self) -> None:
-        """Only for studies in the user's own folder of studies, where nothing else is kept."""
-        with _locked(self.folder):
-            (self.folder / _HEADER).unlink(missing_ok=True)
-        shutil.rmtree(self.folder)
-
     def _path(self, condition: Condition) -> Path:
         return self.folder / _CONDITIONS / f"{condition.key}.safetensors"
 
@@ -127,6 +112,15 @@ def open_study(folder: Path) -> Study:
         if header["format_version"] > FORMAT_VERSION:
             raise DoubtscopeError(f"The study in {folder} was written by a newer Doubtscope. Upgrade to open it.")
         return Study(folder, Plan(**header["plan"]))
+
+
+def delete_study(folder: Path) -> None:
+    """Even a damaged one, but only from the user's own folder of studies, where nothing else is kept."""
+    if folder.parent != home_folder() / "studies":
+        raise DoubtscopeError(f"{folder} is not one of your own studies.")
+    with _locked(folder):
+        (folder / _HEADER).unlink(missing_ok=True)
+    shutil.rmtree(folder)
 
 
 def own_folder(plan: Plan) -> Path:

@@ -16,7 +16,7 @@ from core.shifts import BOX_COLOURS
 
 from .shared import component, compute, download_button, plain
 from .sources import Chosen
-from .state import EXAMPLES, View, open_example, shift_changed, update, view, write_url
+from .state import EXAMPLES, View, open_example, shift_changed, to_query, update, view
 
 RECENT = 8
 
@@ -30,7 +30,6 @@ def show(model: BayesianLeNet, chosen: Chosen) -> None:
     if changes := session.pop("to_pin", None):
         session.pinned = compute(examine, model, chosen.image, replace(now, **changes), chosen.partner)
     _actions(result, chosen.caption)
-    left, top = now.corner
     component(
         "readout",
         key="readout",
@@ -38,14 +37,14 @@ def show(model: BayesianLeNet, chosen: Chosen) -> None:
             # The browser paints the box itself, so that it can follow the pointer.
             "input": data_url(to_picture(replace(now, box=0).apply(chosen.image, chosen.partner))),
             "caption": chosen.caption,
+            "query": to_query(now),
             "size": SIDE,
-            "box": {"box": now.box, "left": left, "top": top},
+            "box": {"box": now.box, "left": now.left, "top": now.top},
             "shade": BOX_COLOURS[now.colour],
             "panels": readout_html(result, _sweep(model, chosen), session.get("pinned"), session.get("recent", ())),
         },
         on_box_change=lambda: shift_changed(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
     )
-    write_url()
 
 
 def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:

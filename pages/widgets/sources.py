@@ -52,7 +52,8 @@ def image_picker(model: BayesianLeNet) -> Chosen:
     if own:
         return own._replace(partner=partner)
     image = match_channels(data.take([now.image]).images[0], channels)
-    return Chosen(image, f"{data.title}, label {data.classes[data.labels[now.image]]}", partner)
+    caption = f"{data.title}, label {data.classes[data.labels[now.image]]}"
+    return Chosen(image, caption if source == "Gallery" else "No picture yet: this is the gallery's", partner)
 
 
 def _gallery(model: BayesianLeNet) -> None:
@@ -163,7 +164,7 @@ def _upload(model: BayesianLeNet) -> Chosen | None:
 
 
 def _discard() -> None:
-    for name in ("upload", "prepared"):
+    for name in ("upload", "prepared", "pinned", "recent", "sweep_key"):
         st.session_state.pop(name, None)
 
 

@@ -1,4 +1,4 @@
-"""Explore's state: one immutable View, which widgets and the URL both mirror."""
+"""Explore's state: one immutable View, which the widgets and the URL mirror."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -45,7 +45,9 @@ def view() -> View:
 
 def update(**changes: Any) -> None:
     """The slider that moved last is the one whose whole range is plotted."""
-    st.session_state.view = replace(view(), **changes)
+    changed = replace(view(), **changes)
+    left, top = changed.corner
+    st.session_state.view = replace(changed, left=left, top=top)
     for name in SLIDERS:
         if changes.get(name):
             st.session_state.swept = name
@@ -84,13 +86,12 @@ def to_query(shown: View) -> dict[str, str]:
 
 
 def read_url() -> None:
-    """Follow a URL that this page did not write: a link, or the browser's Back button."""
-    query = st.query_params.to_dict()
+    """Follow a link on arrival. After that the browser mirrors the view into the URL, always a little behind."""
+    query = {name: text for name, text in st.query_params.items() if name in DEFAULTS}
     # A change of page empties the URL, which is no wish to start afresh.
-    if query == st.session_state.get("query") or (not query and st.session_state.arrived):
+    if not (st.session_state.arrived and query) or query == to_query(view()):
         return
     open_view(View())
-    st.session_state.query = query
     ignored = []
     for name in DEFAULTS:
         try:
@@ -119,10 +120,3 @@ def _parse(name: str, text: str) -> Any:
     elif name == "image":
         check_range(name, value, 0, len(dataset_named(view().data)) - 1)
     return value
-
-
-def write_url() -> None:
-    query = to_query(view())
-    if query != st.query_params.to_dict():
-        st.query_params.from_dict(query)
-    st.session_state.query = query

@@ -11,9 +11,8 @@ from core.errors import DoubtscopeError
 from core.figures.panels import Selection
 from core.figures.report import report_html
 from core.figures.tables import study_css
-from core.model import MAX_DRAWS, SAMPLINGS
+from core.model import SAMPLINGS
 from core.model_files import list_models
-from core.seeds import MAX_SEED
 from core.study import exports, jobs
 from core.study.findings import THESIS_MODELS
 from core.study.plan import (
@@ -25,7 +24,7 @@ from core.study.plan import (
     make_plan,
     shift_title,
 )
-from core.study.storage import Study, open_study, study_folders
+from core.study.storage import Study, delete_study, open_study, study_folders
 from core.uncertainty import MEASURES
 
 from .controls import measure_label
@@ -58,16 +57,14 @@ def chooser() -> Selection:
     if "next_studies" in session or "studies" not in session:
         session.studies = session.pop("next_studies", None) or st.query_params.get_all("study") or references
     if any(name not in studies for name in session.studies):
-        session.studies = [name for name in session.studies if name in studies]
+        session.studies = [name for name in session.studies if name in studies] or references
     names = st.multiselect(
         "Studies", list(studies), format_func=lambda name: studies[name].title, key="studies", persist_state="session"
     )
     wanted = [] if names == references else names
     if wanted != st.query_params.get_all("study"):
         st.query_params["study"] = wanted
-    measure = st.selectbox(
-        "Measure", list(MEASURES), format_func=measure_label, key="lab_measure", persist_state="session"
-    )
+    measure = st.selectbox("Measure", list(MEASURES), format_func=measure_label, key="lab_measure", bind="query-params")
     alone = len(names) < 2
     overlay = st.toggle("Lay studies over each other", disabled=alone, help="Choose two or more." if alone else None)
     st.button(
@@ -87,7 +84,9 @@ def new_study() -> None:
         return
     with panel:
         models = list(list_models())
-        model = st.selectbox("Model", models, index=models.index(THESIS_MODELS[0]))
+        model = st.selectbox(
+            "Model", models, index=models.index(THESIS_MODELS[0]), key="new model", persist_state="session"
+        )
         try:
             own = model_named(model).card["data"]
         except DoubtscopeError as error:
@@ -96,22 +95,26 @@ def new_study() -> None:
         data = st.selectbox("Data", list(dict.fromkeys((best_present(own), sample_of(own)))), format_func=describe)
         others = (*FOREIGN[sample_of(own)], *FURTHER_FOREIGN)
         st.caption("Foreign data: " + ", ".join(describe(best_present(name)) for name in others) + ".")
-        size, actions = len(dataset_named(data)), st.container()
-        left, right = st.columns(2)
-        settings = {
-            "images": left.number_input("Images", 2, size, min(DEFAULT_IMAGES, size)),
-            "draws": right.number_input("Draws T", 1, MAX_DRAWS, 15),
-            "seed": left.number_input("Seed", 0, MAX_SEED, 0),
-            "samplings": st.pills("Samplings", SAMPLINGS, selection_mode="multi", default=SAMPLINGS),
-            "shifts": st.multiselect("Shifts", STUDY_SHIFTS, THESIS_SHIFTS, format_func=shift_title),
-        }
+        actions, (left, right) = st.container(), st.columns(2)
+        # No upper bounds here: a widget would keep its old value in silence, where the plan says what is wrong.
+        kept: dict[str, Any] = {"persist_state": "session"}
+        default = str(min(DEFAULT_IMAGES, len(dataset_named(data))))
+        left.number_input("Images", value=None, step=100, placeholder=default, key="new images", **kept)
+        right.number_input("Draws T", value=15, key="new draws", **kept)
+        left.number_input("Seed", value=0, key="new seed", **kept)
+        st.pills("Samplings", SAMPLINGS, selection_mode="multi", default=SAMPLINGS, key="new samplings", **kept)
+        st.multiselect("Shifts", STUDY_SHIFTS, THESIS_SHIFTS, format_func=shift_title, key="new shifts", **kept)
         with actions:
-            st.button(
-                "Run the study", type="primary", width="stretch", on_click=_start, args=[model, data], kwargs=settings
-            )
+            st.button("Run the study", type="primary", width="stretch", on_click=_submit, args=[model, data])
             for name in (own, *others):
                 if not is_present(name):
                     offer_download(name, "new study")
+
+
+def _submit(model: str, data: str) -> None:
+    """Reads the form now, as the click itself may have committed the last thing typed."""
+    names = "images", "draws", "seed", "samplings", "shifts"
+    _start(model, data, **{name: st.session_state[f"new {name}"] for name in names})
 
 
 @toasting
@@ -164,7 +167,7 @@ def _bars(drawn_at: dict[Study, jobs.Progress]) -> None:
         if not now.running:
             status = "finished" if study.is_finished else f"stopped. {now.error or ''}"
         else:
-            status = "starting" if now.seconds_left is None else f"about {now.seconds_left + 1:.0f} s left"
+            status = "waiting to start" if now.seconds_left is None else f"about {now.seconds_left + 1:.0f} s left"
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.progress(now.done / now.total, plain(f"{study.title}: {now.done} of {now.total} conditions, {status}"))
             if now.running:
@@ -179,6 +182,7 @@ def manage(shown: Selection) -> None:
         study = _opened(folder, folder.stat().st_mtime_ns)
         if isinstance(study, str):
             st.warning(plain(study))
+            _delete_button(folder, folder.name)
             continue
         plan = study.plan
         with st.container(border=True, gap="xsmall"):
@@ -219,11 +223,12 @@ def _files(study: Study, measure: str) -> None:
 def _own_buttons(study: Study) -> None:
     name = study.folder.name
     st.button("Show", key=f"show {name}", on_click=lambda: st.session_state.update(next_studies=[name], tab="Verdicts"))
-    running = jobs.progress(study).running
-    with st.popover("Delete", key=f"delete {name}", disabled=running, help="Cancel it first." if running else None):
-        st.button(
-            plain(f"Delete {study.title} for good"),
-            key=f"really {name}",
-            type="primary",
-            on_click=toasting(study.delete),
-        )
+    _delete_button(study.folder, study.title, jobs.progress(study).running)
+
+
+def _delete_button(folder: Path, title: str, running: bool = False) -> None:
+    with st.popover(
+        "Delete", key=f"delete {folder.name}", disabled=running, help="Cancel it first." if running else None
+    ):
+        label = plain(f"Delete {title} for good")
+        st.button(label, key=f"really {folder.name}", type="primary", on_click=toasting(delete_study), args=[folder])

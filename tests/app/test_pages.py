@@ -49,7 +49,7 @@ def test_a_slider_gives_the_librarys_numbers_and_enters_the_url(model, digits):
     assert shown(app, "aleatoric") == number(
         float(decompose(model.predict(shift(digits[3], "gaussian", 0.6))).aleatoric)
     )
-    assert dict(app.query_params) in ({"gaussian": "0.6"}, {"gaussian": ["0.6"]})
+    assert component(app, "query") == {"gaussian": "0.6"}
     assert shown(opened(gaussian="0.6"), "total") == shown(app, "total")
 
 

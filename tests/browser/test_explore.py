@@ -81,6 +81,14 @@ def test_a_box_is_drawn_moved_typed_and_removed(page, model, digits):
     expect_result_of(page, model, digits[3])
 
 
+def test_quick_keys_all_count_and_leave_no_history(page, model, digits):
+    entries = page.evaluate("history.length")
+    for key in "+" * 14:
+        page.locator(".stage").press(key, delay=30)
+    expect_result_of(page, model, shift(digits[3], "box", 14, corner=(8, 8)))
+    assert page.evaluate("history.length") == entries
+
+
 def test_a_drawn_digit_is_read(page):
     page.get_by_role("radio", name="Draw").click()
     drag(page, page.locator(".pad canvas"), (0.25, 0.2), (0.75, 0.2), (0.45, 0.85))

@@ -25,10 +25,23 @@ def test_a_deep_link_to_a_cold_server_leads_from_a_verdict_to_an_offer(visit, se
     expect(page.get_by_role("button", name="Run this study on the embedded sample")).to_be_visible()
 
 
+def test_the_preset_survives_a_reload(visit, server):
+    page = visit(f"{server}/hypotheses")
+    page.get_by_role("button", name="As in the thesis").first.click()
+    finding = page.locator(".finding", has_text="epistemic uncertainty falls")
+    expect(finding).to_contain_text("matches")
+    page.reload()
+    expect(finding).to_contain_text("matches")
+
+
 def test_a_study_from_its_start_to_its_images_its_report_and_its_deletion(visit, server, tmp_path):
     page = visit(f"{server}/hypotheses")
     page.get_by_text("Run your own study").click()
     expect(page.get_by_text("Foreign data: Letters (embedded sample)")).to_be_visible()
+    page.get_by_label("Images", exact=True).fill("5000")
+    page.get_by_role("button", name="Run the study").click()
+    expect(page.get_by_text("from 2 to 1,000, not 5000")).to_be_visible()
+    page.get_by_label("Images", exact=True).fill("900")
     page.get_by_role("button", name="Run the study").click()
     expect(page.get_by_text("s left")).to_be_visible()
     page.reload()
@@ -40,7 +53,7 @@ def test_a_study_from_its_start_to_its_images_its_report_and_its_deletion(visit,
     page.get_by_role("link", name="Explore").click()
     expect(page.locator("[data-value=label]")).to_have_text("3")
     page.get_by_role("link", name="Hypotheses").click()
-    expect(page.locator(".scoreboard")).to_contain_text("mnist-thesis #")
+    expect(page.locator(".scoreboard")).to_contain_text("900 of MNIST")
     expect(page.locator(".scoreboard .pending")).to_have_count(0, timeout=180_000)
     expect(page.locator(".cases")).to_contain_text("rises steadily")
 
@@ -52,7 +65,7 @@ def test_a_study_from_its_start_to_its_images_its_report_and_its_deletion(visit,
     expect(page.locator("[data-value=aleatoric]")).to_have_text(aleatoric)
     expect(page).to_have_url(re.compile("gaussian=0.6"))
 
-    page.get_by_role("link", name="Hypotheses").click()
+    page.go_back()
     page.get_by_role("tab", name="Studies and files").click()
     expect(page.get_by_role("button", name="report.html")).to_have_count(5)
     with page.expect_download() as download:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from types import MappingProxyType
 
 import pandas as pd
 import pytest
@@ -151,7 +152,7 @@ def test_a_model_is_not_scored_on_classes_that_it_does_not_have(model):
 class Broken:
     """Guesses with certainty, and is the same in every draw."""
 
-    name, fingerprint, device = "broken", "0", torch.device("cpu")
+    name, fingerprint, device, card = "broken", "0", torch.device("cpu"), MappingProxyType({})
     classes, input_shape = tuple("0123456789"), (1, 32, 32)
 
     def predict(self, images, draws=15, sampling="fixed", seed=0, *, start=0):

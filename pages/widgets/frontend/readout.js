@@ -1,4 +1,4 @@
-// The input image with its mask box, and a slot for the panels that Python draws.
+// The input image with its mask box, a slot for the panels that Python draws, and the URL.
 
 const SKELETON = `
   <section class="input">
@@ -12,6 +12,7 @@ const SKELETON = `
   </section>
   <div class="panels"></div>`
 const REPORT_EVERY_MS = 120
+const SETTLE_MS = 500
 const KEYS = {
   ArrowLeft: [0, -1, 0], ArrowRight: [0, 1, 0], ArrowUp: [0, 0, -1], ArrowDown: [0, 0, 1],
   "+": [1, 0, 0], "=": [1, 0, 0], "-": [-1, 0, 0], Delete: [-Infinity, 0, 0], Backspace: [-Infinity, 0, 0],
@@ -83,5 +84,15 @@ export default function ({ data, parentElement, setTriggerValue }) {
   stage.querySelector("img").src = data.input
   root.querySelector(".input .ends").textContent = data.caption
   root.querySelector(".panels").innerHTML = data.panels
-  if (!root.drag) draw(data.box)
+
+  // An answer to an earlier key or move must not pull the box back.
+  clearTimeout(root.settle)
+  const wait = SETTLE_MS - (performance.now() - (root.reported ?? -Infinity))
+  if (wait > 0) root.settle = setTimeout(() => root.drag || draw(data.box), wait)
+  else if (!root.drag) draw(data.box)
+
+  // Replaced, not pushed as Streamlit would, so that Back leaves the page rather than undoing each step.
+  const query = new URLSearchParams(data.query).toString()
+  if (query !== root.query) history.replaceState(history.state, "", location.pathname + (query && `?${query}`))
+  root.query = query
 }
