@@ -1,7 +1,7 @@
 """Explore's main area: the result, and what can be done with it."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
@@ -21,15 +21,31 @@ from .state import EXAMPLES, View, open_example, shift_changed, to_query, update
 RECENT = 8
 
 
-@st.fragment(key="result")
+@dataclass
+class _Shown:
+    """What is on screen. The buttons read it when they are pressed, so a slider need not redraw them."""
+
+    result: Result
+    caption: str
+
+
 def show(model: BayesianLeNet, chosen: Chosen) -> None:
+    buttons = st.container(horizontal=True, vertical_alignment="center")
+    _result(model, chosen)
+    with buttons:
+        _actions(st.session_state.shown)
+
+
+@st.fragment(key="result")
+def _result(model: BayesianLeNet, chosen: Chosen) -> None:
     now, session = view(), st.session_state
     result = compute(examine, model, chosen.image, now, chosen.partner)
+    shown = session.setdefault("shown", _Shown(result, chosen.caption))
+    shown.result, shown.caption = result, chosen.caption
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
     if changes := session.pop("to_pin", None):
         session.pinned = compute(examine, model, chosen.image, replace(now, **changes), chosen.partner)
-    _actions(result, chosen.caption)
     component(
         "readout",
         key="readout",
@@ -57,30 +73,29 @@ def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
     return st.session_state.sweep
 
 
-def _actions(result: Result, caption: str) -> None:
+def _actions(shown: _Shown) -> None:
     session = st.session_state
-    with st.container(horizontal=True, vertical_alignment="center", key="actions"):
-        st.button("Predict again", icon=":material/replay:", on_click=_again, args=[result])
-        if "pinned" in session:
-            st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
-        else:
-            st.button("Pin to compare", icon=":material/keep:", on_click=session.update, kwargs={"pinned": result})
-        st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
-        st.menu_button(
-            "Examples",
-            list(EXAMPLES),
-            format_func=lambda figure: f"Figure {figure}: {EXAMPLES[figure].title}",
-            key="example",
-            on_click=_example,
-        )
+    st.button("Predict again", icon=":material/replay:", on_click=lambda: _again(shown.result))
+    if "pinned" in session:
+        st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
+    else:
+        st.button("Pin to compare", icon=":material/keep:", on_click=lambda: session.update(pinned=shown.result))
+    st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
+    st.menu_button(
+        "Examples",
+        list(EXAMPLES),
+        format_func=lambda figure: f"Figure {figure}: {EXAMPLES[figure].title}",
+        key="example",
+        on_click=lambda: open_example(session.example),
+    )
 
-        def numbers() -> str:
-            return json.dumps({"image": caption, **result.as_dict()}, indent=2)
+    def numbers() -> str:
+        return json.dumps({"image": shown.caption, **shown.result.as_dict()}, indent=2)
 
-        identity = f"{result.settings}{result.image.numpy().tobytes().hex()}"
-        download_button("Sheet (PNG)", lambda: sheet_png(result), "sheet.png", identity, key="sheet")
-        download_button("Numbers (JSON)", numbers, "numbers.json", identity, key="numbers")
-        st.caption(plain(f"Running on: {device_name(result.model.device)}"), text_alignment="right")
+    # Both files stay under 1 MiB, below which Streamlit tells downloads apart by their whole content.
+    download_button("Sheet (PNG)", lambda: sheet_png(shown.result), "doubtscope-sheet.png")
+    download_button("Numbers (JSON)", numbers, "doubtscope-numbers.json")
+    st.caption(plain(f"Running on: {device_name(shown.result.model.device)}"), text_alignment="right")
 
 
 def _again(shown: Result) -> None:
@@ -98,9 +113,3 @@ def _reset() -> None:
     st.session_state.view = View(model=now.model, data=now.data, image=now.image)
     for name in ("recent", "pinned", "swept"):
         st.session_state.pop(name, None)
-    st.rerun()
-
-
-def _example() -> None:
-    open_example(st.session_state.example)
-    st.rerun()

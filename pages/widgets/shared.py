@@ -1,6 +1,5 @@
 """What every page needs: its frame, the shared models and data, and the one thread that computes."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -110,12 +109,9 @@ def plain(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
-def download_button(label: str, content: Callable[[], bytes | str], file: str, identity: str, **options: Any) -> None:
-    """`identity` must determine the content. Its hash goes into the file's name because Streamlit
-    tells large downloads apart by their name and a few samples only."""
-    stem, suffix = file.rsplit(".", 1)
-    name = f"{stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.{suffix}"
-    st.download_button(label, content, name, on_click="ignore", icon=":material/download:", **options)
+def download_button(label: str, content: Callable[[], bytes | str], file: str) -> None:
+    """The content is made when the button is pressed."""
+    st.download_button(label, content, file, key=file, on_click="ignore", icon=":material/download:")
 
 
 def offer_download(name: str, key: str, scope: Literal["app", "fragment"] = "app") -> None:

@@ -1,5 +1,6 @@
 """Choosing, starting, watching and deleting studies. The chosen ones live in the URL, so they survive a reload."""
 
+import hashlib
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -206,9 +207,11 @@ def _files(study: Study, measure: str) -> None:
     }  # fmt: skip
     if not study.is_reference:
         writers["images.csv"] = exports.images_csv
+    # Streamlit tells large downloads apart by their name and a few samples only, so the name carries a hash of
+    # all that decides the content.
+    digest = hashlib.sha256(f"{name} {study.title} {study.plan.id} {measure}".encode()).hexdigest()[:12]
     for file, write in writers.items():
-        identity = f"{study.title} {study.plan.id} {measure}"
-        download_button(file, partial(write, study, [measure]), file, identity, key=f"{file} {name}")
+        download_button(file, partial(write, study, [measure]), file.replace(".", f"-{digest}."))
     if study.is_reference:
         why = "A reference keeps no table of every image. A run of your own does."
         st.button(

@@ -13,6 +13,7 @@ const SKELETON = `
   <div class="panels"></div>`
 const REPORT_EVERY_MS = 120
 const SETTLE_MS = 500
+const MIRROR_AFTER_MS = 100  // So that the result is painted first.
 const KEYS = {
   ArrowLeft: [0, -1, 0], ArrowRight: [0, 1, 0], ArrowUp: [0, 0, -1], ArrowDown: [0, 0, 1],
   "+": [1, 0, 0], "=": [1, 0, 0], "-": [-1, 0, 0], Delete: [-Infinity, 0, 0], Backspace: [-Infinity, 0, 0],
@@ -93,6 +94,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   // Replaced, not pushed as Streamlit would, so that Back leaves the page rather than undoing each step.
   const query = new URLSearchParams(data.query).toString()
-  if (query !== root.query) history.replaceState(history.state, "", location.pathname + (query && `?${query}`))
-  root.query = query
+  const { pathname } = location
+  clearTimeout(root.mirror)
+  root.mirror = setTimeout(() => {
+    if (root.isConnected && location.pathname === pathname)
+      history.replaceState(history.state, "", pathname + (query && `?${query}`))
+  }, MIRROR_AFTER_MS)
 }
