@@ -112,43 +112,47 @@ def _h7(name: str, parts: Mapping[str, Evidence]) -> Case:
 
 class Hypothesis(NamedTuple):
     claim: str
-    rule: str
     thesis: str  # What the thesis found.
     parts: tuple[str, ...]
     noises: tuple[str, ...]  # It needs all of these.
     cases: str  # "noise" or "foreign": there is one case for each.
     needs_foreign: bool
     test: Callable[[str, Mapping[str, Evidence]], Case]
+    passing: str
+    failing: str
 
 
+_RISES = "the aleatoric part rises steadily", "the aleatoric part does not rise steadily"
 HYPOTHESES = {
     "H1": Hypothesis(
-        "Accuracy falls with noise", "accuracy falls steadily", "holds",
-        ("accuracy",), NOISES, "noise", False, _h1,
+        "Accuracy falls with noise", "holds", ("accuracy",), NOISES, "noise", False, _h1,
+        "accuracy falls steadily", "accuracy does not fall steadily",
     ),
     "H2": Hypothesis(
-        "Lower accuracy, higher uncertainty", "total uncertainty rises as accuracy falls", "partial",
-        ("accuracy", "total"), NOISES, "noise", False, _h2,
+        "Lower accuracy, higher uncertainty", "partial", ("accuracy", "total"), NOISES, "noise", False, _h2,
+        "total uncertainty rises as accuracy falls", "total uncertainty does not keep rising as accuracy falls",
     ),
     "H3": Hypothesis(
-        "Aleatoric rises with pixel noise", "the aleatoric part rises steadily", "partial",
-        ("aleatoric",), ("gaussian", "poisson"), "noise", False, _aleatoric_rises,
+        "Aleatoric rises with pixel noise", "partial", ("aleatoric",), ("gaussian", "poisson"), "noise", False,
+        _aleatoric_rises, *_RISES,
     ),
     "H4": Hypothesis(
-        "Aleatoric rises with box size", "the aleatoric part rises steadily", "fails",
-        ("aleatoric",), ("box",), "noise", False, _aleatoric_rises,
+        "Aleatoric rises with box size", "fails", ("aleatoric",), ("box",), "noise", False, _aleatoric_rises, *_RISES,
     ),
     "H5": Hypothesis(
-        "Aleatoric ignores foreign data", "aleatoric moves at most a quarter as far as noise moves it", "fails",
-        ("aleatoric",), NOISES, "foreign", True, _h5,
+        "Aleatoric ignores foreign data", "fails", ("aleatoric",), NOISES, "foreign", True, _h5,
+        "the aleatoric part moves little, next to its answer to noise",
+        "the aleatoric part moves too much, next to its answer to noise",
     ),
     "H6": Hypothesis(
-        "Epistemic ignores noise", "epistemic moves at most a quarter as far as foreign data raises it", "partial",
-        ("epistemic",), NOISES, "noise", True, _h6,
+        "Epistemic ignores noise", "partial", ("epistemic",), NOISES, "noise", True, _h6,
+        "the epistemic part moves little, next to its rise on foreign data",
+        "the epistemic part moves too much, next to any rise on foreign data",
     ),
     "H7": Hypothesis(
-        "Epistemic rises on foreign data", "the epistemic part is clearly above that of clean images", "partial",
-        ("epistemic",), (), "foreign", True, _h7,
+        "Epistemic rises on foreign data", "partial", ("epistemic",), (), "foreign", True, _h7,
+        "the epistemic part is clearly above that of clean images",
+        "the epistemic part is not clearly above that of clean images",
     ),
 }  # fmt: skip
 
@@ -206,8 +210,8 @@ def _listed(shifts: list[str]) -> str:
 def _sentence(hypothesis: Hypothesis, cases: list[Case]) -> str:
     passed, failed = ([case["shift"] for case in cases if case["passed"] is wanted] for wanted in (True, False))
     if not passed:
-        return f"With {_listed(failed)}, it is not true that {hypothesis.rule}."
-    return f"With {_listed(passed)}, {hypothesis.rule}" + (f", but not with {_listed(failed)}." if failed else ".")
+        return f"With {_listed(failed)}, {hypothesis.failing}."
+    return f"With {_listed(passed)}, {hypothesis.passing}" + (f", but not with {_listed(failed)}." if failed else ".")
 
 
 def _evidence(

@@ -1,9 +1,10 @@
 """Explore's main area: the result, and what can be done with it."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from core.devices import device_name
 from core.examine import Result, Sweep, examine, sweep
@@ -21,31 +22,27 @@ from .state import EXAMPLES, View, open_example, shift_changed, to_query, update
 RECENT = 8
 
 
-@dataclass
-class _Shown:
-    """What is on screen. The buttons read it when they are pressed, so a slider need not redraw them."""
-
-    result: Result
-    caption: str
-
-
 def show(model: BayesianLeNet, chosen: Chosen) -> None:
-    buttons = st.container(horizontal=True, vertical_alignment="center")
-    _result(model, chosen)
-    with buttons:
-        _actions(st.session_state.shown)
+    if changes := st.session_state.pop("to_pin", None):
+        st.session_state.pinned = compute(examine, model, chosen.image, replace(view(), **changes), chosen.partner)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        _actions()
+        downloads = st.container(horizontal=True, width="content")
+        st.caption(plain(f"Running on: {device_name(model.device)}"), text_alignment="right")
+    _result(model, chosen, downloads)
 
 
 @st.fragment(key="result")
-def _result(model: BayesianLeNet, chosen: Chosen) -> None:
+def _result(model: BayesianLeNet, chosen: Chosen, downloads: DeltaGenerator) -> None:
+    """All that a slider redraws."""
     now, session = view(), st.session_state
-    result = compute(examine, model, chosen.image, now, chosen.partner)
-    shown = session.setdefault("shown", _Shown(result, chosen.caption))
-    shown.result, shown.caption = result, chosen.caption
+    result = session.shown = compute(examine, model, chosen.image, now, chosen.partner)
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
-    if changes := session.pop("to_pin", None):
-        session.pinned = compute(examine, model, chosen.image, replace(now, **changes), chosen.partner)
+    with downloads:  # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
+        download_button("Sheet (PNG)", lambda: sheet_png(result), "doubtscope-sheet.png")
+        numbers = {"image": chosen.caption, **result.as_dict()}
+        download_button("Numbers (JSON)", lambda: json.dumps(numbers, indent=2), "doubtscope-numbers.json")
     component(
         "readout",
         key="readout",
@@ -73,13 +70,13 @@ def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
     return st.session_state.sweep
 
 
-def _actions(shown: _Shown) -> None:
+def _actions() -> None:
     session = st.session_state
-    st.button("Predict again", icon=":material/replay:", on_click=lambda: _again(shown.result))
+    st.button("Predict again", icon=":material/replay:", on_click=lambda: _again(session.shown))
     if "pinned" in session:
         st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
     else:
-        st.button("Pin to compare", icon=":material/keep:", on_click=lambda: session.update(pinned=shown.result))
+        st.button("Pin to compare", icon=":material/keep:", on_click=lambda: session.update(pinned=session.shown))
     st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
     st.menu_button(
         "Examples",
@@ -88,14 +85,6 @@ def _actions(shown: _Shown) -> None:
         key="example",
         on_click=lambda: open_example(session.example),
     )
-
-    def numbers() -> str:
-        return json.dumps({"image": shown.caption, **shown.result.as_dict()}, indent=2)
-
-    # Both files stay under 1 MiB, below which Streamlit tells downloads apart by their whole content.
-    download_button("Sheet (PNG)", lambda: sheet_png(shown.result), "doubtscope-sheet.png")
-    download_button("Numbers (JSON)", numbers, "doubtscope-numbers.json")
-    st.caption(plain(f"Running on: {device_name(shown.result.model.device)}"), text_alignment="right")
 
 
 def _again(shown: Result) -> None:

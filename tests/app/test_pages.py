@@ -68,7 +68,7 @@ def test_pin_and_reset():
     before = shown(app, "total")
     click(app, "Pin to compare").slider("poisson").set_value(0.9).run()
     assert f"<td>{before}</td><td>{shown(app, 'total')}</td>" in component(app, "panels")
-    click(app, "Reset")
+    click(app.run(), "Reset")  # After a slider, AppTest holds only the fragment that was redrawn.
     assert (app.slider("poisson").value, shown(app, "label")) == (0, "7")
     assert "Pinned" not in component(app, "panels")
 

@@ -124,6 +124,10 @@ def test_an_example_is_compared_and_downloaded(page):
     page.get_by_role("button", name="Examples").click()
     page.get_by_text("Figure 5.5").click()
     expect(page.locator(".pinned")).to_be_in_viewport(ratio=1)
+    before = value(page, "total").inner_text()
+    drag(page, page.get_by_test_id("stSlider").first, (0.02, 0.66), (0.3, 0.66))
+    expect(value(page, "total")).not_to_have_text(before)
+    expect(page).to_have_url(re.compile("gaussian=0.3"))  # It is written last, so the buttons are current too.
     files = {}
     for name in ("Numbers (JSON)", "Sheet (PNG)"):
         with page.expect_download() as download:

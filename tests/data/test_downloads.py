@@ -12,9 +12,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from PIL import Image
+from streamlit.testing.v1 import AppTest
 
 from core import DoubtscopeError, download, load_dataset
 from core.data import downloads
+from core.folders import ROOT
 
 GREY = load_dataset("letters-sample").take(list(range(10)))
 COLOUR = load_dataset("cifar10-sample")
@@ -119,6 +121,22 @@ def test_a_failed_replacement_keeps_the_old_file(publish):
     with pytest.raises(DoubtscopeError):
         download("mnist", force=True)
     assert load_dataset("mnist").fingerprint == GREY.fingerprint
+
+
+def test_the_page_offers_a_download_and_then_uses_it(publish):
+    def press():
+        app.session_state["new"] = True
+        next(button for button in app.button if button.label.startswith("Download notMNIST")).click().run()
+
+    app = AppTest.from_file(ROOT / "pages/hypotheses.py", default_timeout=60)
+    app.session_state["new"] = True
+    app.run()
+    publish("notmnist", notmnist_files(), "cut")
+    press()
+    assert "try again" in app.error[0].value
+    publish("notmnist", notmnist_files())
+    press()
+    assert any("notMNIST test set" in caption.value for caption in app.caption)
 
 
 def test_addresses_and_checksums_are_torchvisions():
