@@ -39,7 +39,9 @@ def _result(model: BayesianLeNet, chosen: Chosen, downloads: DeltaGenerator) -> 
     result = session.shown = compute(examine, model, chosen.image, now, chosen.partner)
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
-    with downloads:  # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
+    # In a container of the fragment's own: written straight into an outer one, the second displaces the first.
+    # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
+    with downloads, st.container(horizontal=True, width="content"):
         download_button("Sheet (PNG)", lambda: sheet_png(result), "doubtscope-sheet.png")
         numbers = {"image": chosen.caption, **result.as_dict()}
         download_button("Numbers (JSON)", lambda: json.dumps(numbers, indent=2), "doubtscope-numbers.json")
