@@ -56,7 +56,8 @@ def start(plan: Plan, model: Path) -> None:
             return
         if len(active) >= MAX_JOBS:
             raise DoubtscopeError(f"{MAX_JOBS} studies are already running or waiting. Cancel one, or wait.")
-        if folder not in _jobs or _jobs[folder].future.done():  # Else a cancelled job may still hold the folder.
+        # A cancelled job may still hold the folder, which is then this plan's already, unless it was deleted.
+        if folder not in _jobs or _jobs[folder].future.done() or not folder.exists():
             with claim(folder, plan) as study:
                 if study.is_finished:
                     return

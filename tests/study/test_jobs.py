@@ -27,6 +27,17 @@ def test_a_waiting_study_is_cancelled_at_once_and_another_still_ends(model, own_
     assert (short.is_finished, long.is_finished, waiting.folder.exists()) == (True, False, False)
 
 
+def test_a_study_deleted_while_it_waited_can_be_started_again(model, own_folders):
+    long, waiting = started(model, draws=500), started(model, images=10)
+    jobs.cancel(waiting)
+    delete_study(waiting.folder)
+    try:
+        assert jobs.progress(started(model, images=10)).running
+    finally:
+        jobs.cancel(waiting)
+        jobs.cancel(long)
+
+
 def test_only_ones_own_studies_can_be_deleted(own_folders):
     (own_folders / "elsewhere").mkdir()
     with pytest.raises(DoubtscopeError):
