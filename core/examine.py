@@ -15,11 +15,10 @@ from .errors import check_choice, check_range
 from .lenet import SIDE
 from .model import MAX_DRAWS, SAMPLINGS, BayesianLeNet
 from .seeds import MAX_SEED
-from .shifts import BOX_COLOURS, SHIFTS, shift
+from .shifts import BOX_COLOURS, NOISES, PIXEL_NOISES, SHIFTS, shift
 from .uncertainty import MEASURES, PARTS, decompose
 
-MAIN_SHIFTS = ("gaussian", "poisson", "box")
-OTHER_SHIFTS = tuple(name for name in SHIFTS if name not in MAIN_SHIFTS)
+OTHER_SHIFTS = tuple(name for name in SHIFTS if name not in NOISES)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Settings:
         for name, allowed in choices.items():
             check_choice(name, getattr(self, name), list(allowed))
         check_choice("level", str(float(self.level)), [str(float(level)) for level in SHIFTS[self.other].levels])
-        for name in ("gaussian", "poisson"):
+        for name in PIXEL_NOISES:
             check_range(name, getattr(self, name), 0, 1)
         for name, high in {
             "box": SIDE,
@@ -77,7 +76,7 @@ class Settings:
         return any((self.level, self.gaussian, self.poisson, self.box))
 
     def apply(self, image: Tensor, partner: Tensor | None = None) -> Tensor:
-        for name, level in ((self.other, self.level), *((name, getattr(self, name)) for name in MAIN_SHIFTS)):
+        for name, level in ((self.other, self.level), *((name, getattr(self, name)) for name in NOISES)):
             options = {"clip": self.clip, "colour": self.colour, "corner": self.corner, "partners": partner}
             image = shift(image, name, level, self.seed, start=self.pattern, **options)  # type: ignore[arg-type]
         return image

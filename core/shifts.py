@@ -16,6 +16,8 @@ from .data.pixels import check_pixels
 from .errors import DoubtscopeError, check_choice, check_range
 from .seeds import per_image
 
+PIXEL_NOISES = ("gaussian", "poisson")
+NOISES = (*PIXEL_NOISES, "box")  # The shifts that the thesis used, and that verdicts judge.
 BOX_COLOURS = {"black": 0.0, "grey": 0.5, "white": 1.0}
 
 

@@ -20,7 +20,8 @@ from core.metrics import correct
 from core.model import SAMPLINGS, BayesianLeNet
 from core.posteriors.variational import Gaussian
 from core.recipes import recipe_for
-from core.study.plan import CLEAN, NOISES, Condition, make_plan
+from core.shifts import NOISES
+from core.study.plan import CLEAN, Condition, make_plan
 from core.study.run import run_study
 from core.training import train
 

@@ -12,8 +12,8 @@ from core.devices import pick_device
 from core.examine import Settings, examine, sweep
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
-from core.shifts import SHIFTS
-from core.study.plan import NOISES, make_plan
+from core.shifts import NOISES, SHIFTS
+from core.study.plan import make_plan
 from core.study.run import run_study
 from core.uncertainty import MEASURES
 

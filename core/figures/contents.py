@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 import plotly.graph_objects as go
 
 from ..examine import OTHER_SHIFTS
-from ..study.findings import PIXEL_NOISES
-from ..study.plan import BOXES, CLEAN, NOISES
+from ..shifts import NOISES, PIXEL_NOISES
+from ..study.plan import BOXES, CLEAN
 from . import charts, tables
 from .panels import Selection
 

@@ -5,7 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from ..examine import MAIN_SHIFTS, Result
+from ..examine import Result
+from ..shifts import NOISES
 from .style import COLOURS, number, percent
 from .tiles import Tile, class_tiles, main_tiles, to_picture
 
@@ -34,7 +35,7 @@ def sheet_png(result: Result) -> bytes:
         _place(page, corner, SMALL, f"{tile.title}  ({percent(share)})", tile.picture)
     _scale(page, (MARGIN, 1030), classes[0])
 
-    shifts = {settings.other: settings.level} | {name: getattr(settings, name) for name in MAIN_SHIFTS}
+    shifts = {settings.other: settings.level} | {name: getattr(settings, name) for name in NOISES}
     notes = (
         "Evidence: green speaks for the class, purple against. Uncertainty maps: standard deviation of relevance, "
         "over the evidence in grey.",

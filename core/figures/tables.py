@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data.catalogue import describe, sample_of
-from ..shifts import SHIFTS
+from ..shifts import NOISES, SHIFTS
 from ..study.findings import FINDINGS, Reproduction
-from ..study.plan import NOISES, Condition, base_shift, shift_title
+from ..study.plan import Condition, base_shift, shift_title
 from ..study.summary import COVERAGES
 from ..study.verdicts import HYPOTHESES, case_title
 from ..uncertainty import PARTS

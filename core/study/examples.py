@@ -9,7 +9,7 @@ from ..data.datasets import Dataset
 from ..examine import Prediction, Settings, predict_one
 from ..lenet import SIDE
 from ..model import BayesianLeNet
-from ..shifts import box_corners
+from ..shifts import PIXEL_NOISES, box_corners
 from .plan import BOXES, Condition, Plan
 from .run import shifted_images
 
@@ -38,7 +38,7 @@ def example(
     if level and name in BOXES:
         left, top = box_corners(int(level), (SIDE, SIDE), positions, plan.seed)[0].tolist()
         settings = replace(settings, box=int(level), left=left, top=top, colour=BOXES[name])
-    elif level and name in ("gaussian", "poisson"):
+    elif level and name in PIXEL_NOISES:
         settings = replace(settings, **{name: level})  # type: ignore[arg-type]
     elif level:
         settings = replace(settings, other=name, level=float(level))

@@ -11,11 +11,11 @@ import numpy as np
 
 from ..data.catalogue import CATALOGUE
 from ..model import SAMPLINGS
-from .plan import BOXES, CLEAN, NOISES, Condition
+from ..shifts import NOISES, PIXEL_NOISES
+from .plan import BOXES, CLEAN, Condition
 from .storage import Study
 
 THESIS_MODELS = ("mnist-thesis", "cifar10-thesis")
-PIXEL_NOISES = ("gaussian", "poisson")
 Outcome = tuple[bool, str]  # Whether ours matches, and what ours shows.
 
 

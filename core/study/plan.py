@@ -12,12 +12,11 @@ from ..data.datasets import load_dataset
 from ..errors import DoubtscopeError, check_choice, check_range
 from ..model import MAX_DRAWS, SAMPLINGS, Model
 from ..seeds import MAX_SEED
-from ..shifts import SHIFTS
+from ..shifts import PIXEL_NOISES, SHIFTS
 
 CLEAN = "clean"
-NOISES = ("gaussian", "poisson", "box")
 BOXES = {"box": "black", "box-grey": "grey", "box-white": "white"}
-THESIS_SHIFTS = ("gaussian", "poisson", *BOXES)
+THESIS_SHIFTS = (*PIXEL_NOISES, *BOXES)
 STUDY_SHIFTS = tuple(dict.fromkeys((*THESIS_SHIFTS, *SHIFTS)))
 DEFAULT_IMAGES = 1000
 

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from .. import metrics
 from ..seeds import stream
+from ..shifts import NOISES
 from ..uncertainty import MEASURES, PARTS
-from .plan import CLEAN, NOISES, Condition, Plan
+from .plan import CLEAN, Condition, Plan
 from .verdicts import judge, spearman
 
 Record = dict[str, Tensor]  # One condition: a column [N] for each number about an image.

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from ..data.catalogue import describe
 from ..seeds import stream
-from .plan import CLEAN, NOISES, Condition, Plan, shift_title
+from ..shifts import NOISES, PIXEL_NOISES
+from .plan import CLEAN, Condition, Plan, shift_title
 
 MIN_IMAGES = 100
 RESAMPLES = 1000
@@ -133,7 +134,7 @@ HYPOTHESES = {
         "total uncertainty rises as accuracy falls", "total uncertainty does not keep rising as accuracy falls",
     ),
     "H3": Hypothesis(
-        "Aleatoric rises with pixel noise", "partial", ("aleatoric",), ("gaussian", "poisson"), "noise", False,
+        "Aleatoric rises with pixel noise", "partial", ("aleatoric",), PIXEL_NOISES, "noise", False,
         _aleatoric_rises, *_RISES,
     ),
     "H4": Hypothesis(

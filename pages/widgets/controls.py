@@ -9,7 +9,7 @@ from core.lenet import SIDE
 from core.model import MAX_DRAWS, SAMPLINGS
 from core.model_files import list_models
 from core.seeds import MAX_SEED
-from core.shifts import BOX_COLOURS, SHIFTS
+from core.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS
 from core.uncertainty import MEASURES
 
 from .shared import model_named, toasting
@@ -30,7 +30,7 @@ def switch_model(model: str) -> None:
 
 
 def main_controls() -> None:
-    for name in ("gaussian", "poisson"):
+    for name in PIXEL_NOISES:
         control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05, apply=shift_changed)
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
     control(

@@ -10,10 +10,11 @@ from core.data.catalogue import SHOWCASE, is_present
 from core.errors import check_choice, check_range
 from core.examine import Settings
 from core.model_files import list_models
+from core.shifts import NOISES
 
 from .shared import dataset_named, plain
 
-SLIDERS = ("gaussian", "poisson", "box", "level")
+SLIDERS = (*NOISES, "level")
 
 
 @dataclass(frozen=True)

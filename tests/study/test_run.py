@@ -14,10 +14,11 @@ import torch
 from core import DoubtscopeError, decompose, load_dataset, load_model, shift
 from core.examine import examine
 from core.folders import ROOT
+from core.shifts import NOISES
 from core.study import run
 from core.study.examples import example
 from core.study.exports import curves_csv, images_csv, verdicts_json
-from core.study.plan import NOISES, STUDY_SHIFTS, Condition, make_plan
+from core.study.plan import STUDY_SHIFTS, Condition, make_plan
 from core.study.run import run_study
 from core.study.storage import claim, open_study
 

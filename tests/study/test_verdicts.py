@@ -7,7 +7,8 @@ import pytest
 import torch
 from scipy import stats
 
-from core.study.plan import CLEAN, NOISES, Condition, Plan
+from core.shifts import NOISES
+from core.study.plan import CLEAN, Condition, Plan
 from core.study.verdicts import judge, spearman
 
 RISING = [0.0, 0.25, 0.5, 0.75, 1.0]
