@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from core.lenet import Weights
 from core.model import BayesianLeNet
+from core.posteriors.variational import Gaussian
 
 
 def plain_lenet(weights: Weights, draw: int = 0) -> nn.Sequential:
@@ -24,6 +25,7 @@ def bayesian_torch_lenet(model: BayesianLeNet) -> nn.Module:
     from bayesian_torch.models.dnn_to_bnn import dnn_to_bnn
 
     posterior = model.posterior
+    assert isinstance(posterior, Gaussian)
     means, rhos = (
         posterior.architecture.unflatten(flat[None]) for flat in (posterior.mean, posterior.std.expm1().log())
     )

@@ -14,6 +14,7 @@ from .data.pixels import match_channels
 from .errors import check_choice, check_range
 from .lenet import SIDE
 from .model import MAX_DRAWS, SAMPLINGS, BayesianLeNet
+from .reading import thresholds
 from .seeds import MAX_SEED
 from .shifts import BOX_COLOURS, NOISES, PIXEL_NOISES, SHIFTS, shift
 from .uncertainty import MEASURES, PARTS, decompose
@@ -94,6 +95,7 @@ class Prediction:
     classes: tuple[str, ...]
     probs: Tensor  # [T,K], on the CPU
     parts: dict[str, Part]
+    reading: str  # "sure", "ambiguous" or "unfamiliar"
 
     @property
     def index(self) -> int:
@@ -109,7 +111,7 @@ class Prediction:
 
     def as_dict(self) -> dict[str, Any]:
         values = {name: part.value for name, part in self.parts.items()}
-        return {"label": self.label, "probabilities": self.probs.mean(0).tolist(), **values}
+        return {"label": self.label, "probabilities": self.probs.mean(0).tolist(), **values, "reading": self.reading}
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +121,7 @@ class Result:
     image: Tensor  # As the network sees it.
     prediction: Prediction
     unshifted: Prediction
-    maps: Maps  # On the CPU
+    maps: Maps | None  # On the CPU. None for a model that draws no weights.
 
     def as_dict(self) -> dict[str, Any]:
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
@@ -142,15 +144,20 @@ def predict_one(model: BayesianLeNet, image: Tensor, settings: Settings) -> Pred
         name: Part(None, None) if math.isnan(value) else Part(value, max(bisect_left(clean[name], value) - 1, 0))
         for name, value in zip(PARTS, values, strict=True)
     }
-    return Prediction(model.classes, probs[:, 0].cpu(), parts)
+    _, epistemic, total = values if settings.measure == "variance" else map(float, decompose(probs))
+    return Prediction(model.classes, probs[:, 0].cpu(), parts, thresholds(model).read(total, epistemic))
 
 
-def examine(model: BayesianLeNet, image: Tensor, settings: Settings, partner: Tensor | None = None) -> Result:
+def examine(
+    model: BayesianLeNet, image: Tensor, settings: Settings, partner: Tensor | None = None, *, maps: bool = True
+) -> Result:
     shifted = match_channels(settings.apply(image, partner), model.input_shape[0])
-    maps = explain(model, shifted, settings.draws, settings.seed, measure=settings.measure, rule=settings.rule)
+    made = None
+    if maps and model.has_weights:
+        made = explain(model, shifted, settings.draws, settings.seed, measure=settings.measure, rule=settings.rule)
     prediction = predict_one(model, shifted, settings)
     unshifted = predict_one(model, image, settings) if settings.is_shifted else prediction
-    return Result(model, settings, shifted, prediction, unshifted, Maps(*(part.cpu() for part in maps)))
+    return Result(model, settings, shifted, prediction, unshifted, made and Maps(*(part.cpu() for part in made)))
 
 
 class Sweep(NamedTuple):

@@ -1,7 +1,7 @@
 """LeNet-5 as a function of stacked weights.
 
-Axes: T draws, N images, C channels, K classes. Every weight has a leading axis of draws. In the
-convolutions the draws are groups of channels, so all of them run in one call.
+Axes: T draws, N images, C channels, K classes. Every weight has a leading axis of T, or of 1 where all
+draws share it. In the convolutions the draws are groups of channels, so all of them run in one call.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from .patches import convolve_and_pool
 
 SIDE = 32
 CONVOLUTIONS = 2
@@ -51,6 +53,11 @@ class Architecture:
         )
 
 
+def packed(weights: Weights) -> Weights:
+    """Copies that each lie in one piece, for weights that are used many times."""
+    return tuple(Layer(weight.contiguous(), bias.contiguous()) for weight, bias in weights)
+
+
 def convolve(maps: Tensor, layer: Layer) -> Tensor:
     """[N,G·in,H,W] → [N,T·out,H−4,W−4], where each of G groups feeds T/G consecutive draws."""
     groups = maps.shape[1] // layer.weight.shape[2]
@@ -69,22 +76,33 @@ def pool(maps: Tensor) -> Tensor:
     return torch.maximum(rows[..., ::2], rows[..., 1::2]).relu_()
 
 
-def features(images: Tensor, convolutions: Sequence[Layer]) -> Tensor:
-    """Standardised images [N,G·C,32,32] → [T,N,400]."""
-    maps = images
-    for layer in convolutions:
-        maps = pool(convolve(maps, layer))
-    return maps.reshape(len(images), -1, 400).transpose(0, 1)
+def features(images: Tensor, convolutions: Sequence[Layer], gains: Tensor | None = None) -> Tensor:
+    """Standardised images [N,G·C,32,32] → [T,N,400]. Gains [N,G,32,32] multiply the first pooled maps."""
+    first, second = convolutions
+    gains = None if gains is None else F.avg_pool2d(gains[..., 2:-2, 2:-2], 2).to(images)
+    if images.dtype == torch.bfloat16:
+        maps = convolve_and_pool(images.unflatten(1, (-1, first.weight.shape[2])).movedim(0, -1).contiguous(), *first)
+        maps = maps if gains is None else maps * gains.movedim(0, -1)[:, None]
+        return convolve_and_pool(maps, *second).flatten(1, 3).mT
+    maps = pool(convolve(images, first))
+    if gains is not None:
+        maps = (maps.unflatten(1, (gains.shape[1], -1)) * gains[:, :, None]).flatten(1, 2)
+    return pool(convolve(maps, second)).reshape(len(images), -1, 400).transpose(0, 1)
 
 
 def dense(inputs: Tensor, layer: Layer) -> Tensor:
-    """[T,N,in] → [T,N,out]."""
-    return torch.baddbmm(layer.bias.unsqueeze(1), inputs, layer.weight.mT)
+    """[T or 1,N,in] → [T,N,out]."""
+    return torch.baddbmm(layer.bias.unsqueeze(1), inputs.expand(len(layer.bias), -1, -1), layer.weight.mT)
 
 
-def logits(images: Tensor, weights: Weights) -> Tensor:
-    """Standardised images [N,C,32,32] → [T,N,K], every image under every draw."""
-    hidden = features(images, weights[:CONVOLUTIONS])
+def last_inputs(images: Tensor, weights: Weights, gains: Tensor | None = None) -> Tensor:
+    """Standardised images [N,C,32,32] → [T,N,84]."""
+    hidden = features(images, weights[:CONVOLUTIONS], gains)
     for layer in weights[CONVOLUTIONS:-1]:
         hidden = dense(hidden, layer).relu_()
-    return dense(hidden, weights[-1])
+    return hidden
+
+
+def logits(images: Tensor, weights: Weights, gains: Tensor | None = None) -> Tensor:
+    """Standardised images [N,C,32,32] → [T,N,K], every image under every draw."""
+    return dense(last_inputs(images, weights, gains), weights[-1])

@@ -1,7 +1,7 @@
 """Models: images in, probabilities [T,N,K] out."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -14,14 +14,17 @@ from . import lenet
 from .data.pixels import check_pixels, match_channels
 from .devices import default_budget, full_precision
 from .errors import DoubtscopeError, check_choice, check_range
-from .posteriors.variational import Gaussian
+from .posteriors import Posterior, tensors_of
+from .posteriors.attention import Attention
+from .posteriors.closed_form import ClosedForm
+from .posteriors.members import Members
 from .seeds import BLOCK, per_image, stream
 
 SAMPLINGS = ("fixed", "random")
 MAX_DRAWS = 1000
 
 
-class Model(Protocol):
+class Model(Hashable, Protocol):
     """All that measures, metrics and studies know about a classifier."""
 
     @property
@@ -42,6 +45,10 @@ class Model(Protocol):
     @property
     def input_shape(self) -> tuple[int, int, int]: ...
 
+    @property
+    def members(self) -> int | None:
+        """The most draws that it can give. None: any number."""
+
     def predict(
         self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
     ) -> Tensor: ...
@@ -53,7 +60,7 @@ class BayesianLeNet:
 
     name: str
     classes: tuple[str, ...]
-    posterior: Gaussian = field(repr=False)
+    posterior: Posterior = field(repr=False)
     pixel_mean: Tensor = field(repr=False)  # [C,1,1]
     pixel_std: Tensor = field(repr=False)  # [C,1,1]
     card: Mapping[str, Any] = field(default_factory=dict, repr=False)  # See docs/files.md.
@@ -70,17 +77,31 @@ class BayesianLeNet:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that decides a prediction, and of nothing else."""
-        tensors = self.posterior.mean, self.posterior.std, self.pixel_mean, self.pixel_std
+        tensors = *tensors_of(self.posterior).values(), self.pixel_mean, self.pixel_std
         return hashlib.sha256(b"".join(tensor.numpy(force=True).tobytes() for tensor in tensors)).hexdigest()
+
+    @property
+    def members(self) -> int | None:
+        return len(self.posterior.networks) if isinstance(self.posterior, Members) else None
+
+    @property
+    def why_no_maps(self) -> str | None:
+        return {
+            ClosedForm.kind: "The closed form draws no weights, so it has no heatmaps.",
+            Attention.kind: "An attention model predicts in two passes, which no heatmap follows.",
+        }.get(self.posterior.kind)
 
     @property
     def budget(self) -> int:
         return self.memory_budget or default_budget(self.device)
 
     def weights(self, draws: int = 15, seed: int = 0) -> lenet.Weights:
-        """The draws that fixed sampling and heatmaps share. They are cached: do not write to them."""
-        check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
-        return _fixed_draws(self.posterior, draws, seed)
+        """Fixed sampling's draws, with a leading axis of T in every layer. They are cached: do not write to them."""
+        draws = draws_given(self, draws)
+        return tuple(
+            lenet.Layer(*(values.expand(draws, *values.shape[1:]) for values in layer))
+            for layer in _fixed_draws(self.posterior, draws, seed)
+        )
 
     def standardise(self, images: Tensor) -> Tensor:
         """Pixels in 0..1 → what the first layer takes, on the model's device."""
@@ -94,25 +115,38 @@ class BayesianLeNet:
         """Probabilities [T,N,K], on the model's device, for images [N,C,32,32] or one image [C,32,32].
 
         Under random sampling an image's draws follow from its position; `start` is the first one's.
+        A posterior of M stored networks gives min(T, M) draws.
         """
         check_choice("sampling", sampling, SAMPLINGS)
-        check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
-        images = as_batch(images)
+        draws, images = draws_given(self, draws), as_batch(images)
         if not len(images):
             return torch.empty(draws, 0, len(self.classes), device=self.device)
-        sample = self._fixed_logits if sampling == "fixed" else self._random_logits
+        sample = self._fixed_logits if sampling == "fixed" or draws == self.members else self._random_logits
         with full_precision(self.device):
             return torch.cat(sample(images, draws, seed, start), dim=1).softmax(2)
 
+    def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
+        """[T,N,K] under the fixed draws, in one chunk and with gradients."""
+        images, posterior, draws = self.standardise(images), self.posterior, draws_given(self, draws)
+        if isinstance(posterior, ClosedForm):
+            noise = torch.randn(1, draws, len(self.classes), generator=stream(seed, "fixed draws"))
+            return posterior.independent_logits(images, noise.to(self.device))
+        gains = posterior.gains(images) if isinstance(posterior, Attention) else None
+        return lenet.logits(images, _fixed_draws(posterior, draws, seed), gains)
+
     def _fixed_logits(self, images: Tensor, draws: int, seed: int, start: int) -> list[Tensor]:
-        weights = self.weights(draws, seed)
-        step = max(1, self.budget // (draws * lenet.ACTIVATION_BYTES))
-        return [lenet.logits(self.standardise(chunk), weights) for chunk in images.split(step)]
+        # Memory, in plain passes. A draw that shares the convolutions needs about a twentieth of one.
+        if isinstance(self.posterior, ClosedForm):
+            passes = 8
+        else:
+            passes = max(len(_fixed_draws(self.posterior, draws, seed)[0].bias), 1 + draws // 20)
+        step = max(1, self.budget // (passes * lenet.ACTIVATION_BYTES))
+        return [self.logits(chunk, draws, seed) for chunk in images.split(step)]
 
     def _random_logits(self, images: Tensor, draws: int, seed: int, start: int) -> list[Tensor]:
-        size = sum(self.posterior.noise_sizes)
+        size = self.posterior.noise_size
         # Noise, the filters made of it, and the convolution's own copies of those.
-        image_bytes = draws * (lenet.ACTIVATION_BYTES + 4 * 4 * size)
+        image_bytes = (self.members or draws) * (lenet.ACTIVATION_BYTES + 4 * 4 * size)
         step = BLOCK * max(1, self.budget // (BLOCK * image_bytes))
         parts = []
         for first, last in pairwise([*range(0, len(images), step), len(images)]):
@@ -122,9 +156,15 @@ class BayesianLeNet:
         return parts
 
 
-@lru_cache(maxsize=4, typed=True)
-def _fixed_draws(posterior: Gaussian, draws: int, seed: int) -> lenet.Weights:
+@lru_cache(maxsize=16, typed=True)
+def _fixed_draws(posterior: Posterior, draws: int, seed: int) -> lenet.Weights:
     return posterior.draw(draws, stream(seed, "fixed draws"))
+
+
+def draws_given(model: Model, draws: int) -> int:
+    """How many draws a model gives when it is asked for `draws`."""
+    check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
+    return min(draws, model.members or draws)
 
 
 def as_batch(images: Tensor) -> Tensor:

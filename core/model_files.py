@@ -1,21 +1,37 @@
 """Model files: safetensors, with one JSON string as metadata. Nothing is pickled."""
 
 import json
+import re
+from collections.abc import Callable
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
 
+from .data.catalogue import CATALOGUE
 from .devices import pick_device
 from .errors import DoubtscopeError, check_range
 from .folders import SHIPPED_MODELS, home_folder, staged
 from .lenet import Architecture
 from .model import BayesianLeNet
+from .posteriors import Posterior, tensors_of
+from .posteriors.attention import Attention
+from .posteriors.closed_form import ClosedForm
+from .posteriors.dropout import Dropout
+from .posteriors.last_layer import LastLayer
+from .posteriors.members import Members
 from .posteriors.variational import Gaussian
+from .recipes import Recipe
+from .uncertainty import MEASURES, PARTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
+KINDS: dict[str, Callable[..., Posterior]] = {
+    kind.kind: kind for kind in (Gaussian, Members, Dropout, LastLayer, ClosedForm, Attention)
+}
 
 
 def list_models() -> dict[str, Path]:
@@ -27,16 +43,25 @@ def list_models() -> dict[str, Path]:
     return models
 
 
-def save_model(model: BayesianLeNet, path: Path) -> None:
-    tensors = {
-        "mean": model.posterior.mean,
-        "std": model.posterior.std,
-        "pixel_mean": model.pixel_mean,
-        "pixel_std": model.pixel_std,
-    }
-    header = {"format_version": FORMAT_VERSION, "posterior": "gaussian", "classes": model.classes, **model.card}
+def own_model_path(name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]{0,59}", name):
+        raise DoubtscopeError("A model's name has 1 to 60 letters, digits, dots, hyphens or underscores.")
+    return home_folder() / "models" / f"{name}{SUFFIX}"
+
+
+def save_model(model: BayesianLeNet, path: Path, *, replace: bool = False) -> Path:
+    """Gives the path written: a numbered one beside `path`, if that is taken and is not to be replaced.
+
+    A tensor is stored in half precision where that loses nothing.
+    """
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    path = next(each for each in chain([path], numbered) if replace or not each.exists())
+    tensors = tensors_of(model.posterior) | {"pixel_mean": model.pixel_mean, "pixel_std": model.pixel_std}
+    tensors = {name: each.half() if each.half().float().equal(each) else each for name, each in tensors.items()}
+    header = {"format_version": FORMAT_VERSION, "posterior": model.posterior.kind, "classes": model.classes}
     with staged(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": json.dumps(header)}))
+        scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": json.dumps(header | dict(model.card))}))
+    return path
 
 
 def load_model(
@@ -56,18 +81,28 @@ def load_model(
             newer = card.pop("format_version") > FORMAT_VERSION
             if not newer:
                 # Copied, so that the model does not change or crash if the file does.
-                mean, std, pixel_mean, pixel_std = tensors = [
-                    file.get_tensor(key).to(target, torch.float32, copy=True)
-                    for key in ("mean", "std", "pixel_mean", "pixel_std")
-                ]
-                classes = tuple(card.pop("classes"))
-                architecture = Architecture(len(pixel_mean), len(classes))
-                fits = card.pop("posterior") == "gaussian" and mean.shape == std.shape == (sum(architecture.sizes),)
-                if not (fits and all(tensor.isfinite().all() for tensor in tensors)):
-                    raise ValueError("the weights do not fit the network")
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+                tensors = {key: file.get_tensor(key).to(target, torch.float32, copy=True) for key in file.keys()}  # noqa: SIM118
+                return _assemble(path.stem, card, tensors, memory_budget)
+    except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise DoubtscopeError(f"{path.name} is damaged, or is not a Doubtscope model file.") from error
-    if newer:
-        raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope. Upgrade to open it.")
-    posterior = Gaussian(architecture, mean, std)
-    return BayesianLeNet(path.stem, classes, posterior, pixel_mean, pixel_std, card, memory_budget)
+    raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope. Upgrade to open it.")
+
+
+def _assemble(name: str, card: dict[str, Any], tensors: dict[str, torch.Tensor], budget: int | None) -> BayesianLeNet:
+    """Checks all that pages and commands rely on, so that damage shows here and not later."""
+    finite = all(tensor.isfinite().all() for tensor in tensors.values())
+    pixel_mean, pixel_std = tensors.pop("pixel_mean"), tensors.pop("pixel_std")
+    classes = tuple(card.pop("classes"))
+    posterior = KINDS[card.pop("posterior")](Architecture(len(pixel_mean), len(classes)), **tensors)
+    if not (
+        finite
+        and [tensor.shape for tensor in tensors_of(posterior).values()] == posterior.shapes
+        and pixel_mean.shape == pixel_std.shape in ((1, 1, 1), (3, 1, 1))
+        and pixel_std.min() > 0
+        and card["data"] in CATALOGUE
+        and Recipe(**card["recipe"]).images
+        and {"accuracy", "nll", "ece"} <= card["figures"]["test"].keys()
+        and all(isinstance(card["percentiles"][measure][part], list) for measure in MEASURES for part in PARTS)
+    ):
+        raise ValueError("the parts do not fit together")
+    return BayesianLeNet(name, classes, posterior, pixel_mean, pixel_std, card, budget)

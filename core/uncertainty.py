@@ -1,6 +1,7 @@
 """Splitting probabilities [T,N,K] into aleatoric and epistemic uncertainty."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -19,6 +20,8 @@ class Uncertainty(NamedTuple):
 
 PARTS = Uncertainty._fields
 
+Measure = Callable[[Tensor], tuple[Tensor, Tensor]]
+
 
 def _spread(p: Tensor, axis: int) -> Tensor:
     """The variance that divides by the count; several times faster than `var` on a short axis."""
@@ -27,13 +30,18 @@ def _spread(p: Tensor, axis: int) -> Tensor:
 
 def _variance(p: Tensor) -> tuple[Tensor, Tensor]:
     """The law of total variance for the one-hot label."""
-    return (p * (1 - p)).sum(2).mean(0), _spread(p, 0).sum(1)
+    return (p * (1 - p)).mean(0), _spread(p, 0)
 
 
 def _entropy(p: Tensor) -> tuple[Tensor, Tensor]:
     """Expected entropy and mutual information, in nats."""
-    expected = torch.special.entr(p).sum(2).mean(0)
-    return expected, torch.special.entr(p.mean(0)).sum(1) - expected
+    expected = torch.special.entr(p).mean(0)
+    return expected, torch.special.entr(p.mean(0)) - expected
+
+
+def _summed(terms: Measure, p: Tensor) -> tuple[Tensor, Tensor]:
+    aleatoric, epistemic = terms(p)
+    return aleatoric.sum(1), epistemic.sum(1)
 
 
 def _thesis(p: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,11 +49,8 @@ def _thesis(p: Tensor) -> tuple[Tensor, Tensor]:
     return _spread(p, 0).mean(1), _spread(p.mean(0), 1)
 
 
-MEASURES: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]] = {
-    "variance": _variance,
-    "entropy": _entropy,
-    "thesis": _thesis,
-}
+BY_CLASS: dict[str, Measure] = {"variance": _variance, "entropy": _entropy}  # These give each class's term, [N,K].
+MEASURES: dict[str, Measure] = {name: partial(_summed, terms) for name, terms in BY_CLASS.items()} | {"thesis": _thesis}
 
 
 def in_float64(probs: Tensor) -> Tensor:

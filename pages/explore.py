@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import controls, readout, sources, state
-from pages.widgets.shared import model_named, page
+from pages.widgets.shared import page
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
@@ -11,10 +11,9 @@ if __name__ == "__main__":
         st.session_state.sidebar_drawn = False
         state.read_url()
         with st.sidebar:
-            controls.model_picker()
-            model = model_named(state.view().model)
+            model = controls.model_picker()
             chosen = sources.image_picker(model)
-            controls.main_controls()
-            controls.more_controls()
+            controls.main_controls(model)
+            controls.more_controls(model)
         readout.show(model, chosen)
         st.session_state.sidebar_drawn = True

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages.widgets import exhibits, studies
+from pages.widgets import exhibits, studies, study_files, study_runs
 from pages.widgets.shared import page
 
 TABS = {
     "Verdicts": exhibits.verdicts,
     "The thesis's figures": exhibits.thesis_figures,
     "Beyond the thesis": exhibits.beyond,
-    "Studies and files": studies.manage,
+    "Studies and files": study_files.manage,
 }
 
 # A spawned worker imports the script that was running when it started.
@@ -17,14 +17,14 @@ if __name__ == "__main__":
     with page("Hypotheses"):
         with st.sidebar:
             shown = studies.chooser()
-            studies.new_study()
-        studies.progress(shown)
+            study_runs.new_study()
+        study_runs.progress(shown)
         for tab, draw in zip(
             st.tabs(list(TABS), key="tab", on_change="rerun", bind="query-params"), TABS.values(), strict=True
         ):
             if tab.open:
                 with tab:
-                    if shown.studies or draw is studies.manage:
+                    if shown.studies or draw is study_files.manage:
                         draw(shown)
                     else:
                         st.info("Choose a study in the sidebar.")

@@ -1,6 +1,10 @@
-"""Rebuild the reference studies in assets/studies from the full test sets: python -m scripts.build_references"""
+"""Rebuild the reference studies in assets/studies from the full test sets: python -m scripts.build_references
+
+Names of models after the command rebuild only those.
+"""
 
 import shutil
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,11 +16,11 @@ from core.study.run import run_study
 from core.study.storage import REFERENCES
 
 
-def main() -> None:
+def main(*models: str) -> None:
     for name in SOURCES:
         load_dataset(name)  # Stops here if one is missing: a reference never uses a sample.
-    for path in sorted(SHIPPED_MODELS.iterdir()):
-        model = load_model(path, "cpu")  # So that every machine can repeat the random draws.
+    for name in models or sorted(path.stem for path in SHIPPED_MODELS.iterdir()):
+        model = load_model(name, "cpu")  # So that every machine can repeat the random draws.
         with TemporaryDirectory() as folder:
             study = run_study(model, make_plan(model, model.card["data"]), Path(folder))
             skipped = shutil.ignore_patterns("conditions", ".lock")
@@ -26,4 +30,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,21 +1,31 @@
 """The shipped models' figures on the full test sets: python -m scripts.measure_models"""
 
+from statistics import fmean
+
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model, metrics
-from core.folders import SHIPPED_MODELS
+from core.data.catalogue import sample_of
+from core.recipes import SHIPPED_METHODS
+from core.study.plan import FOREIGN, FURTHER_FOREIGN
 from core.training import score
 
 
 def main() -> None:
-    foreign = load_dataset("notmnist").images
-    header("Model", "Training images", "Accuracy", "NLL", "ECE", "Epistemic AUROC, notMNIST")
-    for path in sorted(SHIPPED_MODELS.iterdir()):
-        model = load_model(path, "cpu")
-        test = load_dataset(model.card["data"])
-        accuracy, nll, ece = score(model, test).values()
-        auroc = metrics.auroc(*(decompose(model.predict(images)).epistemic for images in (test.images, foreign)))
-        images = model.card["recipe"]["images"]
-        row(f"`{model.name}`", f"{images:,}", f"{accuracy:.2%}", f"{nll:.4f}", f"{ece:.4f}", f"{auroc:.3f}")
+    for data in ("mnist", "cifar10"):
+        sets = [load_dataset(name) for name in (data, *FOREIGN[sample_of(data)], *FURTHER_FOREIGN)]
+        header("Model", "Accuracy", "NLL", "ECE", *(f"AUROC, {each.name}" for each in sets[1:]), "Mean")
+        for model in (load_model(f"{data}-{method}", "cpu") for method in SHIPPED_METHODS):
+            accuracy, nll, ece = score(model, sets[0]).values()
+            part = "total" if model.members == 1 else "epistemic"
+            clean, *foreign = (getattr(decompose(model.predict(each.images)), part) for each in sets)
+            aurocs = [metrics.auroc(clean, each) for each in foreign]
+            figures = (
+                f"{accuracy:.2%}",
+                f"{nll:.4f}",
+                f"{ece:.4f}",
+                *(f"{each:.3f}" for each in (*aurocs, fmean(aurocs))),
+            )
+            row(f"`{model.name}`", *figures)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ def sampling() -> None:
     )
     for name in DATA:
         model, data = load_model(f"{name}-thesis", "cpu"), held_out(name)
+        assert isinstance(model.posterior, Gaussian)
         for scale, draws in ((0.25, 15), (1, 2), (1, 15), (1, 100), (2, 15), (4, 15), (4, 100)):
             scaled = replace(model, posterior=replace(model.posterior, std=model.posterior.std * scale))
             runs = [[scaled.predict(data.images, draws, kind, seed) for seed in SEEDS] for kind in SAMPLINGS]
@@ -80,6 +81,7 @@ def noise() -> None:
     header("Data", "σ", "Weights", "Gaussian σ", "Poisson σ", "Gaussian, same mean and variance", "Same variance only")
     for name in DATA:
         model, data = load_model(f"{name}-thesis", "cpu"), held_out(name)
+        assert isinstance(model.posterior, Gaussian)
         models = {
             "Gaussian": model,
             "Poisson": replace(

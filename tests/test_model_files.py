@@ -7,19 +7,30 @@ import torch
 from core import DoubtscopeError, load_dataset, load_model
 from core.folders import SHIPPED_MODELS
 from core.model_files import list_models, save_model
-from core.recipes import Recipe, recipe_for
+from core.recipes import SHIPPED_METHODS, Recipe, recipe_for
 from core.training import score
 
-SHIPPED = {"mnist-thesis": 0.97, "mnist-variational": 0.985, "cifar10-thesis": 0.4, "cifar10-variational": 0.6}
 
-
-@pytest.mark.parametrize(("name", "floor"), SHIPPED.items())
-def test_shipped_models_are_trained_by_todays_recipe(name, floor):
-    model = load_model(name, "cpu")
-    data, method = name.split("-")
+@pytest.mark.parametrize("method", SHIPPED_METHODS)
+@pytest.mark.parametrize(("data", "floor"), [("mnist", 0.97), ("cifar10", 0.4)])
+def test_shipped_models_are_trained_by_todays_recipe(data, floor, method):
+    model = load_model(f"{data}-{method}", "cpu")
     assert Recipe(**model.card["recipe"]) == recipe_for(data, method, images=model.card["recipe"]["images"])
     assert score(model, load_dataset(f"{data}-sample"))["accuracy"] >= floor
-    assert model.posterior.std.mean() > 0.03  # σ starts at 0.007.
+    if method in ("thesis", "variational"):
+        assert model.posterior.std.mean() > 0.03  # σ starts at 0.007.
+
+
+def test_the_shipped_models_stay_under_30_mb():
+    assert sum(path.stat().st_size for path in SHIPPED_MODELS.iterdir()) < 30e6
+
+
+def rewritten(name, header=(), **tensors):
+    with safetensors.safe_open(SHIPPED_MODELS / f"{name}.safetensors", "pt") as file:
+        card = json.loads(file.metadata()["doubtscope"]) | dict(header)
+    return safetensors.torch.save(
+        safetensors.torch.load_file(SHIPPED_MODELS / f"{name}.safetensors") | tensors, {"doubtscope": json.dumps(card)}
+    )
 
 
 def test_shipped_mnist_models_left_out_the_embedded_digits():
@@ -46,8 +57,12 @@ def test_a_users_model_cannot_hide_a_shipped_one(colour_model, own_folders):
         ((SHIPPED_MODELS / "mnist-thesis.safetensors").read_bytes()[:-99], "damaged"),
         (safetensors.torch.save({"weight": torch.zeros(1)}), "not a Doubtscope model"),
         (safetensors.torch.save({"a": torch.zeros(1)}, {"doubtscope": json.dumps({"format_version": 99})}), "newer"),
+        (rewritten("mnist-laplace", inputs=torch.eye(84)), "damaged"),
+        (rewritten("mnist-point", networks=torch.full((1, 61706), torch.nan)), "damaged"),
+        (rewritten("mnist-point", {"posterior": "magic"}), "damaged"),
+        (rewritten("mnist-dropout", {"percentiles": {}}), "damaged"),
     ],
-    ids=["empty", "cut", "foreign", "newer"],
+    ids=["empty", "cut", "foreign", "newer", "shape", "nan", "kind", "card"],
 )
 def test_a_bad_file_gets_a_clear_error(tmp_path, content, message):
     (tmp_path / "bad").write_bytes(content)

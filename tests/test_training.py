@@ -6,15 +6,20 @@ import torch
 import torch.nn.functional as F
 
 from core import DoubtscopeError, load_dataset
-from core.recipes import Recipe
-from core.training import augment, elbo_loss, split, train
+from core.descent import augment
+from core.posteriors.variational import elbo_loss, kl
+from core.recipes import Recipe, recipe_for
+from core.study.plan import make_plan
+from core.study.run import run_study
+from core.training import split, train
 
 QUICK = Recipe("variational", epochs=4, beta=0.1, validation=200, batch_size=32, translate=1)
 
 
 def test_the_loss_is_the_tempered_elbo_per_example(model):
-    loss = elbo_loss(torch.zeros(5, 10), torch.arange(5), model.posterior, replace(QUICK, beta=0.3), count=1000)
-    assert float(loss) == pytest.approx(math.log(10) + 0.3 * float(model.posterior.kl(0.1)) / 1000)
+    moments = model.posterior.mean, model.posterior.std
+    loss = elbo_loss(torch.zeros(1, 5, 10), torch.arange(5), *moments, replace(QUICK, beta=0.3), count=1000)
+    assert float(loss) == pytest.approx(math.log(10) + 0.3 * float(kl(*moments, 0.1)) / 1000)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -35,11 +40,34 @@ def test_the_seed_decides_the_weights(small_mnist):
 
 
 def test_the_embedded_digits_are_left_out(small_mnist):
-    training, validation = ({image.tobytes() for image in part.pixels} for part in split("mnist", QUICK))
+    training, validation = ({image.tobytes() for image in part.pixels} for part in split("mnist", QUICK)[:2])
     embedded = {image.tobytes() for image in load_dataset("mnist-sample").pixels}
     assert (len(training), len(validation)) == (1800, 200)
     assert not training & validation
     assert not (training | validation) & embedded
+
+
+def test_a_model_of_the_sample_is_studied_on_the_rest(tmp_path):
+    recipe, sample = recipe_for("mnist-sample", "dropout", epochs=1, images=250), load_dataset("mnist-sample")
+    model = train("mnist-sample", recipe, "cpu")
+    plan = make_plan(model, "mnist-sample", draws=2, shifts=["blend"], samplings=["fixed"])
+    studied = run_study(model, plan, tmp_path).record(plan.conditions[-1])
+    used = {image.tobytes() for part in split("mnist-sample", recipe)[:2] for image in part.pixels}
+    assert (len(used), len(studied["image"].unique())) == (350, 650)
+    assert not used & {image.tobytes() for image in sample.take(studied["image"]).pixels}
+    assert sample.labels[studied["image"]].equal(studied["label"])
+    with pytest.raises(DoubtscopeError, match="has not seen"):
+        make_plan(model, "mnist-sample", images=651)
+
+
+def test_starting_from_a_point_model_gives_what_training_one_first_does():
+    recipe = recipe_for("mnist-sample", "laplace", epochs=2, images=200)
+    start = train("mnist-sample", replace(recipe, method="point"), "cpu")
+    built = train("mnist-sample", recipe_for("mnist-sample", "laplace"), start=start)
+    assert (built.fingerprint, built.card) == ((whole := train("mnist-sample", recipe, "cpu")).fingerprint, whole.card)
+    for data, method, message in (("mnist", "laplace", "trained on"), ("mnist-sample", "dropout", "from scratch")):
+        with pytest.raises(DoubtscopeError, match=message):
+            train(data, recipe_for(data, method), start=start)
 
 
 def test_a_diverged_run_says_so(small_mnist):

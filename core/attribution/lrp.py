@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..lenet import CONVOLUTIONS, Layer, Weights, convolve, dense
+from ..patches import pool_places
 
 EPSILON = 1e-6
 GAMMA = 0.25
@@ -100,9 +101,7 @@ def _through_pool_and_convolution(flow: Tensor, inputs: Tensor, weight: Tensor, 
     grid, with the four places of a pool as channels on both sides: a 3×3 kernel, four times as wide.
     """
     draws, outputs, channels = weight.shape[:3]
-    # The 5×5 kernel within a 6×6 one, once for each place in the pool that it can start from.
-    placed = torch.stack([F.pad(weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)], dim=2)
-    kernel = F.pixel_unshuffle(placed.view(draws * outputs * 4, channels, 6, 6), 2)
+    kernel = F.pixel_unshuffle(pool_places(weight, 2).view(draws * outputs * 4, channels, 6, 6), 2)
     places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
     shares = (flow.contiguous().unsqueeze(2) * places).flatten(1, 2)
     sums = F.conv_transpose2d(shares, kernel, groups=draws).unflatten(1, (draws, channels, 4))

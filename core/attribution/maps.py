@@ -1,30 +1,57 @@
 """Evidence and uncertainty maps for one image."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..data.pixels import match_channels
 from ..devices import full_precision
 from ..errors import DoubtscopeError, check_choice
-from ..lenet import Layer
-from ..model import BayesianLeNet, as_batch
-from ..uncertainty import MEASURES
+from ..lenet import Layer, Weights
+from ..model import BayesianLeNet, as_batch, draws_given
+from ..uncertainty import BY_CLASS, MEASURES
+from . import gradients, ua_backprop
 from .lrp import RULES, relevance
 
-METHODS = ("lrp",)
+METHODS = {
+    "blur-gradient": "Blur gradient",
+    "ua-backprop": "UA-Backprop",
+    "lrp": "LRP spread",
+    "integrated-gradients": "Integrated gradients",
+    "occlusion": "Occlusion",
+    "gradient": "Plain gradient",
+}
 BYTES_PER_MAP = 4 * 16_000  # Working memory for one class under one draw.
+
+_FROM_LOGITS: dict[str, Callable[[gradients.Logits, Tensor, str], Tensor]] = {
+    "blur-gradient": gradients.blur_gradient,
+    "integrated-gradients": gradients.integrated_gradients,
+    "occlusion": gradients.occlusion,
+    "gradient": gradients.gradient,
+}
 
 
 class Maps(NamedTuple):
     """The uncertainty maps are NaN where their part is not estimable, as in `decompose`."""
 
-    evidence: Tensor  # [K,H,W]
+    evidence: Tensor  # [K,H,W], always from LRP
     aleatoric: Tensor  # [H,W]
-    epistemic: Tensor  # [H,W]
+    epistemic: Tensor
+    total: Tensor
 
 
-@torch.no_grad()
+def obstacle(model: BayesianLeNet, method: str, measure: str) -> str | None:
+    """Why this map cannot be made, if it cannot."""
+    check_choice("method", method, METHODS)
+    check_choice("measure", measure, MEASURES)
+    if method == "ua-backprop" and measure not in BY_CLASS:
+        return f"UA-Backprop needs a measure that is a sum over classes: {' or '.join(BY_CLASS)}."
+    return model.why_no_maps
+
+
 def explain(
     model: BayesianLeNet,
     image: Tensor,
@@ -36,32 +63,67 @@ def explain(
     rule: str = "composite",
 ) -> Maps:
     """Heatmaps of an image [C,32,32] under the draws that `predict` uses for fixed sampling."""
-    check_choice("method", method, METHODS)
-    check_choice("measure", measure, MEASURES)
-    check_choice("LRP rule", rule, RULES)
+    parts = () if method == "lrp" else uncertainty_maps(model, image, draws, seed, method, measure)
+    image = _checked(model, image, method, measure)
+    evidence, spreads = _lrp(model, image, draws, seed, measure, rule)
+    return Maps(evidence, *(spreads if method == "lrp" else parts))
+
+
+@torch.no_grad()
+def uncertainty_maps(
+    model: BayesianLeNet, image: Tensor, draws: int, seed: int, method: str, measure: str, rule: str = "composite"
+) -> Tensor:
+    """[3,H,W]: aleatoric, epistemic and total."""
+    image = _checked(model, image, method, measure)
+    if method == "lrp":
+        return _lrp(model, image, draws, seed, measure, rule)[1]
+    with full_precision(model.device):
+        if method == "ua-backprop":
+            standardised = model.standardise(image[None])
+            spreads, probs = zip(*(ua_backprop.spread(standardised, each) for each in _chunks(model, draws, seed)), strict=True)
+            maps = ua_backprop.attribute(torch.stack(spreads).sum(0), torch.cat(probs), measure)[:, 0]
+        else:
+            maps = _FROM_LOGITS[method](partial(model.logits, draws=draws, seed=seed), image, measure)
+    return _estimable(maps, draws_given(model, draws), measure)
+
+
+def _checked(model: BayesianLeNet, image: Tensor, method: str, measure: str) -> Tensor:
+    if reason := obstacle(model, method, measure):
+        raise DoubtscopeError(reason)
     batch = as_batch(image)
     if len(batch) != 1:
         raise DoubtscopeError(f"explain takes one image, not {len(batch)}.")
-    weights, standardised = model.weights(draws, seed), model.standardise(batch)
+    return match_channels(batch[0].detach().to(model.device, torch.float32), model.input_shape[0])
+
+
+def _chunks(model: BayesianLeNet, draws: int, seed: int) -> Iterator[Weights]:
+    weights, step = model.weights(draws, seed), max(1, model.budget // (len(model.classes) * BYTES_PER_MAP))
+    for first in range(0, len(weights[0].bias), step):
+        yield tuple(Layer(weight[first : first + step], bias[first : first + step]) for weight, bias in weights)
+
+
+@torch.no_grad()
+def _lrp(model: BayesianLeNet, image: Tensor, draws: int, seed: int, measure: str, rule: str) -> tuple[Tensor, Tensor]:
+    check_choice("LRP rule", rule, RULES)
+    standardised = model.standardise(image[None])
     bounds = -model.pixel_mean / model.pixel_std, (1 - model.pixel_mean) / model.pixel_std
-    step = max(1, model.budget // (len(model.classes) * BYTES_PER_MAP))
-    chunks = (
-        tuple(Layer(weight[first : first + step], bias[first : first + step]) for weight, bias in weights)
-        for first in range(0, draws, step)
-    )
     with full_precision(model.device):
-        maps, logits = zip(*(relevance(standardised, chunk, rule, bounds) for chunk in chunks), strict=True)
-    return summarise(torch.cat(maps), torch.cat(logits).softmax(1).mean(0), measure)
+        chunks = [relevance(standardised, chunk, rule, bounds) for chunk in _chunks(model, draws, seed)]
+    maps, logits = map(torch.cat, zip(*chunks, strict=True))
+    return summarise(maps, logits.softmax(1).mean(0), measure)
 
 
-def summarise(maps: Tensor, mean_probs: Tensor, measure: str) -> Maps:
-    """The law of total variance at each pixel of relevance [T,K,H,W], with classes weighted by p̄ [K]."""
+def summarise(maps: Tensor, mean_probs: Tensor, measure: str) -> tuple[Tensor, Tensor]:
+    """The evidence, and the law of total variance at each pixel of relevance [T,K,H,W] with classes weighted by p̄."""
     shares = (torch.full_like(mean_probs, 1 / len(mean_probs)) if measure == "thesis" else mean_probs)[:, None, None]
     evidence = maps.mean(0)
     over_draws = (shares * (maps - evidence).square_().mean(0)).sum(0)
     over_classes = (shares * (evidence - (shares * evidence).sum(0)).square()).sum(0)
-    if len(maps) == 1:
-        over_draws.fill_(torch.nan)
-        if measure == "thesis":
-            over_classes.fill_(torch.nan)
-    return Maps(evidence, over_draws, over_classes) if measure == "thesis" else Maps(evidence, over_classes, over_draws)
+    parts = [over_draws, over_classes] if measure == "thesis" else [over_classes, over_draws]
+    return evidence, _estimable(torch.stack([*parts, over_draws + over_classes]), len(maps), measure)
+
+
+def _estimable(maps: Tensor, draws: int, measure: str) -> Tensor:
+    if draws == 1:
+        maps[slice(None) if measure == "thesis" else 1] = torch.nan
+    return maps

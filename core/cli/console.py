@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import DoubtscopeError
+
+if TYPE_CHECKING:
+    from ..model import Model
 
 ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, or a model file.")]
 Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
@@ -29,6 +32,13 @@ def note(message: str) -> None:
 
 def fail(message: str) -> None:
     note(f"Error: {message}")
+
+
+def note_draws(model: "Model", draws: int) -> None:
+    if model.members == 1:
+        note(f"{model.name} is one network, so it gives one draw and its epistemic part is not estimable.")
+    elif model.members and model.members < draws:
+        note(f"{model.name} stores {model.members} networks, so it gives {model.members} draws, not {draws}.")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

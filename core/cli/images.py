@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import DoubtscopeError
-from .console import DEFAULT_MODEL, Device, Draws, Force, Measure, ModelOption, Seed, check_output, fail, note, table
+from .console import (
+    DEFAULT_MODEL,
+    Device,
+    Draws,
+    Force,
+    Measure,
+    ModelOption,
+    Seed,
+    check_output,
+    fail,
+    note,
+    note_draws,
+    table,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -33,6 +46,7 @@ def predict(
     from ..examine import Settings, predict_one
     from ..figures.style import number, percent
     from ..model_files import load_model
+    from ..reading import ADVICE, thresholds
 
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     network, rows, failed = load_model(model, device), [], False
@@ -48,9 +62,12 @@ def predict(
             typer.echo(json.dumps({"file": str(file), **prediction.as_dict()}))
         else:
             values = [number(part.value) for part in prediction.parts.values()]
-            rows.append([str(file), prediction.label, percent(prediction.confidence), *values])
+            rows.append([str(file), prediction.label, percent(prediction.confidence), *values, prediction.reading])
     if rows:
-        table(["file", "label", "probability", "aleatoric", "epistemic", "total"], rows)
+        table(["file", "label", "probability", "aleatoric", "epistemic", "total", "reading"], rows)
+        note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
+        note(thresholds(network).statement)
+    note_draws(network, draws)
     return 2 if failed else 0
 
 
@@ -71,14 +88,18 @@ def explain(
     from ..figures.sheet import sheet_png
     from ..folders import staged
     from ..model_files import load_model
+    from ..posteriors.closed_form import NO_WEIGHTS
 
     if out.suffix.lower() != ".png":
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
     settings, network = Settings(draws=draws, seed=seed, measure=measure, rule=rule), load_model(model, device)
+    if not network.has_weights:
+        raise DoubtscopeError(NO_WEIGHTS)
     image = _read(file, network, find_ink)
     check_output(out, force)
     with staged(out) as scratch:
         scratch.write_bytes(sheet_png(examine(network, image, settings)))
+    note_draws(network, draws)
     note(f"Wrote {out}.")
 
 

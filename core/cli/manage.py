@@ -9,7 +9,10 @@ from typing import Annotated
 import typer
 
 from ..errors import DoubtscopeError
+from ..recipes import METHODS, recipe_for
 from .console import Device, Force, Seed, check_output, fail, note, progress, table
+
+RECIPES = "By default the recipe's."
 
 
 def start_app(
@@ -28,36 +31,44 @@ def start_app(
 
 
 def train(
-    data: Annotated[str, typer.Option(help="mnist or cifar10.")],
-    method: Annotated[str, typer.Option(help="variational or thesis.")] = "variational",
+    data: Annotated[str, typer.Option(help="mnist, cifar10, or the embedded mnist-sample.")],
+    method: Annotated[str, typer.Option(help=", ".join(METHODS) + ".")] = "variational",
     out: Annotated[Path | None, typer.Option(help="By default my-<data>-<method>, which the app lists.")] = None,
-    epochs: Annotated[int | None, typer.Option(help="By default the recipe's.")] = None,
-    images: Annotated[int | None, typer.Option(help="Training images. By default the recipe's.")] = None,
-    beta: Annotated[float | None, typer.Option(help="The KL term's weight. By default the recipe's.")] = None,
+    epochs: Annotated[int | None, typer.Option(help=RECIPES)] = None,
+    images: Annotated[int | None, typer.Option(help=f"Training images. {RECIPES}")] = None,
+    beta: Annotated[float | None, typer.Option(help=f"The prior's weight against the data. {RECIPES}")] = None,
+    prior: Annotated[float | None, typer.Option(help=f"The prior's standard deviation. {RECIPES}")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help=RECIPES)] = None,
+    alpha: Annotated[float | None, typer.Option(help=f"The attention method's strength. {RECIPES}")] = None,
+    start: Annotated[str | None, typer.Option(help="A trained model, for a method that builds on one.")] = None,
     seed: Seed = 0,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Train a Bayesian LeNet by a shipped model's recipe."""
+    """Train a posterior by a shipped model's recipe."""
     from .. import training
-    from ..folders import home_folder
-    from ..model_files import SUFFIX, save_model
-    from ..recipes import recipe_for
+    from ..model_files import load_model, own_model_path, save_model
 
-    recipe = recipe_for(data, method, epochs=epochs, images=images, beta=beta, seed=seed)
-    out = out or home_folder() / "models" / f"my-{data}-{method}{SUFFIX}"
+    changes = {"epochs": epochs, "images": images, "beta": beta, "prior_std": prior, "learning_rate": learning_rate}
+    recipe = recipe_for(data, method, seed=seed, alpha=alpha, **changes)
+    out = out or own_model_path(f"my-{data}-{method}")
     check_output(out, force)
+    trained = load_model(start, device) if start else None
+    last = recipe.total_epochs + (len(trained.card["history"]) - recipe.epochs if trained else 0)
 
     def report(model: object, figures: dict[str, float]) -> None:
+        sigma = f", mean sigma {figures['sigma']:.4f}" if "sigma" in figures else ""
         note(
-            f"epoch {figures['epoch']}/{recipe.epochs}: loss {figures['loss']:.4f}, "
-            f"validation accuracy {figures['validation_accuracy']:.2%}, mean sigma {figures['sigma']:.4f}"
+            f"epoch {figures['epoch']}/{last}: loss {figures['loss']:.4f}, "
+            f"validation accuracy {figures['validation_accuracy']:.2%}{sigma}"
         )
 
-    model = training.train(data, recipe, device, report)
-    save_model(model, out)
+    model = training.train(data, recipe, device, report, trained)
+    written = save_model(model, out, replace=force)
+    if written != out:
+        note(f"Something else wrote {out} meanwhile, and it was left as it is.")
     test = model.card["figures"]["test"]
-    note(f"Wrote {out}. Test accuracy {test['accuracy']:.2%}, NLL {test['nll']:.4f}, ECE {test['ece']:.4f}.")
+    note(f"Wrote {written}. Test accuracy {test['accuracy']:.2%}, NLL {test['nll']:.4f}, ECE {test['ece']:.4f}.")
 
 
 def models() -> None:

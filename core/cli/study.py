@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import DoubtscopeError, check_choice
-from .console import DEFAULT_MODEL, Device, Draws, ModelOption, Seed, note, progress, table
+from .console import DEFAULT_MODEL, Device, Draws, ModelOption, Seed, note, note_draws, progress, table
 
 if TYPE_CHECKING:
     from ..study.storage import Study
@@ -59,7 +59,10 @@ def study(
         finished = run_study(network, plan, out, advance)
     measures = list(MEASURES) if measure == "all" else [measure]
     _export(finished, measures, per_image)
+    note_draws(network, draws)
     note("Data: " + "; ".join(f"{count:,} from {describe(name)}" for name, count in plan.counts.items()) + ".")
+    if plan.seen:
+        note(f"Left out: the {len(plan.seen):,} images that {plan.model} saw in training.")
     if any(name == sample_of(name) for name in plan.counts):
         note("`doubtscope download NAME` gets a full set, which studies then use in place of its sample.")
     _print_verdicts(finished, measures)
@@ -96,6 +99,8 @@ def _print_verdicts(study: "Study", measures: list[str]) -> None:
         for name, hypothesis in HYPOTHESES.items()
     ]
     table(["", "hypothesis", *(", ".join(column.values()) for column in columns)], rows)
+    if study.plan.caveat:
+        note(f"Read these verdicts knowing that {study.plan.caveat}.")
     verdicts = [row for measure in measures for row in study.rows("verdicts", measure=measure)]
     for name, sentence in dict.fromkeys(
         (row["hypothesis"], row["sentence"]) for row in verdicts if row["verdict"] == "undecided" or row["left_out"]

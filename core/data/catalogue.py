@@ -46,9 +46,13 @@ def sample_of(name: str) -> str:
     return CATALOGUE[name].sample or name
 
 
+def full_of(name: str) -> str:
+    return next((full for full, entry in CATALOGUE.items() if entry.sample == name), name)
+
+
 def best_present(name: str) -> str:
     """The full set if it is on this machine, else its embedded stand-in."""
-    return name if is_present(name) else sample_of(name)
+    return full_of(name) if is_present(full_of(name)) else sample_of(name)
 
 
 def describe(name: str, split: str = "test") -> str:

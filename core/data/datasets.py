@@ -3,6 +3,7 @@
 import hashlib
 import zipfile
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -40,6 +41,13 @@ class Dataset:
 
     def take(self, indices: Tensor | list[int]) -> "Dataset":
         return replace(self, pixels=self.pixels[np.asarray(indices)], labels=self.labels[indices])
+
+    def without(self, indices: Collection[int]) -> "Dataset":
+        return self.take(self.others(indices)) if indices else self
+
+    def others(self, indices: Collection[int]) -> Tensor:
+        """The indices that `without` keeps."""
+        return torch.from_numpy(np.delete(np.arange(len(self)), list(indices)))
 
     def partners(self, indices: Tensor | list[int]) -> "Dataset":
         """What a blend mixes into these images: for each, the next image of another class."""

@@ -17,6 +17,7 @@ from ..study.summary import COVERAGES
 from ..uncertainty import PARTS
 from .panels import Grid, Selection, x_axis
 from .tiles import data_url, to_picture
+from .training import history_figure
 
 LABELS = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
 THUMBNAILS = 7
@@ -68,7 +69,7 @@ def curves(shown: Selection, metrics: Sequence[str], shifts: Sequence[str]) -> g
                 if chance := _chance(metric, len(group[0].classes)):
                     grid.guide("chance", [0, last], [chance, chance])
                 for study in (each for each in group if name in each.plan.levels):
-                    for sampling in study.plan.samplings:
+                    for sampling in shown.samplings(study):
                         _curve(grid, shown, study, sampling, name, metric)
         grid.panels += spare
     return grid.figure()
@@ -167,23 +168,8 @@ def escape_code(shown: Selection) -> go.Figure:
 
 
 def training(shown: Selection) -> go.Figure | None:
-    histories = {study: history for study in shown.studies if (history := study.history())}
-    if not histories:
-        return None
-    grid, apart = Grid(3 * len(histories), 3), Selection(shown.studies)
-    panels = {
-        "Accuracy": {"accuracy": "training", "validation_accuracy": "validation"},
-        "Loss": {"loss": "training", "validation_nll": "validation"},
-        "Mean σ": {"sigma": "training"},
-    }
-    for study, history in histories.items():
-        for title, columns in panels.items():
-            grid.panel(apart.title([study], title), x_axis("epoch", showgrid=False), "")
-            for column, name in columns.items():
-                colour = apart.colour(study, "total" if name == "training" else "accuracy")
-                values = {axis: [epoch[key] for epoch in history] for axis, key in (("x", "epoch"), ("y", column))}
-                grid.add(mode="lines", line={"color": colour}, **values, **apart.series(study, name))
-    return grid.figure()
+    histories = {study.title: history for study in shown.studies if (history := study.history())}
+    return history_figure(histories) if histories else None
 
 
 def condition_title(name: str, level: float) -> str:

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from PIL import ImageColor
 
 from ..study.storage import Study
-from .style import COLOURS
+from .style import COLOURS, MODEL_COLOURS
 
 # The toolbar's camera saves a vector file, fit for a paper.
 CONFIG = {
@@ -31,6 +31,11 @@ class Selection:
     studies: tuple[Study, ...]
     measure: str = "variance"
     overlay: bool = False
+    sampling: str | None = None  # Only this one, with a colour for each model in place of one for each part.
+
+    def samplings(self, study: Study) -> list[str]:
+        ran = study.plan.samplings
+        return [self.sampling if self.sampling in ran else ran[0]] if self.sampling else ran
 
     @property
     def groups(self) -> list[Sequence[Study]]:
@@ -42,7 +47,7 @@ class Selection:
         return escape(" · ".join([*([group[0].title] if named and len(group) == 1 else []), *words]))
 
     def series(self, study: Study, *words: str) -> dict[str, str]:
-        name = escape(", ".join([*([study.title] if self.overlay else []), *words]))
+        name = escape(study.title if self.sampling else ", ".join([*([study.title] if self.overlay else []), *words]))
         return {"name": name, "legendgroup": name}
 
     def rank(self, study: Study) -> int:
@@ -50,6 +55,8 @@ class Selection:
 
     def colour(self, study: Study, metric: str, opacity: float = 1) -> str:
         shade, base = SHADES[self.rank(study)], COLOURS.get(metric, COLOURS["accuracy"])
+        if self.sampling:
+            shade, base = 0, MODEL_COLOURS[self.studies.index(study) % len(MODEL_COLOURS)]
         red, green, blue = (round(each + abs(shade) * (255 * (shade > 0) - each)) for each in ImageColor.getrgb(base))
         return f"rgba({red},{green},{blue},{opacity})"
 

@@ -4,25 +4,37 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..data.catalogue import full_of
 from ..examine import Prediction, Result, Sweep
+from ..posteriors.closed_form import NO_WEIGHTS
+from ..reading import ADVICE, thresholds
 from ..shifts import SHIFTS
+from .plane import Point, plane
 from .style import TEMPLATES, percent
 from .tiles import class_tiles, data_url, main_tiles, to_picture
 
-UNUSUAL = 95  # The percentile of clean images from which a part is called high.
 
-
-def readout_html(result: Result, sweep: Sweep, pinned: Result | None = None, recent: Sequence[Result] = ()) -> str:
+def readout_html(
+    result: Result,
+    sweep: Sweep,
+    trail: Sequence[Point] = (),
+    pinned: Result | None = None,
+    recent: Sequence[Result] = (),
+) -> str:
     # Maps share a scale only where they mean the same.
     alike = pinned is not None and _kind_of_maps(pinned) == _kind_of_maps(result)
     return TEMPLATES.get_template("readout.html").render(
         result=result,
-        noun="digits" if result.model.card["data"] == "mnist" else "images",
+        noun="digits" if full_of(result.model.card["data"]) == "mnist" else "images",
+        draws=draws_text(result),
         sentence=sentence(result),
+        thresholds=thresholds(result.model),
         rows=_probability_rows(result.prediction),
         tiles=main_tiles(result, *([pinned] if pinned and alike else [])),
         class_tiles=class_tiles(result),
+        no_weights=NO_WEIGHTS,
         curve=_curve(result, sweep),
+        plane=plane(result, trail),
         pinned=pinned,
         pinned_tiles=main_tiles(pinned, *([result] if alike else [])) if pinned else [],
         recent=recent,
@@ -31,22 +43,25 @@ def readout_html(result: Result, sweep: Sweep, pinned: Result | None = None, rec
     )
 
 
+def draws_text(result: Result) -> str:
+    draws, members = len(result.prediction.probs), result.model.members
+    if draws == members:
+        return "one network" if members == 1 else f"all {members} stored networks"
+    return f"{draws} of {members} stored networks" if members else f"{draws} draw{'s' * (draws > 1)}"
+
+
 def sentence(result: Result) -> str:
     """What the numbers mean, in plain words."""
     prediction = result.prediction
-    aleatoric, epistemic = (prediction.parts[name].percentile for name in ("aleatoric", "epistemic"))
+    meaning = {
+        "sure": f", and {ADVICE['sure']}",
+        "ambiguous": f", but each draw hesitates between classes (aleatoric): {ADVICE['ambiguous']}",
+        "unfamiliar": f", but its draws disagree with each other (epistemic): {ADVICE['unfamiliar']}",
+    }[prediction.reading]
+    if len(prediction.probs) == 1:
+        meaning += ". One draw cannot disagree with itself, so epistemic uncertainty is not estimable"
     if result.settings.measure == "thesis":
-        meaning = "; this measure is for reproducing the thesis only, as its two parts do not mean what their names say"
-    elif aleatoric is None or epistemic is None:
-        meaning = ", but one draw cannot disagree with itself, so epistemic uncertainty is not estimable"
-    else:
-        meaning = {
-            (False, False): ", and both uncertainties are in the usual range of clean images",
-            (True, False): ", but each draw hesitates between classes (aleatoric): the picture looks ambiguous",
-            (False, True): ", but its draws disagree with each other (epistemic): the picture looks unfamiliar",
-            (True, True): ", but each draw hesitates (aleatoric) and the draws disagree (epistemic) more than on "
-            "almost any clean image",
-        }[aleatoric >= UNUSUAL, epistemic >= UNUSUAL]
+        meaning += ". The thesis measure is for reproduction only: its parts do not mean what their names say"
     return f"The model says {prediction.label} at {percent(prediction.confidence)}{meaning}."
 
 

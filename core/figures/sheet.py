@@ -7,6 +7,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from ..examine import Result
 from ..shifts import NOISES
+from .readout import draws_text
 from .style import COLOURS, number, percent
 from .tiles import Tile, class_tiles, main_tiles, to_picture
 
@@ -18,6 +19,7 @@ def sheet_png(result: Result) -> bytes:
     settings, prediction, classes = result.settings, result.prediction, class_tiles(result)
     page = Image.new("RGB", (WIDTH, 1190), "white")
     _text(page, (MARGIN, 24), f"{prediction.label}  ({percent(prediction.confidence)})", 34)
+    _text(page, (MARGIN, 66), prediction.reading, 19, FAINT)
     for column, (name, part) in enumerate(prediction.parts.items(), start=1):
         x = MARGIN + column * (LARGE + MARGIN)
         _text(page, (x, 22), f"{name.title()} {number(part.value)}", 22, COLOURS[name])
@@ -39,7 +41,7 @@ def sheet_png(result: Result) -> bytes:
     notes = (
         "Evidence: green speaks for the class, purple against. Uncertainty maps: standard deviation of relevance, "
         "over the evidence in grey.",
-        f"{result.model.name}; {settings.draws} draws; {settings.sampling} sampling; seed {settings.seed}; "
+        f"{result.model.name}; {draws_text(result)}; {settings.sampling} sampling; seed {settings.seed}; "
         f"{settings.measure} measure; {settings.rule} LRP, always with fixed draws.",
         "Shifts: " + (", ".join(f"{name} {level:g}" for name, level in shifts.items() if level) or "none") + ".",
     )

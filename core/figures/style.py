@@ -14,6 +14,11 @@ COLOURS = {
     "against": "#d264c8",
 }
 
+# Each cloud has the colour of the part that should answer to it.
+CLOUD_COLOURS = {"clean": COLOURS["accuracy"], "noisy": COLOURS["aleatoric"], "foreign": COLOURS["epistemic"]}
+# For models on one plot. None is orange or sky blue, which mean the two parts.
+MODEL_COLOURS = ("#85898f", "#009e73", "#cc79a7", "#8866dd", "#b3a300", "#d1495b", "#a9744f", "#44bbb0")
+
 
 def number(value: float | None) -> str:
     if value is None:
@@ -35,4 +40,4 @@ TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
 )
 TEMPLATES.filters.update(number=number, percent=percent)
-TEMPLATES.globals.update(colours=COLOURS)
+TEMPLATES.globals.update(colours=COLOURS, cloud_colours=CLOUD_COLOURS)

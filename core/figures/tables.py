@@ -6,6 +6,7 @@ from typing import Any
 from ..data.catalogue import describe, sample_of
 from ..shifts import NOISES, SHIFTS
 from ..study.findings import FINDINGS, Reproduction
+from ..study.leaderboard import Standing, timings
 from ..study.plan import Condition, base_shift, shift_title
 from ..study.summary import COVERAGES
 from ..study.verdicts import HYPOTHESES, case_title
@@ -62,6 +63,10 @@ def refusal_html(shown: Selection, changes: Sequence[tuple[str, float]]) -> str:
                     area, _ = study.mean(condition, "aurc", shown.measure) or (None, None)
                     rows.append((f"{study.title}, {sampling}", condition_title(*change), accuracies, area))
     return _render("refusal", rows)
+
+
+def leaderboard_html(standings: Sequence[Standing]) -> str:
+    return _render("leaderboard", standings, timings()["machine"])
 
 
 def findings_html(ours: Reproduction, figure: str) -> str:

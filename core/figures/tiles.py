@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageColor
 from torch import Tensor
 
+from ..attribution.maps import Maps
 from ..examine import Result
 from .style import COLOURS, TEMPLATES
 
@@ -46,6 +47,8 @@ def thumbnails_html(kind: str, items: Sequence[Thumbnail], chosen: int | None = 
 
 def class_tiles(result: Result) -> list[Tile]:
     """Evidence for every class, on one scale."""
+    if not result.maps:
+        return []
     scale = _scale(result.maps.evidence.numpy())
     pictures = _evidence(result, result.maps.evidence.numpy(), scale)
     return [
@@ -56,7 +59,9 @@ def class_tiles(result: Result) -> list[Tile]:
 
 def main_tiles(result: Result, *beside: Result) -> list[Tile]:
     """The prediction's evidence, alone and under each uncertainty map. Scales cover the results `beside` too."""
-    maps = [_main_maps(each) for each in (result, *beside)]
+    if not result.maps:
+        return []
+    maps = [_main_maps(each.maps, each.prediction.index) for each in (result, *beside) if each.maps]
     scales = {name: float(np.fmax.reduce([_scale(each[name]) for each in maps])) for name in maps[0]}
     evidence = maps[0]["evidence"]
     picture = _picture(_evidence(result, evidence, scales["evidence"]))
@@ -75,10 +80,10 @@ def _scale(values: np.ndarray) -> float:
     return float(np.partition(sizes, rank := len(sizes) * 199 // 200)[rank])
 
 
-def _main_maps(result: Result) -> dict[str, np.ndarray]:
+def _main_maps(maps: Maps, index: int) -> dict[str, np.ndarray]:
     """The variances are shown as standard deviations, which have the evidence's unit."""
-    evidence, aleatoric, epistemic = (part.numpy() for part in result.maps)
-    return {"evidence": evidence[result.prediction.index], "aleatoric": aleatoric**0.5, "epistemic": epistemic**0.5}
+    evidence, aleatoric, epistemic = (part.numpy() for part in maps)
+    return {"evidence": evidence[index], "aleatoric": aleatoric**0.5, "epistemic": epistemic**0.5}
 
 
 def _evidence(result: Result, evidence: np.ndarray, scale: float) -> np.ndarray:

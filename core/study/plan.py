@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from ..data.catalogue import CATALOGUE, best_present, sample_of
 from ..data.datasets import load_dataset
 from ..errors import DoubtscopeError, check_choice, check_range
-from ..model import MAX_DRAWS, SAMPLINGS, Model
+from ..model import SAMPLINGS, Model, draws_given
 from ..seeds import MAX_SEED
 from ..shifts import PIXEL_NOISES, SHIFTS
 
@@ -58,11 +58,16 @@ class Plan:
     draws: int
     seed: int
     device: str  # Its kind: random sampling repeats only on the same one.
+    seen: list[int] = field(default_factory=list)  # Images of `data` that trained the model, and are left out.
+    caveat: str = ""  # What must be said wherever its verdicts appear.
 
     @cached_property
     def id(self) -> str:
         """A hash of weights, data and settings. The model's name is no part of it."""
-        return hashlib.sha256(json.dumps(asdict(self) | {"model": None}, sort_keys=True).encode()).hexdigest()[:16]
+        settings = {
+            name: value for name, value in asdict(self).items() if name != "caveat" and (name != "seen" or value)
+        }
+        return hashlib.sha256(json.dumps(settings | {"model": None}, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
     def images(self) -> int:
@@ -87,6 +92,20 @@ class Plan:
         return condition.shift if condition.shift in self.all_foreign else self.data
 
 
+def seen_in(model: Model, data: str) -> list[int]:
+    """The images of `data` that went into the model's training."""
+    return list(model.card.get("seen", [])) if data == model.card.get("data") else []
+
+
+def caveat(model: Model) -> str:
+    recipe = model.card.get("recipe", {})
+    facts = {
+        "noisy": "it saw Gaussian noise, Poisson noise and boxes in training",
+        "outliers": "its disagreement on foreign images is trained in, not inferred",
+    }
+    return ", and ".join(fact for name, fact in facts.items() if recipe.get(name))
+
+
 def make_plan(
     model: Model,
     data: str,
@@ -98,7 +117,7 @@ def make_plan(
     seed: int = 0,
 ) -> Plan:
     """Plan a study on the data set `data`. Foreign sets are full where they are present, else samples."""
-    check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
+    draws = draws_given(model, draws)
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     for what, chosen, known in (("sampling", samplings, SAMPLINGS), ("shift", shifts, STUDY_SHIFTS)):
         if not chosen:
@@ -108,8 +127,10 @@ def make_plan(
     own = load_dataset(data)
     if own.classes != model.classes or sample_of(data) not in FOREIGN:
         raise DoubtscopeError(f"{model.name} does not know the classes of {CATALOGUE[data].title}.")
-    images = min(DEFAULT_IMAGES, len(own)) if images is None else images
-    check_range(f"The number of images from {own.title}", images, 2, len(own), whole=True)
+    seen = seen_in(model, data)
+    images = min(DEFAULT_IMAGES, len(own) - len(seen)) if images is None else images
+    what = f"The number of images from {own.title}" + f" that {model.name} has not seen" * bool(seen)
+    check_range(what, images, 2, len(own) - len(seen), whole=True)
     foreign = [best_present(name) for name in FOREIGN[sample_of(data)]]
     further = [best_present(name) for name in FURTHER_FOREIGN]
     sets = [own, *map(load_dataset, foreign + further)]
@@ -126,4 +147,6 @@ def make_plan(
         draws=int(draws),
         seed=int(seed),
         device=model.device.type,
+        seen=seen,
+        caveat=caveat(model),
     )

@@ -29,6 +29,10 @@ def run_study(model: Model, plan: Plan, folder: Path, on_progress: Callable[[int
         if not study.is_finished:
             missing = [condition for condition in plan.conditions if not study.has(condition)]
             for done, condition in enumerate(missing, start=len(plan.conditions) - len(missing)):
+                twin = condition._replace(sampling="fixed")
+                if plan.draws == model.members and study.has(twin):  # With every member used, random is fixed.
+                    study.save_record(condition, study.record(twin))
+                    continue
                 parts = []
                 for positions in _chunks(plan, condition):
                     on_progress(done)
@@ -55,6 +59,8 @@ def shifted_images(
     plan: Plan, condition: Condition, data: Dataset, positions: range, channels: int
 ) -> tuple[Tensor, Tensor]:
     """The images at `positions` of a condition, as the model gets them, and their indices in `data`."""
+    seen = plan.seen if data.name == plan.data else []
+    kept, data = data.others(seen), data.without(seen)
     indices = data.shuffled_order(plan.seed)[positions.start : positions.stop]
     images = match_channels(data.take(indices).images, channels)
     if condition.level:
@@ -67,7 +73,7 @@ def shifted_images(
             colour=BOXES.get(condition.shift, "black"),
             partners=data.partners(indices).images if condition.shift == "blend" else None,
         )
-    return images, indices
+    return images, kept[indices]
 
 
 def evaluate(model: Model, plan: Plan, condition: Condition, data: Dataset, positions: range) -> Record:

@@ -26,7 +26,7 @@ from ..folders import ASSETS, home_folder, staged
 from .plan import CLEAN, Condition, Plan
 from .summary import Record, summarise
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 REFERENCES = ASSETS / "studies"
 EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv")
 _HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"
@@ -162,6 +162,8 @@ def _check_free(folder: Path, plan: Plan) -> None:
                 "fingerprints": "data",
                 "foreign": "data",
                 "further_foreign": "data",
+                "seen": "data",
+                "caveat": "weights",
             }
             listed = ", ".join(dict.fromkeys(words.get(name, name) for name in differs))
             raise DoubtscopeError(f"{folder} holds another study (it differs in: {listed}). Choose another folder.")

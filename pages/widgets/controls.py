@@ -3,11 +3,12 @@
 import streamlit as st
 
 from core.attribution.lrp import RULES
-from core.data.catalogue import SHOWCASE, sample_of
+from core.data.catalogue import SHOWCASE, full_of, sample_of
 from core.examine import OTHER_SHIFTS
 from core.lenet import SIDE
-from core.model import MAX_DRAWS, SAMPLINGS
+from core.model import MAX_DRAWS, SAMPLINGS, BayesianLeNet, draws_given
 from core.model_files import list_models
+from core.posteriors.closed_form import NO_WEIGHTS
 from core.seeds import MAX_SEED
 from core.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS
 from core.uncertainty import MEASURES
@@ -16,8 +17,20 @@ from .shared import model_named, toasting
 from .state import control, shift_changed, update, view
 
 
-def model_picker() -> None:
+def model_picker() -> BayesianLeNet:
     control(st.selectbox, "Model", "model", list(list_models()), apply=switch_model)
+    model = model_named(view().model)
+    aware = model.card["recipe"]["method"] == "shift-aware"
+    st.button(
+        "Back to the Bayesian LeNet" if aware else "Try the shift-aware model",
+        icon=":material/swap_horiz:",
+        type="secondary" if aware else "primary",
+        width="stretch",
+        help=None if aware else "It was trained so that noise moves one uncertainty and foreign data the other.",
+        on_click=switch_model,
+        args=[f"{full_of(model.card['data'])}-{'variational' if aware else 'shift-aware'}"],
+    )
+    return model
 
 
 @toasting
@@ -29,22 +42,31 @@ def switch_model(model: str) -> None:
         update(data=own, image=SHOWCASE[own])
 
 
-def main_controls() -> None:
+def main_controls(model: BayesianLeNet | None = None) -> None:
+    """With a model, a control that cannot affect it is disabled."""
     for name in PIXEL_NOISES:
         control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05, apply=shift_changed)
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
-    control(
-        st.segmented_control,
-        "Sampling",
-        "sampling",
-        SAMPLINGS,
-        required=True,
-        width="stretch",
-        help="Fixed: the same weight draws serve every prediction. Random: each prediction gets draws of its own.",
-    )
+    _sampling(bool(model and draws_given(model, view().draws) == model.members))
 
 
-def more_controls() -> None:
+def study_controls() -> None:
+    _sampling(False)
+    _measure()
+
+
+def _sampling(is_idle: bool) -> None:
+    meaning = "Fixed: the same weight draws serve every prediction. Random: each prediction gets draws of its own."
+    why = "Every stored network is used, so random equals fixed." if is_idle else meaning
+    options = {"required": True, "width": "stretch", "disabled": is_idle, "help": why}
+    control(st.segmented_control, "Sampling", "sampling", SAMPLINGS, **options)  # type: ignore[arg-type]
+
+
+def _measure() -> None:
+    control(st.selectbox, "Measure", "measure", list(MEASURES), format_func=measure_label)
+
+
+def more_controls(model: BayesianLeNet | None = None) -> None:
     more = st.expander("More", key="more", on_change="rerun")
     if not more.open:
         return
@@ -55,10 +77,15 @@ def more_controls() -> None:
         ):
             control(column.number_input, label, field, 0, SIDE)
         draws, seed = st.columns(2)
-        control(draws.number_input, "Draws T", "draws", 1, MAX_DRAWS)
+        members = model.members if model else None
+        limit = (
+            f"This model stores {members} network{'s' * (members > 1)}, and gives no more draws." if members else None
+        )
+        control(draws.number_input, "Draws T", "draws", 1, MAX_DRAWS, disabled=members == 1, help=limit)
         control(seed.number_input, "Seed", "seed", 0, MAX_SEED)
-        control(st.selectbox, "Measure", "measure", list(MEASURES), format_func=measure_label)
-        control(st.selectbox, "LRP rule", "rule", list(RULES))
+        _measure()
+        mapless = bool(model and not model.has_weights)
+        control(st.selectbox, "LRP rule", "rule", list(RULES), disabled=mapless, help=NO_WEIGHTS if mapless else None)
         control(
             st.selectbox,
             "Another shift",

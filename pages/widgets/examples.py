@@ -17,7 +17,7 @@ from core.study.run import check_data
 from core.study.storage import Study
 from core.uncertainty import PARTS
 
-from . import studies
+from . import study_runs
 from .shared import compute, dataset_named, model_named, offer_download, picker, plain
 from .state import View, open_view
 
@@ -50,7 +50,7 @@ def _offers(study: Study, data: str) -> None:
     with st.container(horizontal=True):
         offer_download(data, "examples", scope="fragment")
         if st.button("Run this study on the embedded sample"):
-            studies.repeat(study, sample_of(study.plan.data))
+            study_runs.repeat(study, sample_of(study.plan.data))
             st.rerun()
 
 

@@ -10,14 +10,12 @@ from core.devices import device_name
 from core.examine import Result, Sweep, examine, sweep
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
-from core.figures.tiles import data_url, to_picture
-from core.lenet import SIDE
 from core.model import BayesianLeNet
-from core.shifts import BOX_COLOURS
 
-from .shared import component, compute, download_button, plain
+from . import stage
+from .shared import compute, download_button, plain
 from .sources import Chosen
-from .state import EXAMPLES, View, open_example, shift_changed, to_query, update, view
+from .state import EXAMPLES, View, open_example, update, view
 
 RECENT = 8
 
@@ -42,24 +40,12 @@ def _result(model: BayesianLeNet, chosen: Chosen, downloads: DeltaGenerator) -> 
     # In a container of the fragment's own: written straight into an outer one, the second displaces the first.
     # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
     with downloads, st.container(horizontal=True, width="content"):
-        download_button("Sheet (PNG)", lambda: sheet_png(result), "doubtscope-sheet.png")
+        if result.maps:
+            download_button("Sheet (PNG)", lambda: sheet_png(result), "doubtscope-sheet.png")
         numbers = {"image": chosen.caption, **result.as_dict()}
         download_button("Numbers (JSON)", lambda: json.dumps(numbers, indent=2), "doubtscope-numbers.json")
-    component(
-        "readout",
-        key="readout",
-        data={
-            # The browser paints the box itself, so that it can follow the pointer.
-            "input": data_url(to_picture(replace(now, box=0).apply(chosen.image, chosen.partner))),
-            "caption": chosen.caption,
-            "query": to_query(now),
-            "size": SIDE,
-            "box": {"box": now.box, "left": now.left, "top": now.top},
-            "shade": BOX_COLOURS[now.colour],
-            "panels": readout_html(result, _sweep(model, chosen), session.get("pinned"), session.get("recent", ())),
-        },
-        on_box_change=lambda: shift_changed(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
-    )
+    shown = result, _sweep(model, chosen), stage.trail(result, chosen), session.get("pinned"), session.get("recent", ())
+    stage.show(chosen, compute(readout_html, *shown), {})
 
 
 def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
@@ -102,5 +88,5 @@ def _reset() -> None:
     """Back to the clean image and the default settings. The image and the model stay."""
     now = view()
     st.session_state.view = View(model=now.model, data=now.data, image=now.image)
-    for name in ("recent", "pinned", "swept"):
+    for name in ("recent", "pinned", "swept", "trails"):
         st.session_state.pop(name, None)

@@ -75,7 +75,7 @@ def model_named(name: str) -> BayesianLeNet:
     return _model(path, path.stat().st_mtime_ns)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _model(path: Path, modified: int) -> BayesianLeNet:
     return compute(load_model, path)
 

@@ -164,7 +164,7 @@ def _upload(model: BayesianLeNet) -> Chosen | None:
 
 
 def _discard() -> None:
-    for name in ("upload", "prepared", "pinned", "recent", "sweep_key"):
+    for name in ("upload", "prepared", "pinned", "recent", "sweep_key", "trails"):
         st.session_state.pop(name, None)
 
 

@@ -88,6 +88,8 @@ def to_query(shown: View) -> dict[str, str]:
 
 def read_url() -> None:
     """Follow a link on arrival. After that the browser mirrors the view into the URL, always a little behind."""
+    if view().model not in list_models():  # It was deleted.
+        update(model=DEFAULTS["model"])
     query = {name: text for name, text in st.query_params.items() if name in DEFAULTS}
     # A change of page empties the URL, which is no wish to start afresh.
     if not (st.session_state.arrived and query) or query == to_query(view()):

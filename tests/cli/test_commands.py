@@ -62,7 +62,7 @@ def test_a_trained_model_is_listed_and_predicts(run, small_mnist, monkeypatch):
 
     from core import recipes
 
-    monkeypatch.setattr(recipes, "THESIS", replace(recipes.THESIS, validation=100))
+    monkeypatch.setattr(recipes, "_THESIS", replace(recipes._THESIS, validation=100))
     command = "train", "--data", "mnist", "--method", "thesis", "--epochs", 5, "--images", 1500
     assert run(*command)[0] == 0
     assert load_model("my-mnist-thesis").card["recipe"]["images"] == 1500
@@ -90,6 +90,8 @@ def test_study_gates_on_required_hypotheses(run, tmp_path):
         f"predict {SIX} --draws many", f"predict {SIX} --draws 0", f"predict {SIX} --device tpu",
         f"explain {SIX} --out sheet.jpg", f"explain {SIX} --out {SIX}/sheet.png", "download imagenet",
         "train --data mnist --out m", "train --data mnist --method magic", "train --data mnist --epochs 0",
+        "train --data mnist-sample --method point --beta 1", "train --data cifar10-sample",
+        "train --data mnist-sample --prior 0 --out m", f"explain {SIX} --model mnist-closed-form --out s.png",
         "study --out s --images -1", "study --out s --images 5000", "study --out s --shifts fog",
         "study --out s --require H8", "study --out s --measure x", "study --out s --data cifar10-sample",
         f"study --out {SIX}", "study --out s stray",

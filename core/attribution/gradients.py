@@ -1,0 +1,80 @@
+"""Maps of the uncertainty itself, for any network with gradients.
+
+Each takes a function from images [N,C,H,W] to logits [T,N,K], one image and a measure, and gives [3,H,W]: the
+aleatoric, epistemic and total maps, summed over colour channels.
+"""
+
+from collections.abc import Callable
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from ..uncertainty import MEASURES
+from .blur import SHARE, blurred
+
+Logits = Callable[[Tensor], Tensor]
+
+STEPS = 32  # Of integrated gradients.
+WINDOWS = 8  # An occluding window's side goes this often into the image's. It moves by half its side.
+RIVALS, LEAD, LEAD_STEPS = 3, 6.0, 6  # Of the blur gradient.
+
+
+def parts_of(logits: Tensor, measure: str) -> Tensor:
+    """[T,N,K] → [3,N], like `decompose` but with finite gradients."""
+    aleatoric, epistemic = MEASURES[measure](logits.cpu().double().softmax(2).clamp_min(1e-300))
+    return torch.stack([aleatoric, epistemic, aleatoric + epistemic])
+
+
+@torch.enable_grad()
+def _gradients(logits: Logits, images: Tensor, measure: str) -> Tensor:
+    """[3,N,C,H,W]."""
+    images = images.detach().requires_grad_()
+    aleatoric, epistemic = (
+        torch.autograd.grad(part, images, retain_graph=True)[0] for part in parts_of(logits(images), measure).sum(1)[:2]
+    )
+    return torch.stack([aleatoric, epistemic, aleatoric + epistemic])
+
+
+def gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
+    """The gradient's size."""
+    return _gradients(logits, image[None], measure)[:, 0].abs().sum(1)
+
+
+def integrated_gradients(logits: Logits, image: Tensor, measure: str) -> Tensor:
+    """Sundararajan et al., "Axiomatic Attribution for Deep Networks": from black, by the midpoint rule."""
+    shares = ((torch.arange(STEPS) + 0.5) / STEPS).to(image)[:, None, None, None]
+    sums = sum(_gradients(logits, part * image, measure).sum(1) for part in shares.split(8))
+    return (sums * image / STEPS).sum(1)
+
+
+def occlusion(logits: Logits, image: Tensor, measure: str) -> Tensor:
+    """How far the uncertainty falls under a black window, as a mean over the windows that cover a pixel."""
+    side = max(min(image.shape[1:]) // WINDOWS, 2)
+    corners = list(product(*(range(0, length - side + side // 2, side // 2) for length in image.shape[1:])))
+    windows = image.new_zeros(len(corners), *image.shape[1:])
+    for window, (top, left) in zip(windows, corners, strict=True):
+        window[top : top + side, left : left + side] = 1
+    covered = torch.cat([parts_of(logits(image * (1 - part[:, None])), measure) for part in windows.split(32)], dim=1)
+    return torch.tensordot((parts_of(logits(image[None]), measure) - covered).to(image), windows, 1) / windows.sum(0)
+
+
+@torch.enable_grad()
+def blur_gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
+    """Our own: how much of the doubt blurring each pixel would remove, to first order. No blurred image is tried.
+
+    Where doubt is greatest its gradient vanishes, as any class gaining would lower it. So the gradient is averaged
+    along the way on which one of the likeliest classes takes the lead, for the class whose map promises most.
+    """
+    copies = image.repeat(3 * RIVALS, 1, 1, 1).requires_grad_()
+    outputs = logits(copies)
+    now = outputs.detach()[:, 0]
+    rivals = now.softmax(1).mean(0).argsort(descending=True)[torch.arange(RIVALS) % now.shape[1]]
+    leads = (torch.arange(LEAD_STEPS, device=now.device)[:, None, None] + 0.5) * (LEAD / LEAD_STEPS)
+    ways = (now[:, None, None] + leads * torch.nn.functional.one_hot(rivals, now.shape[1])).requires_grad_()
+    parts = parts_of(ways.flatten(1, 2), measure).sum(1) / LEAD_STEPS
+    slopes = torch.cat([torch.autograd.grad(part, ways, retain_graph=True)[0].sum(1) for part in parts], dim=1)
+    [gradients] = torch.autograd.grad(outputs, copies, slopes)
+    maps = (gradients * (image - blurred(image))).sum(1).relu().unflatten(0, (3, RIVALS))
+    promises = maps.flatten(2).topk(max(round(SHARE * image[0].numel()), 1)).values.sum(2)
+    return maps[torch.arange(3), promises.argmax(1)]

@@ -1,0 +1,81 @@
+"""Every study's downloads, and its deletion."""
+
+import hashlib
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from core.data.catalogue import best_present, describe
+from core.figures.panels import Selection
+from core.figures.report import report_html
+from core.study import exports, jobs
+from core.study.storage import REFERENCES, Study, delete_study, study_folders
+
+from .shared import download_button, plain, toasting
+from .studies import opened
+from .study_runs import repeat
+
+
+def manage(shown: Selection) -> None:
+    st.caption(
+        f"The chosen references, and all your own studies. Files use the {shown.measure} measure. "
+        "The camera in any figure's toolbar saves it as SVG."
+    )
+    chosen = {study.folder for study in shown.studies}
+    for folder in (each for each in study_folders() if each in chosen or each.parent != REFERENCES):
+        study = opened(folder)
+        if isinstance(study, str):
+            st.warning(plain(study))
+            _delete_button(folder, folder.name)
+            continue
+        plan = study.plan
+        with st.container(border=True, gap="xsmall"):
+            kind = "reference" if study.is_reference else "yours" if study.is_finished else "yours, unfinished"
+            about = (
+                f"{kind} · {plan.images:,} of {describe(plan.data)} · T = {plan.draws} · seed {plan.seed} · "
+                f"{' and '.join(plan.samplings)} sampling · {len(plan.levels)} shift{'s' * (len(plan.levels) > 1)}"
+            )
+            st.markdown(f"**{plain(study.title)}** &nbsp; :gray[{plain(about)}]")
+            with st.container(horizontal=True):
+                _files(study, shown.measure)
+                if not study.is_reference:
+                    _own_buttons(study)
+
+
+def _files(study: Study, measure: str) -> None:
+    if not study.is_finished:
+        return
+    name, writers = study.folder.name, {
+        "report.html": report_html, "curves.csv": exports.curves_csv, "verdicts.json": exports.verdicts_json
+    }  # fmt: skip
+    if not study.is_reference:
+        writers["images.csv"] = exports.images_csv
+    # Streamlit tells large downloads apart by their name and a few samples only, so the name carries a hash of
+    # all that decides the content.
+    digest = hashlib.sha256(f"{name} {study.title} {study.plan.id} {measure}".encode()).hexdigest()[:12]
+    for file, write in writers.items():
+        download_button(file, partial(write, study, [measure]), file.replace(".", f"-{digest}."))
+    if study.is_reference:
+        why = "A reference keeps no table of every image. A run of your own does."
+        st.button(
+            "Run it here for images.csv",
+            key=f"repeat {name}",
+            help=why,
+            on_click=repeat,
+            args=[study, best_present(study.plan.data)],
+        )
+
+
+def _own_buttons(study: Study) -> None:
+    name = study.folder.name
+    st.button("Show", key=f"show {name}", on_click=lambda: st.session_state.update(next_studies=[name], tab="Verdicts"))
+    _delete_button(study.folder, study.title, jobs.progress(study).running)
+
+
+def _delete_button(folder: Path, title: str, running: bool = False) -> None:
+    with st.popover(
+        "Delete", key=f"delete {folder.name}", disabled=running, help="Cancel it first." if running else None
+    ):
+        label = plain(f"Delete {title} for good")
+        st.button(label, key=f"really {folder.name}", type="primary", on_click=toasting(delete_study), args=[folder])

@@ -1,0 +1,37 @@
+"""tests/stored/<version> holds a model and its study as that format version wrote them. They must always open."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from core import load_model, model_files
+from core.examine import Settings, examine
+from core.figures.report import report_html
+from core.study import exports, storage
+from core.study.plan import make_plan
+from core.study.run import run_study
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.mark.parametrize("version", range(1, max(model_files.FORMAT_VERSION, storage.FORMAT_VERSION) + 1))
+def test_stored_work_opens_whole_and_resumes(version, tmp_path, digits):
+    folder = shutil.copytree(STORED / str(version), tmp_path / "stored")
+    model, study = load_model(folder / "model.safetensors", "cpu"), storage.open_study(folder / "study")
+    assert examine(model, digits[3], Settings()).maps.evidence.isfinite().all()
+    assert len(json.loads(exports.verdicts_json(study, ["variance"]))["verdicts"]) == 7
+    assert exports.images_csv(study, ["variance"]).count("\n") == 1 + 4 * len(study.plan.conditions)
+    assert "Verdicts" in report_html(study, ["variance"])
+
+    plan = make_plan(model, "mnist-sample", images=4, draws=3, shifts=["box"], samplings=["fixed"])
+    assert replace(plan, model=study.plan.model) == study.plan
+    assert plan.id == (folder / "id.txt").read_text().strip()
+    last = plan.conditions[-1]
+    before = study.record(last)
+    for name in ("results.json.gz", f"conditions/{last.key}.safetensors"):
+        (study.folder / name).unlink()
+    torch.testing.assert_close(run_study(model, plan, study.folder).record(last), before, atol=1e-5, rtol=1e-3)
