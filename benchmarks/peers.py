@@ -47,6 +47,16 @@ def bayesian_torch_predict(network: nn.Module, images: Tensor, draws: int, batch
     return torch.cat([torch.stack([network(part).softmax(1) for _ in range(draws)]) for part in images.split(batch)], 1)
 
 
+def autograd_norms(network: nn.Module, copies: Tensor) -> Tensor:
+    """[K,L] for one image's copies [S,C,H,W]: each layer's norm of the mean gradient of log p_k, a class at a time."""
+    parameters = list(network.requires_grad_().parameters())
+    norms = []
+    for log_p in network(copies).log_softmax(1).mean(0):
+        sizes = torch.stack([each.norm() for each in torch.autograd.grad(log_p, parameters, retain_graph=True)])
+        norms.append(sizes.view(-1, 2).norm(dim=1))
+    return torch.stack(norms)
+
+
 def zennit_composite(model: BayesianLeNet, rule: str) -> object:
     from zennit import composites, rules, types
 

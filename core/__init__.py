@@ -10,15 +10,27 @@ if TYPE_CHECKING:
     from .data.images import load_image
     from .errors import DoubtscopeError
     from .model_files import load_model
+    from .scores import epistemic_score
     from .shifts import shift
     from .uncertainty import decompose
 
-__all__ = ["DoubtscopeError", "decompose", "download", "explain", "load_dataset", "load_image", "load_model", "shift"]
+__all__ = [
+    "DoubtscopeError",
+    "decompose",
+    "download",
+    "epistemic_score",
+    "explain",
+    "load_dataset",
+    "load_image",
+    "load_model",
+    "shift",
+]
 
 _MODULES = {
     "DoubtscopeError": ".errors",
     "decompose": ".uncertainty",
     "download": ".data.downloads",
+    "epistemic_score": ".scores",
     "explain": ".attribution.maps",
     "load_dataset": ".data.datasets",
     "load_image": ".data.images",

@@ -18,8 +18,14 @@ POINTS = 120  # In each cloud.
 @lru_cache(maxsize=64)
 def clouds(model: Model, measure: str) -> dict[str, Tensor]:
     """(aleatoric, epistemic) [N,2] under the default draws, for "clean", "noisy" and "foreign"."""
-    pictures = _pictures(sample_of(model.card["data"]), tuple(model.card.get("seen", ())))
-    return {name: torch.stack(decompose(model.predict(each), measure)[:2], 1).cpu() for name, each in pictures.items()}
+    return {
+        name: torch.stack(decompose(model.predict(each), measure)[:2], 1).cpu()
+        for name, each in pictures(model).items()
+    }
+
+
+def pictures(model: Model) -> dict[str, Tensor]:
+    return _pictures(sample_of(model.card["data"]), tuple(model.card.get("seen", ())))
 
 
 @lru_cache(maxsize=4)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .attribution.lrp import RULES
-from .attribution.maps import Maps, explain
+from .attribution.maps import METHODS, Maps, explain, obstacle
 from .data.pixels import match_channels
 from .errors import check_choice, check_range
 from .lenet import SIDE
@@ -42,6 +42,7 @@ class Settings:
     seed: int = 0
     measure: str = "variance"
     rule: str = "composite"
+    method: str = "blur-gradient"  # Of the uncertainty maps.
 
     def __post_init__(self) -> None:
         choices = {
@@ -50,6 +51,7 @@ class Settings:
             "sampling": SAMPLINGS,
             "measure": MEASURES,
             "rule": RULES,
+            "method": METHODS,
         }
         for name, allowed in choices.items():
             check_choice(name, getattr(self, name), list(allowed))
@@ -121,7 +123,11 @@ class Result:
     image: Tensor  # As the network sees it.
     prediction: Prediction
     unshifted: Prediction
-    maps: Maps | None  # On the CPU. None for a model that draws no weights.
+    maps: Maps | None  # On the CPU. None where they were not wanted, or cannot be made.
+
+    @property
+    def why_no_maps(self) -> str | None:
+        return obstacle(self.model, self.settings.method, self.settings.measure)
 
     def as_dict(self) -> dict[str, Any]:
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
@@ -153,8 +159,9 @@ def examine(
 ) -> Result:
     shifted = match_channels(settings.apply(image, partner), model.input_shape[0])
     made = None
-    if maps and model.has_weights:
-        made = explain(model, shifted, settings.draws, settings.seed, measure=settings.measure, rule=settings.rule)
+    if maps and not obstacle(model, settings.method, settings.measure):
+        choices = {"method": settings.method, "measure": settings.measure, "rule": settings.rule}
+        made = explain(model, shifted, settings.draws, settings.seed, **choices)
     prediction = predict_one(model, shifted, settings)
     unshifted = predict_one(model, image, settings) if settings.is_shifted else prediction
     return Result(model, settings, shifted, prediction, unshifted, made and Maps(*(part.cpu() for part in made)))

@@ -95,7 +95,7 @@ def _blocks(dice: _Dice) -> Tensor:
 
 
 def _strokes(dice: _Dice) -> Tensor:
-    """One to six curves or lines, from hairlines to bold. One or two fill the frame, or they could be taken for digits."""
+    """One to six curves, from hairlines to bold. One or two fill the frame, lest they pass for digits."""
     curves, along = 6, torch.linspace(0, 1, 24)[:, None]
     reach = dice.uniform(11, 19)
     first, middle, last = (reach * dice.uniform(-1, 1, 2 * curves).view(CHUNK, curves, 1, 2) for _ in range(3))
@@ -141,9 +141,11 @@ def _texture(dice: _Dice, channels: int) -> Tensor:
 
 
 def _paint(mask: Tensor, dice: _Dice, channels: int) -> Tensor:
-    plain = dice.chance(0.4) * (mask.amin((2, 3), keepdim=True) < 1)
+    # Thin shapes are always bright: a faint one would pass for a smeared or dimmed digit.
+    area = mask.mean((2, 3), keepdim=True)
+    plain = torch.maximum(dice.chance(0.35), (area < dice.uniform(0.1, 0.3)).float()) * (area < 1)
     textures = _texture(dice, channels)
-    figure = textures.lerp(dice.uniform(0.6, 1.6).clamp_max(1), plain)
+    figure = textures.lerp(dice.uniform(0.75, 1.6).clamp_max(1), plain)
     ground = textures.roll(1, 0).lerp(dice.uniform(0, 1.5), dice.chance(0.4)) * dice.chance(0.3)
     return ground.clamp(0, 1).lerp(figure.clamp(0, 1), mask)
 

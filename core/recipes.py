@@ -27,7 +27,9 @@ METHODS = {
     "perturbation": Method("one network with Gaussian noise on its weights", builds_on="point"),
     "closed-form": Method("the variational posterior, with means and variances in place of draws", True, "variational"),
     "point": Method("one network, which has no epistemic part"),
-    "attention": Method("variational, trained further with attention from its own uncertainty map", True, "variational"),
+    "attention": Method(
+        "variational, trained further with attention from its own uncertainty map", True, "variational"
+    ),
 }
 SHIPPED_METHODS = [method for method in METHODS if method != "attention"]
 

@@ -65,7 +65,9 @@ def blur_scores(model: BayesianLeNet, images: Tensor, methods: Sequence[str]) ->
     chosen = parts(model, images).topk(IMAGES).indices
     maps, scores = all_maps(model, images, chosen, methods), {}
     for place, (part, indices) in enumerate(zip(PARTS, chosen.tolist(), strict=True)):
-        drops = torch.stack([blur_test(model, images[i], maps[i][:, place], part, DRAWS, SEED, MEASURE) for i in indices])
+        drops = torch.stack(
+            [blur_test(model, images[i], maps[i][:, place], part, DRAWS, SEED, MEASURE) for i in indices]
+        )
         steps = {f"blur {share:.0%}": int((SHARES - share).abs().argmin()) for share in (0.02, 0.05)}
         scores[part] = {name: intervals(drops[..., step], median=True) for name, step in steps.items()}
     return scores

@@ -38,10 +38,10 @@ def test_a_cancelled_killed_or_diverged_run_leaves_the_old_model(model):
     old = save_model(model, own_model_path("mine")).read_bytes()
     with pytest.raises(DoubtscopeError, match="already have"):
         start("mine")
-    for stop in (lambda: run.job.cancel(), lambda: os.kill(next(iter(jobs._pool._processes)), signal.SIGKILL)):
+    for stop in (jobs.Job.cancel, lambda _: os.kill(next(iter(jobs._pool._processes)), signal.SIGKILL)):
         run = start("mine", replace=True, epochs=10_000)
         wait(run.history)
-        stop()
+        stop(run.job)
         wait(run.job.future.done)
         assert run.model is None
     assert run.job.error == "Its process was killed."

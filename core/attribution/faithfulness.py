@@ -28,7 +28,10 @@ def measured(data: str, part: str) -> dict[str, dict[str, list[float]]]:
 
 def simple_baselines(image: Tensor, seed: int) -> dict[str, Tensor]:
     """The two that never look at the model: [H,W] each."""
-    return {"random": torch.rand(image.shape[1:], generator=stream(seed, "random map")), "brightness": image.mean(0).cpu()}
+    return {
+        "random": torch.rand(image.shape[1:], generator=stream(seed, "random map")),
+        "brightness": image.mean(0).cpu(),
+    }
 
 
 def blur_test(model: Model, image: Tensor, maps: Tensor, part: str, draws: int, seed: int, measure: str) -> Tensor:

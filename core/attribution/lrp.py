@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..jacobian import through_pool
 from ..lenet import CONVOLUTIONS, Layer, Weights, convolve, dense
-from ..patches import pool_places
 
 EPSILON = 1e-6
 GAMMA = 0.25
@@ -96,13 +96,8 @@ def _stabilise(totals: Tensor) -> Tensor:
 def _through_pool_and_convolution(flow: Tensor, inputs: Tensor, weight: Tensor, routes: Tensor) -> Tensor:
     """The pooled maps' relevance [K,T·out,h,w] → the inputs' [K,T,in,4,h+2,w+2].
 
-    `routes` [1,T·out,2h,2w] is 1/z where a position won its pool and 0 elsewhere. A transposed
-    convolution into so few channels would leave most vector lanes idle, so it is done on the pooled
-    grid, with the four places of a pool as channels on both sides: a 3×3 kernel, four times as wide.
+    `routes` [1,T·out,2h,2w] is 1/z where a position won its pool and 0 elsewhere.
     """
-    draws, outputs, channels = weight.shape[:3]
-    kernel = F.pixel_unshuffle(pool_places(weight, 2).view(draws * outputs * 4, channels, 6, 6), 2)
-    places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
-    shares = (flow.contiguous().unsqueeze(2) * places).flatten(1, 2)
-    sums = F.conv_transpose2d(shares, kernel, groups=draws).unflatten(1, (draws, channels, 4))
+    channels = weight.shape[2]
+    sums = through_pool(flow[None], routes, weight)[0].unflatten(1, (-1, channels, 4))
     return sums.mul_(F.pixel_unshuffle(inputs, 2).unflatten(1, (-1, channels, 4)))

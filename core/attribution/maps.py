@@ -80,7 +80,9 @@ def uncertainty_maps(
     with full_precision(model.device):
         if method == "ua-backprop":
             standardised = model.standardise(image[None])
-            spreads, probs = zip(*(ua_backprop.spread(standardised, each) for each in _chunks(model, draws, seed)), strict=True)
+            spreads, probs = zip(
+                *(ua_backprop.spread(standardised, each) for each in _chunks(model, draws, seed)), strict=True
+            )
             maps = ua_backprop.attribute(torch.stack(spreads).sum(0), torch.cat(probs), measure)[:, 0]
         else:
             maps = _FROM_LOGITS[method](partial(model.logits, draws=draws, seed=seed), image, measure)

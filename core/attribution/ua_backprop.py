@@ -1,7 +1,7 @@
 """Uncertainty passed from the softmax to the logits to the pixels, with none lost on the way.
 
-After Wang et al., "Gradient-based Uncertainty Attribution for Explainable Bayesian Deep Learning", as Ma's report
-outlines it. The details and both temperatures are our own.
+After Wang et al.'s gradient-based uncertainty attribution, as Ma's report outlines it. The details and both
+temperatures are our own.
 """
 
 import torch
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..jacobian import Jacobian
-from ..lenet import SIDE, Weights
+from ..lenet import CONVOLUTIONS, SIDE, Weights
 from ..uncertainty import BY_CLASS, in_float64
 
 LOGIT_TEMPERATURE, PIXEL_TEMPERATURE = 0.08, 0.3
@@ -31,11 +31,11 @@ def _to_pixels(jacobian: Jacobian) -> Tensor:
     """Srinivas and Fleuret's FullGrad, scaled to 0..1 and passed through a softmax: [N,K,T,H·W]."""
     draws, count, classes = jacobian.logits.shape
     gradients = jacobian.backward(torch.eye(classes, device=jacobian.logits.device).expand(draws, count, -1, -1))
-    inputs = jacobian.to_images(gradients).abs_().mul_(jacobian.inputs[0].abs()[:, None, None])
-    full = inputs.sum(3).flatten(0, 1)
-    for layer, gradient in zip(jacobian.weights[:2], gradients[:2], strict=True):
-        maps = (gradient.abs().unflatten(1, layer.bias.shape) * layer.bias.abs()[..., None, None]).sum(2)
-        full += F.interpolate(maps.contiguous(), (SIDE, SIDE), mode="bilinear")
+    inputs = jacobian.to_inputs(gradients[0], 0).unflatten(2, (draws, -1))
+    full = inputs.mul_(jacobian.inputs[0][:, None, None]).abs_().sum(3).flatten(0, 1)
+    for depth, layer in enumerate(jacobian.weights[:CONVOLUTIONS]):
+        products = jacobian.unpooled((gradients[depth] * layer.bias.reshape(-1, 1, 1)).abs_(), depth)
+        full += F.interpolate(products.unflatten(2, (draws, -1)).sum(3).flatten(0, 1), (SIDE, SIDE), mode="bilinear")
     return (to_unit_range(full.flatten(2)) / PIXEL_TEMPERATURE).softmax(2).unflatten(0, (count, classes))
 
 

@@ -39,6 +39,10 @@ def predict(
     sampling: Annotated[str, typer.Option(help="fixed or random.")] = "fixed",
     seed: Seed = 0,
     measure: Measure = "variance",
+    scores: Annotated[
+        str | None, typer.Option(help="Also give input-perturbation, weight-perturbation, exgrad, regrad, or all.")
+    ] = None,
+    regrad: Annotated[str, typer.Option(help="REGrad's parts that are on, or none.")] = "classes,layers,copies",
     find_ink: FindInk = True,
     device: Device = "auto",
 ) -> int:
@@ -47,7 +51,10 @@ def predict(
     from ..figures.style import number, percent
     from ..model_files import load_model
     from ..reading import ADVICE, thresholds
+    from ..scores import SCORES, epistemic_score
 
+    wanted = list(SCORES) if scores == "all" else _names(scores) if scores else []
+    parts = [] if regrad == "none" else _names(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     network, rows, failed = load_model(model, device), [], False
     for position, file in enumerate(files):
@@ -58,13 +65,14 @@ def predict(
             failed = True
             continue
         prediction = predict_one(network, image, replace(settings, repeat=position))
+        scored = {name: float(epistemic_score(network, image, name, seed, parts=parts)) for name in wanted}
         if as_json:
-            typer.echo(json.dumps({"file": str(file), **prediction.as_dict()}))
+            typer.echo(json.dumps({"file": str(file), **prediction.as_dict(), **scored}))
         else:
-            values = [number(part.value) for part in prediction.parts.values()]
+            values = [number(part.value) for part in prediction.parts.values()] + [*map(number, scored.values())]
             rows.append([str(file), prediction.label, percent(prediction.confidence), *values, prediction.reading])
     if rows:
-        table(["file", "label", "probability", "aleatoric", "epistemic", "total", "reading"], rows)
+        table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, "reading"], rows)
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
         note(thresholds(network).statement)
     note_draws(network, draws)
@@ -78,29 +86,44 @@ def explain(
     draws: Draws = 15,
     seed: Seed = 0,
     measure: Measure = "variance",
+    method: Annotated[
+        str,
+        typer.Option(
+            help="blur-gradient, ua-backprop, lrp, integrated-gradients, occlusion or gradient. "
+            "Several, or all, are drawn side by side."
+        ),
+    ] = "blur-gradient",
     rule: Annotated[str, typer.Option(help="composite, epsilon or alpha-beta.")] = "composite",
     find_ink: FindInk = True,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
     """Draw a picture's heatmap sheet."""
+    from ..attribution.maps import METHODS, obstacle
     from ..examine import Settings, examine
-    from ..figures.sheet import sheet_png
+    from ..figures.sheet import sheet_png, side_by_side_png
     from ..folders import staged
     from ..model_files import load_model
-    from ..posteriors.closed_form import NO_WEIGHTS
 
     if out.suffix.lower() != ".png":
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
-    settings, network = Settings(draws=draws, seed=seed, measure=measure, rule=rule), load_model(model, device)
-    if not network.has_weights:
-        raise DoubtscopeError(NO_WEIGHTS)
+    methods = list(METHODS) if method == "all" else _names(method)
+    settings = Settings(draws=draws, seed=seed, measure=measure, rule=rule, method=methods[0])
+    network = load_model(model, device)
+    for name in methods if method != "all" else methods[:1]:
+        if reason := obstacle(network, name, measure):
+            raise DoubtscopeError(reason)
     image = _read(file, network, find_ink)
     check_output(out, force)
+    result = examine(network, image, settings)
     with staged(out) as scratch:
-        scratch.write_bytes(sheet_png(examine(network, image, settings)))
+        scratch.write_bytes(side_by_side_png(result, methods) if len(methods) > 1 else sheet_png(result))
     note_draws(network, draws)
     note(f"Wrote {out}.")
+
+
+def _names(listed: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in listed.split(",")))
 
 
 def _read(file: Path, model: "Model", find_ink: bool) -> "Tensor":

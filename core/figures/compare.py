@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..attribution.maps import METHODS as MAP_METHODS
 from ..examine import Result
 from ..model import Model
-from ..posteriors.closed_form import NO_WEIGHTS
 from ..recipes import METHODS
 from ..study.plan import caveat
+from .inquiries import map_score, score_source
 from .plane import Point, plane
 from .readout import draws_text
 from .style import TEMPLATES
@@ -20,11 +21,17 @@ def _about(model: Model) -> str:
 
 def _macros() -> Any:
     names = {"about": _about, "caveat": caveat, "data_url": data_url, "draws_text": draws_text}
-    return TEMPLATES.get_template("compare.html", globals=names | {"no_weights": NO_WEIGHTS}).module
+    return TEMPLATES.get_template("compare.html", globals=names).module
 
 
 def rows_html(results: Sequence[Result]) -> str:
-    return str(_macros().rows([(result, main_tiles(result)) for result in results]))
+    first = results[0]
+    scores = [f"{part} %.2f against %.2f" % map_score(first, part) for part in ("aleatoric", "epistemic")]
+    note = (
+        f"Evidence is LRP's, and the two maps are by {MAP_METHODS[first.settings.method]}. Its blur test against "
+        f"the best baseline's: {', '.join(scores)} ({score_source(first)})."
+    )
+    return str(_macros().rows([(result, main_tiles(result)) for result in results], note))
 
 
 def planes_html(results: Sequence[Result], trails: Sequence[Sequence[Point]]) -> str:

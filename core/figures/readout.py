@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..attribution.maps import METHODS
 from ..data.catalogue import full_of
 from ..examine import Prediction, Result, Sweep
-from ..posteriors.closed_form import NO_WEIGHTS
 from ..reading import ADVICE, thresholds
 from ..shifts import SHIFTS
+from .inquiries import map_score, score_source
 from .plane import Point, plane
 from .style import TEMPLATES, percent
-from .tiles import class_tiles, data_url, main_tiles, to_picture
+from .tiles import data_url, main_tiles, to_picture
 
 
 def readout_html(
@@ -31,8 +32,9 @@ def readout_html(
         thresholds=thresholds(result.model),
         rows=_probability_rows(result.prediction),
         tiles=main_tiles(result, *([pinned] if pinned and alike else [])),
-        class_tiles=class_tiles(result),
-        no_weights=NO_WEIGHTS,
+        methods=METHODS,
+        map_score=map_score,
+        score_source=score_source,
         curve=_curve(result, sweep),
         plane=plane(result, trail),
         pinned=pinned,
@@ -65,8 +67,8 @@ def sentence(result: Result) -> str:
     return f"The model says {prediction.label} at {percent(prediction.confidence)}{meaning}."
 
 
-def _kind_of_maps(result: Result) -> tuple[str, str, str]:
-    return result.model.name, result.settings.rule, result.settings.measure
+def _kind_of_maps(result: Result) -> tuple[str, ...]:
+    return result.model.fingerprint, result.settings.method, result.settings.rule, result.settings.measure
 
 
 def _probability_rows(prediction: Prediction) -> list[dict[str, Any]]:

@@ -1,12 +1,16 @@
 """The heatmap sheet: the thesis's Figure 4.6 as one picture."""
 
 import io
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from ..attribution.faithfulness import BASELINES
+from ..attribution.maps import METHODS
 from ..examine import Result
 from ..shifts import NOISES
+from .inquiries import entries, map_score, score_source
 from .readout import draws_text
 from .style import COLOURS, number, percent
 from .tiles import Tile, class_tiles, main_tiles, to_picture
@@ -31,6 +35,9 @@ def sheet_png(result: Result) -> bytes:
         x = MARGIN + column * (LARGE + MARGIN)
         _place(page, (x, 100), LARGE, tile.title, tile.picture)
         _scale(page, (x, 424), tile)
+        if tile.name != "evidence" and tile.scale is not None:
+            score = "blur test {:.2f}, baselines {:.2f}".format(*map_score(result, tile.name))
+            _text(page, (x, 458), score, 15, FAINT)
 
     for index, (tile, share) in enumerate(zip(classes, prediction.probs.mean(0).tolist(), strict=True)):
         corner = MARGIN + index % 5 * (SMALL + MARGIN), 490 + index // 5 * (SMALL + 48)
@@ -39,14 +46,43 @@ def sheet_png(result: Result) -> bytes:
 
     shifts = {settings.other: settings.level} | {name: getattr(settings, name) for name in NOISES}
     notes = (
-        "Evidence: green speaks for the class, purple against. Uncertainty maps: standard deviation of relevance, "
-        "over the evidence in grey.",
+        "Evidence: green speaks for the class, purple against. "
+        f"Uncertainty maps: {METHODS[settings.method]}, over the evidence in grey.",
         f"{result.model.name}; {draws_text(result)}; {settings.sampling} sampling; seed {settings.seed}; "
         f"{settings.measure} measure; {settings.rule} LRP, always with fixed draws.",
         "Shifts: " + (", ".join(f"{name} {level:g}" for name, level in shifts.items() if level) or "none") + ".",
     )
     for line, note in enumerate(notes):
         _text(page, (MARGIN, 1092 + 26 * line), note, 17, FAINT)
+    return _png(page)
+
+
+def side_by_side_png(result: Result, methods: Iterable[str]) -> bytes:
+    """A row for each part: the input, the methods' maps, and the baselines."""
+    rows, step = entries(result, methods), SMALL + MARGIN
+    columns = 1 + max(map(len, rows.values()), default=0)
+    page = Image.new("RGB", (max(WIDTH, MARGIN + columns * step), 170 + 370 * len(rows)), "white")
+    heading = f"{result.prediction.label}  ({percent(result.prediction.confidence)})"
+    _text(page, (MARGIN, 24), f"{heading}   {result.model.name}, {result.settings.measure} measure", 26)
+    for place, (part, row) in enumerate(rows.items()):
+        y = 84 + 370 * place
+        title = f"{part.title()} {number(result.prediction.parts[part].value)}"
+        _place(page, (MARGIN, y), SMALL, title, to_picture(result.image))
+        for column, (name, tile, drop, score) in enumerate(row, start=1):
+            x = MARGIN + column * step
+            _place(page, (x, y), SMALL, tile.title + " (baseline)" * (name in BASELINES), tile.picture)
+            _scale(page, (x, y + 258), tile, SMALL)
+            _text(page, (x, y + 296), f"Blur test here: {drop:.2f}", 17)
+            _text(page, (x, y + 318), "Typically {:.2f} [{:.2f}, {:.2f}]".format(*score), 17, FAINT)
+    note = (
+        "Blur test: the largest share of the uncertainty that goes when up to 5% of the pixels are blurred in the "
+        f"map's order.\nTypically: {score_source(result)}, with its 95% interval."
+    )
+    _text(page, (MARGIN, page.height - 76), note, 17, FAINT)
+    return _png(page)
+
+
+def _png(page: Image.Image) -> bytes:
     page.save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 
@@ -60,7 +96,7 @@ def _place(page: Image.Image, at: tuple[int, int], side: int, title: str, pictur
     page.paste(picture.resize((side, side), Image.Resampling.NEAREST), (at[0], at[1] + 28))
 
 
-def _scale(page: Image.Image, at: tuple[int, int], tile: Tile) -> None:
+def _scale(page: Image.Image, at: tuple[int, int], tile: Tile, width: int = LARGE) -> None:
     x, y = at
     if tile.scale is None:
         _text(page, at, number(None), 15, FAINT)
@@ -68,7 +104,7 @@ def _scale(page: Image.Image, at: tuple[int, int], tile: Tile) -> None:
     signed = tile.name == "evidence"
     stops = (COLOURS["against"], "black", COLOURS["for"]) if signed else ("black", COLOURS[tile.name])
     channels = np.array([ImageColor.getrgb(stop) for stop in stops]).T
-    ramp = np.stack([np.interp(np.linspace(0, len(stops) - 1, LARGE), range(len(stops)), each) for each in channels], 1)
-    page.paste(Image.fromarray(ramp[None].astype(np.uint8)).resize((LARGE, 10)), at)
+    ramp = np.stack([np.interp(np.linspace(0, len(stops) - 1, width), range(len(stops)), each) for each in channels], 1)
+    page.paste(Image.fromarray(ramp[None].astype(np.uint8)).resize((width, 10)), at)
     _text(page, (x, y + 14), number(-tile.scale) if signed else "0", 15, FAINT)
-    _text(page, (x + LARGE, y + 14), number(tile.scale), 15, FAINT, "ra")
+    _text(page, (x + width, y + 14), tile.unit + number(tile.scale), 15, FAINT, "ra")

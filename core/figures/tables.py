@@ -6,7 +6,7 @@ from typing import Any
 from ..data.catalogue import describe, sample_of
 from ..shifts import NOISES, SHIFTS
 from ..study.findings import FINDINGS, Reproduction
-from ..study.leaderboard import Standing, timings
+from ..study.leaderboard import Standing, score_results, timings
 from ..study.plan import Condition, base_shift, shift_title
 from ..study.summary import COVERAGES
 from ..study.verdicts import HYPOTHESES, case_title
@@ -67,6 +67,10 @@ def refusal_html(shown: Selection, changes: Sequence[tuple[str, float]]) -> str:
 
 def leaderboard_html(standings: Sequence[Standing]) -> str:
     return _render("leaderboard", standings, timings()["machine"])
+
+
+def scores_html(data: str) -> str:
+    return _render("scores", data, score_results()[data])
 
 
 def findings_html(ours: Reproduction, figure: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageColor
 from torch import Tensor
 
-from ..attribution.maps import Maps
+from ..attribution.maps import METHODS
 from ..examine import Result
 from .style import COLOURS, TEMPLATES
 
@@ -22,6 +22,7 @@ class Tile(NamedTuple):
     title: str
     picture: Image.Image
     scale: float | None  # The value at full colour. None: not estimable.
+    unit: str = ""
 
 
 def to_picture(image: Tensor) -> Image.Image:
@@ -61,29 +62,36 @@ def main_tiles(result: Result, *beside: Result) -> list[Tile]:
     """The prediction's evidence, alone and under each uncertainty map. Scales cover the results `beside` too."""
     if not result.maps:
         return []
-    maps = [_main_maps(each.maps, each.prediction.index) for each in (result, *beside) if each.maps]
-    scales = {name: float(np.fmax.reduce([_scale(each[name]) for each in maps])) for name in maps[0]}
-    evidence = maps[0]["evidence"]
-    picture = _picture(_evidence(result, evidence, scales["evidence"]))
-    tiles = [Tile("evidence", f"Evidence for {result.prediction.label}", picture, scales["evidence"])]
-    grey = GREY_EVIDENCE * _strength(evidence, scales["evidence"])
-    for name in ("aleatoric", "epistemic"):
-        spread = maps[0][name]
-        picture = _picture(_paint(grey, _strength(np.nan_to_num(spread), scales[name]), name))
-        tiles.append(Tile(name, f"{name.title()} map", picture, None if np.isnan(spread).any() else scales[name]))
+    scale = max(_scale(_own_evidence(each)) for each in (result, *beside))
+    picture = _picture(_evidence(result, _own_evidence(result), scale))
+    tiles = [Tile("evidence", f"Evidence for {result.prediction.label}", picture, scale)]
+    for part in ("aleatoric", "epistemic"):
+        maps = [getattr(each.maps, part) for each in (result, *beside)]
+        tiles.append(
+            uncertainty_tile(result, part, result.settings.method, *maps)._replace(title=f"{part.title()} map")
+        )
     return tiles
+
+
+def uncertainty_tile(result: Result, part: str, method: str, values: Tensor, *beside: Tensor) -> Tile:
+    """Only what raises the uncertainty is drawn. LRP's variances are shown as standard deviations."""
+    shown, *others = (each.numpy().clip(0) ** (0.5 if method == "lrp" else 1) for each in (values, *beside))
+    scale = float(np.fmax.reduce([_scale(each) for each in (shown, *others)]))
+    grey = GREY_EVIDENCE * _strength(_own_evidence(result), _scale(_own_evidence(result)))
+    picture = _picture(_paint(grey, _strength(np.nan_to_num(shown), scale), part))
+    title, unit = METHODS.get(method, method.title()), "s.d. " * (method == "lrp")
+    return Tile(part, title, picture, None if np.isnan(shown).any() else scale, unit)
+
+
+def _own_evidence(result: Result) -> np.ndarray:
+    assert result.maps
+    return result.maps.evidence[result.prediction.index].numpy()
 
 
 def _scale(values: np.ndarray) -> float:
     """The strongest two hundredth is drawn at full colour, as a few extreme pixels would darken all the rest."""
     sizes = np.abs(values).ravel()
     return float(np.partition(sizes, rank := len(sizes) * 199 // 200)[rank])
-
-
-def _main_maps(maps: Maps, index: int) -> dict[str, np.ndarray]:
-    """The variances are shown as standard deviations, which have the evidence's unit."""
-    evidence, aleatoric, epistemic = (part.numpy() for part in maps)
-    return {"evidence": evidence[index], "aleatoric": aleatoric**0.5, "epistemic": epistemic**0.5}
 
 
 def _evidence(result: Result, evidence: np.ndarray, scale: float) -> np.ndarray:

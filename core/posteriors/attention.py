@@ -55,7 +55,9 @@ class Attention:
         if not self.alpha:
             return torch.ones_like(images[:, :1])
         guides = packed(self.architecture.unflatten(self.guides))
-        totals = [ua_backprop.attribute(*ua_backprop.spread(part, guides), "entropy")[2] for part in images.split(CHUNK)]
+        totals = [
+            ua_backprop.attribute(*ua_backprop.spread(part, guides), "entropy")[2] for part in images.split(CHUNK)
+        ]
         scaled = ua_backprop.to_unit_range(torch.cat(totals).flatten(1)).view_as(images[:, :1])
         return 1 + self.alpha * (1 - scaled) * scaled
 

@@ -11,6 +11,7 @@ from ..model import Model
 from .storage import Study
 
 TIMINGS = ASSETS / "timings.json"
+SCORE_RESULTS = ASSETS / "scores.json"
 
 
 class Standing(NamedTuple):
@@ -30,6 +31,12 @@ class Standing(NamedTuple):
 @cache
 def timings() -> dict[str, Any]:
     return json.loads(TIMINGS.read_bytes())
+
+
+@cache
+def score_results() -> dict[str, dict[str, dict[str, float]]]:
+    """For each data set and epistemic score: its AUROC for foreign images and for mistakes."""
+    return json.loads(SCORE_RESULTS.read_bytes())
 
 
 def standing(study: Study, model: Model, sampling: str, measure: str) -> Standing:

@@ -131,6 +131,8 @@ def leaderboard(model: BayesianLeNet) -> None:
     st.markdown(f"**{plain(advice(standings))}**")
     st.html(f"<style>{tables.study_css()}</style>{tables.leaderboard_html(standings)}")
     _name_unstudied([each for each in _family(model).values() if each not in studies])
+    st.markdown("##### Epistemic scores for one network that is already trained")
+    st.html(tables.scores_html(_data(model)))
 
 
 def curves(model: BayesianLeNet) -> None:

@@ -3,12 +3,12 @@
 import streamlit as st
 
 from core.attribution.lrp import RULES
+from core.attribution.maps import METHODS
 from core.data.catalogue import SHOWCASE, full_of, sample_of
 from core.examine import OTHER_SHIFTS
 from core.lenet import SIDE
 from core.model import MAX_DRAWS, SAMPLINGS, BayesianLeNet, draws_given
 from core.model_files import list_models
-from core.posteriors.closed_form import NO_WEIGHTS
 from core.seeds import MAX_SEED
 from core.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS
 from core.uncertainty import MEASURES
@@ -84,8 +84,17 @@ def more_controls(model: BayesianLeNet | None = None) -> None:
         control(draws.number_input, "Draws T", "draws", 1, MAX_DRAWS, disabled=members == 1, help=limit)
         control(seed.number_input, "Seed", "seed", 0, MAX_SEED)
         _measure()
-        mapless = bool(model and not model.has_weights)
-        control(st.selectbox, "LRP rule", "rule", list(RULES), disabled=mapless, help=NO_WEIGHTS if mapless else None)
+        why = model.why_no_maps if model else None
+        control(
+            st.selectbox,
+            "Uncertainty maps",
+            "method",
+            list(METHODS),
+            format_func=METHODS.get,
+            disabled=bool(why),
+            help=why,
+        )
+        control(st.selectbox, "LRP rule", "rule", list(RULES), disabled=bool(why), help=why)
         control(
             st.selectbox,
             "Another shift",

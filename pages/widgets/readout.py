@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from core.devices import device_name
 from core.examine import Result, Sweep, examine, sweep
+from core.figures.inquiries import inquiry_html
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
 from core.model import BayesianLeNet
@@ -45,7 +46,7 @@ def _result(model: BayesianLeNet, chosen: Chosen, downloads: DeltaGenerator) -> 
         numbers = {"image": chosen.caption, **result.as_dict()}
         download_button("Numbers (JSON)", lambda: json.dumps(numbers, indent=2), "doubtscope-numbers.json")
     shown = result, _sweep(model, chosen), stage.trail(result, chosen), session.get("pinned"), session.get("recent", ())
-    stage.show(chosen, compute(readout_html, *shown), {})
+    stage.show(chosen, compute(readout_html, *shown) + compute(inquiry_html, result, now.panel, now.regrad), {})
 
 
 def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:

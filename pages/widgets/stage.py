@@ -9,6 +9,7 @@ from core.examine import Result
 from core.figures.plane import Point, point_of
 from core.figures.tiles import data_url, to_picture
 from core.lenet import SIDE
+from core.scores import REGRAD_PARTS
 from core.shifts import BOX_COLOURS
 
 from .shared import component
@@ -16,6 +17,7 @@ from .sources import Chosen
 from .state import shift_changed, to_query, view
 
 TRAIL = 30
+SETTABLE = ("box", "left", "top", "panel", "method", *(f"regrad_{part}" for part in REGRAD_PARTS))  # By the browser.
 
 
 def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
@@ -34,7 +36,9 @@ def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
             "shade": BOX_COLOURS[now.colour],
             "panels": panels,
         },
-        on_box_change=lambda: shift_changed(**{name: session.readout.box[name] for name in ("box", "left", "top")}),
+        on_set_change=lambda: shift_changed(
+            **{name: session.readout.set[name] for name in SETTABLE if name in session.readout.set}
+        ),
     )
 
 

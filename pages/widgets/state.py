@@ -9,7 +9,9 @@ import streamlit as st
 from core.data.catalogue import SHOWCASE, is_present
 from core.errors import check_choice, check_range
 from core.examine import Settings
+from core.figures.inquiries import PANELS
 from core.model_files import list_models
+from core.scores import REGRAD_PARTS
 from core.shifts import NOISES
 
 from .shared import dataset_named, plain
@@ -22,6 +24,18 @@ class View(Settings):
     model: str = "mnist-variational"
     data: str = "mnist-sample"
     image: int = SHOWCASE[data]
+    panel: str = "classes"
+    regrad_classes: bool = True
+    regrad_layers: bool = True
+    regrad_copies: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("panel", self.panel, PANELS)
+
+    @property
+    def regrad(self) -> list[str]:
+        return [part for part in REGRAD_PARTS if getattr(self, f"regrad_{part}")]
 
 
 class Example(NamedTuple):
@@ -32,7 +46,7 @@ class Example(NamedTuple):
 
 DEFAULTS = asdict(View())
 EXAMPLES = {
-    "4.6": Example("a ship", View(model="cifar10-thesis", data="cifar10-sample", image=1)),
+    "4.6": Example("a ship", View(model="cifar10-thesis", data="cifar10-sample", image=1, method="lrp")),
     "5.5": Example(
         "one box in two places", View(model="mnist-thesis", image=2, box=22, left=10, top=10), {"left": 0, "top": 0}
     ),

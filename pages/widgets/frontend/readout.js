@@ -43,7 +43,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   function report() {
     root.reported = performance.now()
-    setTriggerValue("box", root.box)
+    setTriggerValue("set", root.box)
   }
 
   function pixelAt(event) {
@@ -84,7 +84,14 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   stage.querySelector("img").src = data.input
   root.querySelector(".input .ends").textContent = data.caption
-  root.querySelector(".panels").innerHTML = data.panels
+
+  // A button in the panels sets what its data-set says, and keeps the keyboard's focus when they are redrawn.
+  const panels = root.querySelector(".panels")
+  const buttons = () => [...panels.querySelectorAll("[data-set]")]
+  const focused = buttons().indexOf(document.activeElement)
+  panels.innerHTML = data.panels
+  buttons()[focused]?.focus({ preventScroll: true })
+  for (const button of buttons()) button.onclick = () => setTriggerValue("set", JSON.parse(button.dataset.set))
 
   // An answer to an earlier key or move must not pull the box back.
   clearTimeout(root.settle)

@@ -1,0 +1,87 @@
+"""The epistemic scores of each `point` model, with REGrad's ablation: python -m scripts.measure_scores
+
+It writes assets/scores.json. `validation` after the command tries REGrad's constants on validation images and synthetic
+outliers, and writes nothing.
+"""
+
+import json
+import sys
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+from benchmarks.timing import header, row
+from core import decompose, epistemic_score, load_dataset, load_model
+from core.data.catalogue import sample_of
+from core.data.pixels import match_channels
+from core.metrics import auroc
+from core.model import BayesianLeNet
+from core.outliers import HELD_OUT, outliers
+from core.recipes import Recipe
+from core.scores import INPUT_SIGMA, REGRAD_PARTS, SCORES, combine, gradient_norms, with_copies
+from core.seeds import stream
+from core.study.leaderboard import SCORE_RESULTS
+from core.study.plan import FOREIGN, FURTHER_FOREIGN
+from core.training import split
+
+FOREIGN_IMAGES = 1000
+
+
+def norms(model: BayesianLeNet, images: Tensor, sigma: float) -> list[Tensor]:
+    """Every variant of REGrad follows from these, with copies or (for a σ of 0) without."""
+    parts = []
+    for first in range(0, len(images), 2 if sigma else 24):
+        copies = images[first : first + (2 if sigma else 24), None]
+        copies = with_copies(copies, 0, first, sigma) if sigma else copies
+        parts.append(gradient_norms(model.standardise(copies), model.weights()))
+    return [torch.cat(each) for each in zip(*parts, strict=True)]
+
+
+def aurocs(scores: Tensor, right: Tensor) -> dict[str, float]:
+    """`scores` are of the images that `right` describes, and then of the foreign ones."""
+    own, foreign = scores[: len(right)], scores[len(right) :]
+    return {"foreign": round(auroc(own, foreign), 4), "mistakes": round(auroc(own[right], own[~right]), 4)}
+
+
+def tune(model: BayesianLeNet) -> None:
+    own = split(model.card["data"], Recipe(**model.card["recipe"])).validation
+    right = model.predict(own.images)[0].argmax(1) == own.labels
+    images = torch.cat([own.images, outliers(600, model.input_shape[0], HELD_OUT, stream(0, "outliers"))])
+    for sigma in (0, 0.02, 0.1):
+        made = norms(model, images, sigma)
+        for growth in (0, 0.3, 1):
+            print(model.name, sigma, growth, aurocs(combine(made[0], made[1], REGRAD_PARTS, growth), right))
+
+
+def measure(model: BayesianLeNet) -> dict[str, dict[str, float]]:
+    data = model.card["data"]
+    own, sets = load_dataset(data), map(load_dataset, (*FOREIGN[sample_of(data)], *FURTHER_FOREIGN))
+    foreign = [each.take(each.shuffled_order(0)[:FOREIGN_IMAGES]).images for each in sets]
+    images = torch.cat([match_channels(each, model.input_shape[0]) for each in (own.images, *foreign)])
+    probs = model.predict(images)
+    scores = {"Softmax uncertainty (baseline)": decompose(probs).total}
+    scores |= {title: epistemic_score(model, images, name) for name, title in SCORES.items() if name != "regrad"}
+    made = [norms(model, images, sigma) for sigma in (0, INPUT_SIGMA)]
+    for parts in (each for size in (3, 2, 1) for each in combinations(REGRAD_PARTS, size)):
+        title = "REGrad" + f", {' and '.join(parts)} only" * (len(parts) < 3)
+        mean, sizes = made["copies" in parts]
+        scores[title] = combine(mean, sizes, parts)
+    return {title: aurocs(each, probs[0, : len(own)].argmax(1) == own.labels) for title, each in scores.items()}
+
+
+def main(images: str = "test") -> None:
+    models = {data: load_model(f"{data}-point", "cpu") for data in ("mnist", "cifar10")}
+    if images == "validation":
+        for model in models.values():
+            tune(model)
+        return
+    results = {data: measure(model) for data, model in models.items()}
+    SCORE_RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    header("Score", *(f"{data}, {what}" for data in results for what in ("foreign", "mistakes")))
+    for title in results["mnist"]:
+        row(title, *(f"{value:.3f}" for table in results.values() for value in table[title].values()))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
