@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from core.lenet import Weights
 from core.model import BayesianLeNet
+from core.networks.relevance import composite
 from core.posteriors.variational import Gaussian
 
 
@@ -58,13 +59,7 @@ def autograd_norms(network: nn.Module, copies: Tensor) -> Tensor:
 
 
 def zennit_composite(model: BayesianLeNet, rule: str) -> object:
-    from zennit import composites, rules, types
-
-    if rule == "composite":
-        low, high = (model.standardise(torch.full((1, *model.input_shape), shade)) for shade in (0.0, 1.0))
-        return composites.EpsilonGammaBox(low, high)
-    hook = rules.Epsilon() if rule == "epsilon" else rules.AlphaBeta(alpha=1, beta=0)
-    return composites.LayerMapComposite([(types.Activation, rules.Pass()), (types.Linear, hook)])
+    return composite(rule, *(model.standardise(torch.full((1, *model.input_shape), shade)) for shade in (0.0, 1.0)))
 
 
 def zennit_relevance(network: nn.Module, image: Tensor, classes: int) -> Tensor:

@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from .data.images import load_image
     from .errors import DoubtscopeError
     from .model_files import load_model
+    from .networks.network import wrap
     from .scores import epistemic_score
     from .shifts import shift
+    from .study.audit import audit
     from .uncertainty import decompose
 
 __all__ = [
     "DoubtscopeError",
+    "audit",
     "decompose",
     "download",
     "epistemic_score",
@@ -24,10 +27,12 @@ __all__ = [
     "load_image",
     "load_model",
     "shift",
+    "wrap",
 ]
 
 _MODULES = {
     "DoubtscopeError": ".errors",
+    "audit": ".study.audit",
     "decompose": ".uncertainty",
     "download": ".data.downloads",
     "epistemic_score": ".scores",
@@ -36,6 +41,7 @@ _MODULES = {
     "load_image": ".data.images",
     "load_model": ".model_files",
     "shift": ".shifts",
+    "wrap": ".networks.network",
 }
 
 

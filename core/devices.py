@@ -1,12 +1,15 @@
 """Choosing a device, and what differs between devices."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 
 from .errors import DoubtscopeError
+
+R = TypeVar("R")
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -30,6 +33,18 @@ def device_name(device: torch.device) -> str:
 def default_budget(device: torch.device) -> int:
     """Bytes of working memory for one chunk. A CPU is fastest when a chunk stays in its cache."""
     return {"cpu": 16, "mps": 256, "cuda": 1024}[device.type] * 2**20
+
+
+def within_memory(work: Callable[[int], R], budget: int) -> R:
+    """Run `work(budget)`, and again with a quarter of the budget whenever the GPU runs out of memory."""
+    while True:
+        try:
+            return work(budget)
+        except torch.OutOfMemoryError:
+            if not budget:
+                raise DoubtscopeError("The GPU has no room for even one image. Free it, or use --device cpu.") from None
+        budget //= 4
+        torch.cuda.empty_cache()
 
 
 @contextmanager

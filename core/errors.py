@@ -1,5 +1,7 @@
 """The one error that users are meant to read, and the checks that raise it most often."""
 
+import errno
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -17,3 +19,16 @@ def check_range(what: str, value: object, low: float, high: float, *, whole: boo
     if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
         kind = "a whole number" if whole else "a number"
         raise DoubtscopeError(f"{what} must be {kind} from {low:,} to {high:,}, not {value!r}.")
+
+
+def explained(error: BaseException) -> str:
+    """One line for a user. The system's errors get their remedy."""
+    if not (isinstance(error, OSError) and error.strerror):
+        return str(error)
+    where = re.sub(r"[/\\](\.unfinished-|tmp\w+$).*", "", str(error.filename or ""))
+    remedy = ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        remedy = " Free some space and try again: whatever was finished is kept."
+    elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        remedy = " Choose another folder; DOUBTSCOPE_HOME and DOUBTSCOPE_DATA say where your work and downloads go."
+    return f"{error.strerror}{f': {where}' if where else ''}.{remedy}"

@@ -3,23 +3,24 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from .attribution.lrp import RULES
 from .attribution.maps import METHODS, Maps, explain, obstacle
-from .data.pixels import match_channels
+from .data.pixels import MAX_SIDE, match_channels
 from .errors import check_choice, check_range
-from .lenet import SIDE
-from .model import MAX_DRAWS, SAMPLINGS, BayesianLeNet
+from .model import MAX_DRAWS, SAMPLINGS, AnyModel
 from .reading import thresholds
 from .seeds import MAX_SEED
-from .shifts import BOX_COLOURS, NOISES, PIXEL_NOISES, SHIFTS, shift
+from .shifts import BOX_COLOURS, NOISES, PIXEL_NOISES, SHIFTS, levels_for, shift
 from .uncertainty import MEASURES, PARTS, decompose
 
 OTHER_SHIFTS = tuple(name for name in SHIFTS if name not in NOISES)
+MAX_SHOWN = 10
+HEATMAPS_OFF = "Heatmaps are off. For a large network they take seconds."
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Settings:
     measure: str = "variance"
     rule: str = "composite"
     method: str = "blur-gradient"  # Of the uncertainty maps.
+    heatmaps: bool = True
 
     def __post_init__(self) -> None:
         choices = {
@@ -55,13 +57,13 @@ class Settings:
         }
         for name, allowed in choices.items():
             check_choice(name, getattr(self, name), list(allowed))
-        check_choice("level", str(float(self.level)), [str(float(level)) for level in SHIFTS[self.other].levels])
+        check_range("level", self.level, 0, SHIFTS[self.other].limit or MAX_SIDE)
         for name in PIXEL_NOISES:
             check_range(name, getattr(self, name), 0, 1)
         for name, high in {
-            "box": SIDE,
-            "left": SIDE,
-            "top": SIDE,
+            "box": MAX_SIDE,
+            "left": MAX_SIDE,
+            "top": MAX_SIDE,
             "seed": MAX_SEED,
             "pattern": 10**9,
             "repeat": 10**9,
@@ -69,20 +71,38 @@ class Settings:
             check_range(name, getattr(self, name), 0, high, whole=True)
         check_range("The number of draws", self.draws, 1, MAX_DRAWS, whole=True)
 
-    @property
-    def corner(self) -> tuple[int, int]:
-        """The box's (left, top), pushed back inside the image where its side requires."""
-        return min(self.left, SIDE - self.box), min(self.top, SIDE - self.box)
+    def within(self, height: int, width: int) -> Self:
+        """With the box pushed inside an image of that size, and the other shift at the nearest of its levels there."""
+        box = min(self.box, height, width)
+        level = min(levels_for(self.other, min(height, width)), key=lambda each: abs(each - self.level))
+        return replace(
+            self, box=box, left=min(self.left, width - box), top=min(self.top, height - box), level=float(level)
+        )
 
     @property
     def is_shifted(self) -> bool:
         return any((self.level, self.gaussian, self.poisson, self.box))
 
     def apply(self, image: Tensor, partner: Tensor | None = None) -> Tensor:
-        for name, level in ((self.other, self.level), *((name, getattr(self, name)) for name in NOISES)):
-            options = {"clip": self.clip, "colour": self.colour, "corner": self.corner, "partners": partner}
-            image = shift(image, name, level, self.seed, start=self.pattern, **options)  # type: ignore[arg-type]
+        now = self.within(*image.shape[1:])
+        options: dict[str, Any] = {
+            "clip": now.clip,
+            "colour": now.colour,
+            "corner": (now.left, now.top),
+            "partners": partner,
+        }
+        for name, level in ((now.other, now.level), *((name, getattr(now, name)) for name in NOISES)):
+            image = shift(image, name, level, now.seed, start=now.pattern, **options) if level else image
         return image
+
+
+def is_large(model: AnyModel) -> bool:
+    """Too slow to redraw heatmaps and curves at every step of a slider."""
+    return math.prod(model.input_shape) > 3 * 64 * 64
+
+
+def default_draws(model: AnyModel) -> int:
+    return 5 if is_large(model) else Settings.draws
 
 
 class Part(NamedTuple):
@@ -97,7 +117,7 @@ class Prediction:
     classes: tuple[str, ...]
     probs: Tensor  # [T,K], on the CPU
     parts: dict[str, Part]
-    reading: str  # "sure", "ambiguous" or "unfamiliar"
+    reading: str | None  # "sure", "ambiguous" or "unfamiliar". None for a network without a yardstick.
 
     @property
     def index(self) -> int:
@@ -111,6 +131,12 @@ class Prediction:
     def confidence(self) -> float:
         return float(self.probs.mean(0).max())
 
+    @property
+    def shown(self) -> list[int]:
+        """All classes in their order, or of many the likeliest first."""
+        means = self.probs.mean(0)
+        return list(range(len(means))) if len(means) <= MAX_SHOWN else means.topk(MAX_SHOWN).indices.tolist()
+
     def as_dict(self) -> dict[str, Any]:
         values = {name: part.value for name, part in self.parts.items()}
         return {"label": self.label, "probabilities": self.probs.mean(0).tolist(), **values, "reading": self.reading}
@@ -118,7 +144,7 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    model: BayesianLeNet
+    model: AnyModel
     settings: Settings
     image: Tensor  # As the network sees it.
     prediction: Prediction
@@ -127,13 +153,14 @@ class Result:
 
     @property
     def why_no_maps(self) -> str | None:
-        return obstacle(self.model, self.settings.method, self.settings.measure)
+        reason = obstacle(self.model, self.settings.method, self.settings.measure)
+        return reason or (None if self.settings.heatmaps else HEATMAPS_OFF)
 
     def as_dict(self) -> dict[str, Any]:
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
         return {
             "model": self.model.name,
-            "settings": settings | dict(zip(("left", "top"), self.settings.corner, strict=True)),
+            "settings": settings,
             "classes": self.model.classes,
             **self.prediction.as_dict(),
             "percentiles": {name: part.percentile for name, part in self.prediction.parts.items()},
@@ -142,24 +169,25 @@ class Result:
         }
 
 
-def predict_one(model: BayesianLeNet, image: Tensor, settings: Settings) -> Prediction:
+def predict_one(model: AnyModel, image: Tensor, settings: Settings) -> Prediction:
     probs = model.predict(image, settings.draws, settings.sampling, settings.seed, start=settings.repeat)
     values = torch.cat(decompose(probs, settings.measure)).tolist()
-    clean = model.card["percentiles"][settings.measure]
+    clean, limits = (model.card["percentiles"] or {}).get(settings.measure), thresholds(model)
     parts = {
-        name: Part(None, None) if math.isnan(value) else Part(value, max(bisect_left(clean[name], value) - 1, 0))
+        name: Part(None, None)
+        if math.isnan(value)
+        else Part(value, clean and max(bisect_left(clean[name], value) - 1, 0))
         for name, value in zip(PARTS, values, strict=True)
     }
     _, epistemic, total = values if settings.measure == "variance" else map(float, decompose(probs))
-    return Prediction(model.classes, probs[:, 0].cpu(), parts, thresholds(model).read(total, epistemic))
+    return Prediction(model.classes, probs[:, 0].cpu(), parts, limits.read(total, epistemic) if limits else None)
 
 
-def examine(
-    model: BayesianLeNet, image: Tensor, settings: Settings, partner: Tensor | None = None, *, maps: bool = True
-) -> Result:
+def examine(model: AnyModel, image: Tensor, settings: Settings, partner: Tensor | None = None) -> Result:
+    settings = settings.within(*image.shape[1:])
     shifted = match_channels(settings.apply(image, partner), model.input_shape[0])
     made = None
-    if maps and not obstacle(model, settings.method, settings.measure):
+    if settings.heatmaps and not obstacle(model, settings.method, settings.measure):
         choices = {"method": settings.method, "measure": settings.measure, "rule": settings.rule}
         made = explain(model, shifted, settings.draws, settings.seed, **choices)
     prediction = predict_one(model, shifted, settings)
@@ -176,10 +204,11 @@ class Sweep(NamedTuple):
     parts: dict[str, list[float]]
 
 
-def sweep(model: BayesianLeNet, image: Tensor, settings: Settings, field: str, partner: Tensor | None = None) -> Sweep:
+def sweep(model: AnyModel, image: Tensor, settings: Settings, field: str, partner: Tensor | None = None) -> Sweep:
     """Vary `field`: "gaussian", "poisson", "box" or "level"."""
     name = settings.other if field == "level" else field
-    levels = tuple(range(SIDE + 1)) if name == "box" else SHIFTS[name].levels
+    side = min(image.shape[1:])
+    levels = tuple(range(0, side + 1, max(side // 32, 1))) if name == "box" else levels_for(name, side)
     images = torch.stack([replace(settings, **{field: level}).apply(image, partner) for level in levels])  # type: ignore[arg-type]
     # Every level needs the same draws, so under random sampling each takes the same position in turn.
     batches = [images] if settings.sampling == "fixed" else images.split(1)

@@ -12,7 +12,7 @@ from .attribution.faithfulness import BASELINES, blur_test, simple_baselines
 from .attribution.maps import METHODS, obstacle, uncertainty_maps
 from .clouds import pictures
 from .examine import Prediction, Result, predict_one
-from .model import BayesianLeNet
+from .model import AnyModel
 from .scores import SCORES, epistemic_score
 
 
@@ -51,16 +51,16 @@ def side_by_side(result: Result, methods: Iterable[str] = METHODS) -> dict[str, 
     return tested
 
 
-def ranked_scores(result: Result, parts: Collection[str]) -> dict[str, tuple[float, int]]:
-    """Each epistemic score, and the percentage of clean images that it is above."""
+def ranked_scores(result: Result, parts: Collection[str]) -> dict[str, tuple[float, int | None]]:
+    """Each epistemic score, and the percentage of clean images that it is above, where some are at hand."""
     ranked = {}
     for name in SCORES:
         value = epistemic_score(result.model, result.image, name, result.settings.seed, parts=parts)
         clean = _clean_scores(result.model, name, tuple(parts) if name == "regrad" else ())
-        ranked[name] = float(value), int(100 * (clean < value).double().mean())
+        ranked[name] = float(value), None if clean is None else int(100 * (clean < value).double().mean())
     return ranked
 
 
 @lru_cache(maxsize=64)
-def _clean_scores(model: BayesianLeNet, name: str, parts: tuple[str, ...]) -> Tensor:
-    return epistemic_score(model, pictures(model)["clean"], name, parts=parts)
+def _clean_scores(model: AnyModel, name: str, parts: tuple[str, ...]) -> Tensor | None:
+    return epistemic_score(model, pictures(model)["clean"], name, parts=parts) if pictures(model) else None

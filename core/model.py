@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from . import lenet
-from .data.pixels import check_pixels, match_channels
-from .devices import default_budget, full_precision
-from .errors import DoubtscopeError, check_choice, check_range
+from .data.pixels import Shape, as_batch, match_channels
+from .devices import default_budget, full_precision, within_memory
+from .errors import check_choice, check_range
 from .posteriors import Posterior, tensors_of
 from .posteriors.attention import Attention
 from .posteriors.closed_form import ClosedForm
@@ -43,7 +43,7 @@ class Model(Hashable, Protocol):
     def classes(self) -> tuple[str, ...]: ...
 
     @property
-    def input_shape(self) -> tuple[int, int, int]: ...
+    def input_shape(self) -> Shape: ...
 
     @property
     def members(self) -> int | None:
@@ -52,6 +52,21 @@ class Model(Hashable, Protocol):
     def predict(
         self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
     ) -> Tensor: ...
+
+    def plain(self, images: Tensor) -> Tensor:
+        """Probabilities [N,K] of one network without any draw: the baseline that uncertainty must beat."""
+
+
+class AnyModel(Model, Protocol):
+    """What pages and heatmaps need besides."""
+
+    @property
+    def why_no_maps(self) -> str | None: ...
+
+    def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
+        """[T,N,K] under the fixed draws, with gradients."""
+
+    def on(self, device: torch.device) -> "AnyModel": ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +82,7 @@ class BayesianLeNet:
     memory_budget: int | None = None  # Bytes for one chunk; None suits the device.
 
     @property
-    def input_shape(self) -> tuple[int, int, int]:
+    def input_shape(self) -> Shape:
         return self.posterior.architecture.channels, lenet.SIDE, lenet.SIDE
 
     @cached_property
@@ -118,15 +133,26 @@ class BayesianLeNet:
         A posterior of M stored networks gives min(T, M) draws.
         """
         check_choice("sampling", sampling, SAMPLINGS)
-        draws, images = draws_given(self, draws), as_batch(images)
+        draws, images = draws_given(self, draws), as_batch(images, self.input_shape)
         if not len(images):
             return torch.empty(draws, 0, len(self.classes), device=self.device)
         sample = self._fixed_logits if sampling == "fixed" or draws == self.members else self._random_logits
         with full_precision(self.device):
-            return torch.cat(sample(images, draws, seed, start), dim=1).softmax(2)
+            return torch.cat(within_memory(partial(sample, images, draws, seed, start), self.budget), dim=1).softmax(2)
+
+    @torch.no_grad()
+    def plain(self, images: Tensor) -> Tensor:
+        """The mean network's probabilities [N,K], or the first member's."""
+        return replace(self, posterior=Members(self.posterior.architecture, self.posterior.mean[None])).predict(images)[
+            0
+        ]
+
+    def on(self, device: torch.device) -> "BayesianLeNet":
+        tensors = {name: tensor.to(device) for name, tensor in tensors_of(self.posterior).items()}
+        moved = self.pixel_mean.to(device), self.pixel_std.to(device)
+        return replace(self, posterior=replace(self.posterior, **tensors), pixel_mean=moved[0], pixel_std=moved[1])
 
     def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
-        """[T,N,K] under the fixed draws, in one chunk and with gradients."""
         images, posterior, draws = self.standardise(images), self.posterior, draws_given(self, draws)
         if isinstance(posterior, ClosedForm):
             noise = torch.randn(1, draws, len(self.classes), generator=stream(seed, "fixed draws"))
@@ -134,20 +160,20 @@ class BayesianLeNet:
         gains = posterior.gains(images) if isinstance(posterior, Attention) else None
         return lenet.logits(images, _fixed_draws(posterior, draws, seed), gains)
 
-    def _fixed_logits(self, images: Tensor, draws: int, seed: int, start: int) -> list[Tensor]:
+    def _fixed_logits(self, images: Tensor, draws: int, seed: int, start: int, budget: int) -> list[Tensor]:
         # Memory, in plain passes. A draw that shares the convolutions needs about a twentieth of one.
         if isinstance(self.posterior, ClosedForm):
             passes = 8
         else:
             passes = max(len(_fixed_draws(self.posterior, draws, seed)[0].bias), 1 + draws // 20)
-        step = max(1, self.budget // (passes * lenet.ACTIVATION_BYTES))
+        step = max(1, budget // (passes * lenet.ACTIVATION_BYTES))
         return [self.logits(chunk, draws, seed) for chunk in images.split(step)]
 
-    def _random_logits(self, images: Tensor, draws: int, seed: int, start: int) -> list[Tensor]:
+    def _random_logits(self, images: Tensor, draws: int, seed: int, start: int, budget: int) -> list[Tensor]:
         size = self.posterior.noise_size
         # Noise, the filters made of it, and the convolution's own copies of those.
         image_bytes = (self.members or draws) * (lenet.ACTIVATION_BYTES + 4 * 4 * size)
-        step = BLOCK * max(1, self.budget // (BLOCK * image_bytes))
+        step = BLOCK * max(1, budget // (BLOCK * image_bytes))
         parts = []
         for first, last in pairwise([*range(0, len(images), step), len(images)]):
             positions = range(start + first, start + last)
@@ -167,12 +193,10 @@ def draws_given(model: Model, draws: int) -> int:
     return min(draws, model.members or draws)
 
 
-def as_batch(images: Tensor) -> Tensor:
-    """Check what a caller gives to LeNet, and add the image axis if it is missing."""
-    images = torch.as_tensor(images)
-    if images.shape[-3:] not in ((1, 32, 32), (3, 32, 32)) or images.ndim > 4:
-        raise DoubtscopeError(
-            f"Expected images [N,C,32,32] with 1 or 3 channels, not {list(images.shape)}. load_image prepares a file."
-        )
-    check_pixels(images)
-    return images if images.ndim == 4 else images[None]
+def draws_note(model: Model, draws: int) -> str | None:
+    """For a model that gives fewer draws than it is asked for."""
+    if model.members == 1:
+        return f"{model.name} is one network, so it gives one draw and its epistemic part is not estimable."
+    if model.members and model.members < draws:
+        return f"{model.name} stores {model.members} networks, so it gives {model.members} draws, not {draws}."
+    return None

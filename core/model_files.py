@@ -5,15 +5,16 @@ import re
 from collections.abc import Callable
 from itertools import chain, count
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
 
-from .data.catalogue import CATALOGUE
+from .data.catalogue import CATALOGUE, OWN
 from .devices import pick_device
-from .errors import DoubtscopeError, check_range
+from .errors import DoubtscopeError, check_range, explained
 from .folders import SHIPPED_MODELS, home_folder, staged
 from .lenet import Architecture
 from .model import BayesianLeNet
@@ -64,6 +65,15 @@ def save_model(model: BayesianLeNet, path: Path, *, replace: bool = False) -> Pa
     return path
 
 
+def save_trained(model: BayesianLeNet, path: Path, replace: bool) -> Path:
+    """Like `save_model`, but a full or read-only disk does not cost the training."""
+    try:
+        return save_model(model, path, replace=replace)
+    except OSError as error:
+        rescued = save_model(model, Path(mkdtemp(prefix="doubtscope-rescued-"), path.name))
+        raise DoubtscopeError(f"{explained(error)} The model was saved as {rescued} instead.") from error
+
+
 def load_model(
     name: str | Path, device: str | torch.device = "auto", *, memory_budget: int | None = None
 ) -> BayesianLeNet:
@@ -99,7 +109,7 @@ def _assemble(name: str, card: dict[str, Any], tensors: dict[str, torch.Tensor],
         and [tensor.shape for tensor in tensors_of(posterior).values()] == posterior.shapes
         and pixel_mean.shape == pixel_std.shape in ((1, 1, 1), (3, 1, 1))
         and pixel_std.min() > 0
-        and card["data"] in CATALOGUE
+        and card["data"] in (*CATALOGUE, OWN)
         and Recipe(**card["recipe"]).images
         and {"accuracy", "nll", "ece"} <= card["figures"]["test"].keys()
         and all(isinstance(card["percentiles"][measure][part], list) for measure in MEASURES for part in PARTS)

@@ -36,7 +36,10 @@ class Thresholds(NamedTuple):
         return f"{rate}, and at most {100 - PERCENTILE}% read as unfamiliar."
 
 
-def thresholds(model: Model) -> Thresholds:
+def thresholds(model: Model) -> Thresholds | None:
+    """None for a network that has seen no clean images here."""
+    if not model.card["percentiles"]:
+        return None
     totals, epistemics = (model.card["percentiles"]["variance"][part] for part in ("total", "epistemic"))
     total = min(totals[PERCENTILE], COIN_TOSS)
     return Thresholds(total, epistemics[PERCENTILE] if epistemics else None, 1 - bisect_left(totals, total) / 100)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, NamedTuple
 
+from .data.catalogue import OWN
 from .errors import DoubtscopeError, check_choice, check_range
 
 TRAINING_DATA = ("mnist", "cifar10", "mnist-sample")
@@ -99,7 +100,7 @@ _CHANGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     ),
     "attention": ({"alpha": 0.2, "second_share": 0.1, "second_rate": 0.001},) * 2,
     "shift-aware": (
-        {"epochs": 50, "noisy": 0.5, "outliers": 0.5},
+        {"epochs": 50, "noisy": 0.5, "outliers": 1.0, "decay": 0.02},
         {"epochs": 50, "members": 2, "noisy": 0.25, "outliers": 0.25, "decay": 0.03},
     ),
 }
@@ -109,7 +110,7 @@ def recipe_for(data: str, method: str, **changes: float | None) -> Recipe:
     """The recipe of the shipped model `<data>-<method>`, with those `changes` that are not None."""
     if data == "cifar10-sample":
         raise DoubtscopeError("The embedded CIFAR-10 sample is too small to train on. Download cifar10.")
-    check_choice("training data", data, TRAINING_DATA)
+    check_choice("training data", data, (*TRAINING_DATA, OWN))
     check_choice("method", method, METHODS)
     given: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
     if not METHODS[method].has_prior and given.keys() & {"beta", "prior_std"}:
@@ -117,7 +118,8 @@ def recipe_for(data: str, method: str, **changes: float | None) -> Recipe:
         raise DoubtscopeError(f"{method} has no β and no prior to set. These do: {', '.join(able)}.")
     if "alpha" in given and method != "attention":
         raise DoubtscopeError("Only the attention method has an α to set.")
-    data = data.removesuffix("-sample")
+    # The user's own data gets MNIST's recipes, which mirror nothing, but the shorter steps of CIFAR-10's sampler.
+    cautious, data = data == OWN and method == "sgmcmc", "cifar10" if data == "cifar10" else "mnist"
     base = {"thesis": _THESIS, "variational": _VARIATIONAL[data]}
-    own = _CHANGES[method][data == "cifar10"] if method in _CHANGES else {}
+    own = _CHANGES[method][data == "cifar10" or cautious] if method in _CHANGES else {}
     return replace(base.get(METHODS[method].builds_on or method, _POINT[data]), method=method, **own | given)

@@ -10,8 +10,8 @@ from . import jobs
 from .data.datasets import load_dataset
 from .descent import Figures
 from .errors import DoubtscopeError
-from .folders import SHIPPED_MODELS, staged
-from .model_files import own_model_path, save_model
+from .folders import SHIPPED_MODELS, check_writable, staged
+from .model_files import own_model_path, save_trained
 from .recipes import Recipe
 from .training import train
 
@@ -35,7 +35,7 @@ class Run:
     @property
     def model(self) -> str | None:
         """The finished model's name. It differs from the run's if something else took that meanwhile."""
-        return self.job.future.result() if self.job.future.done() and not self.job.error else None
+        return self.job.result
 
 
 def is_taken(name: str) -> bool:
@@ -45,6 +45,7 @@ def is_taken(name: str) -> bool:
 def start(name: str, data: str, recipe: Recipe, *, replace: bool = False) -> Run:
     path = own_model_path(name)
     load_dataset(data)  # A missing set is refused now, not in the queue.
+    check_writable(path.parent)
     with jobs.lock:
         if (SHIPPED_MODELS / path.name).exists():
             raise DoubtscopeError(f"{name} is a shipped model. Choose another name.")
@@ -72,4 +73,4 @@ def _train(check: Callable[..., None], data: str, recipe: Recipe, path: Path, re
 
     model = train(data, recipe, on_epoch=report)
     check()
-    return save_model(model, path, replace=replace).stem
+    return save_trained(model, path, replace).stem

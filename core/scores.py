@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from . import lenet
-from .data.pixels import match_channels
+from .data.pixels import as_batch, match_channels
 from .devices import full_precision
 from .errors import DoubtscopeError, check_choice
 from .jacobian import Jacobian
-from .model import BayesianLeNet, as_batch
+from .model import AnyModel, BayesianLeNet
 from .posteriors.attention import Attention
 from .posteriors.variational import Gaussian
 from .seeds import per_image, stream
@@ -37,7 +37,7 @@ BYTES_PER_PASS = 4 * 16_000  # Working memory for one class of one copy.
 
 @torch.no_grad()
 def epistemic_score(
-    model: BayesianLeNet,
+    model: AnyModel,
     images: Tensor,
     method: str = "regrad",
     seed: int = 0,
@@ -52,9 +52,14 @@ def epistemic_score(
     check_choice("score", method, SCORES)
     for part in parts:
         check_choice("part of REGrad", part, REGRAD_PARTS)
+    if not isinstance(model, BayesianLeNet):
+        raise DoubtscopeError("These scores are worked out layer by layer for LeNet, and not for other networks.")
     if model.posterior.kind == Attention.kind:
         raise DoubtscopeError("An attention model predicts in two passes, so it is not one network to score.")
-    images, parts = match_channels(as_batch(images), model.input_shape[0]), parts if method == "regrad" else ()
+    images, parts = (
+        match_channels(as_batch(images, model.input_shape), model.input_shape[0]),
+        parts if method == "regrad" else (),
+    )
     network = model.posterior.architecture.unflatten(model.posterior.mean[None])
     noisy = method == "input-perturbation" or "copies" in parts
     others = _perturbed(model, seed) if method == "weight-perturbation" else network

@@ -157,7 +157,9 @@ def _jpeg(images: Tensor, loss: float, options: _Options) -> Tensor:
         Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=round(100 - loss))
         return np.atleast_3d(np.asarray(Image.open(file)))
 
-    pixels = (images.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).squeeze(3).numpy(force=True)
+    # Channels that are not red, green and blue are compressed one by one.
+    planes = images if images.shape[1] == 3 else images.flatten(0, 1)[:, None]
+    pixels = (planes.clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).squeeze(3).numpy(force=True)
     return torch.from_numpy(np.stack([compress(image) for image in pixels])).permute(0, 3, 1, 2).contiguous() / 255
 
 
@@ -176,6 +178,14 @@ class Shift:
     apply: Callable[[Tensor, float, _Options], Tensor]
 
 
+def levels_for(name: str, side: int) -> tuple[float, ...]:
+    """A study's levels for images whose shorter side is `side`. Those in pixels are listed for 32, and scale."""
+    if SHIFTS[name].limit:
+        return SHIFTS[name].levels
+    scaled = (type(level)(round(level * side / 32, 2 if name == "blur" else None)) for level in SHIFTS[name].levels)
+    return tuple(dict.fromkeys(scaled))
+
+
 def _steps(last: float, steps: int) -> tuple[float, ...]:
     return tuple(round(last * step / steps, 6) for step in range(steps + 1))
 
@@ -186,7 +196,7 @@ SHIFTS = {
     "box": Shift("Box", "side in pixels", (0, *range(10, 32, 3)), None, _box),
     "rotation": Shift("Rotation", "degrees", _steps(90, 6), 360, _rotation),
     "translation": Shift("Translation", "pixels", _steps(12, 6), None, _translation),
-    "blur": Shift("Blur", "σ in pixels", _steps(6, 6), 32, _blur),
+    "blur": Shift("Blur", "σ in pixels", _steps(6, 6), None, _blur),
     "contrast": Shift("Low contrast", "share lost", _steps(0.9, 6), 1, _contrast),
     "salt-and-pepper": Shift("Salt and pepper", "share of pixels", _steps(0.6, 6), 1, _salt_and_pepper),
     "jpeg": Shift("JPEG", "100 − quality", (0, 50, 70, 80, 90, 95, 99), 99, _jpeg),

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import torch
 
 from . import metrics
-from .data.catalogue import sample_of
+from .data.catalogue import OWN, sample_of
 from .data.datasets import Dataset, load_dataset
+from .data.listings import list_images
+from .data.own import OwnSet, Surveyed, image_hash
 from .descent import Figures, Fitting, Task
 from .devices import device_name, pick_device
 from .errors import DoubtscopeError
-from .lenet import Architecture
+from .lenet import SIDE, Architecture
 from .model import BayesianLeNet
 from .posteriors import (
     Posterior,
@@ -29,7 +31,7 @@ from .posteriors import (
     variational,
 )
 from .recipes import METHODS, Recipe
-from .uncertainty import MEASURES, decompose
+from .uncertainty import percentiles
 
 Progress = Callable[[BayesianLeNet, Figures], None]
 
@@ -48,6 +50,7 @@ FITS: dict[str, Callable[..., Fitting]] = {
     "attention": attention.fit,
 }
 SAMPLE_TEST, SAMPLE_VALIDATION = 300, 100
+MIN_OWN, MAX_OWN = 30, 60_000
 
 
 class Split(NamedTuple):
@@ -57,8 +60,35 @@ class Split(NamedTuple):
     seen: list[int]  # Of an embedded sample, the images that studies must leave out.
 
 
-def split(data: str, recipe: Recipe) -> Split:
+def own_data(source: Any) -> OwnSet:
+    """A user's labelled images at LeNet's size, from anything that `list_images` takes."""
+    surveyed = Surveyed.of(list_images(source, "train"))
+    title, classes = surveyed.listing.title, tuple(sorted(set(surveyed.listing.labels or ())))
+    if len(classes) < 2:
+        raise DoubtscopeError(
+            f"Training needs labels of two classes or more, and {title} has {len(classes) or 'none'}."
+        )
+    shape = surveyed.shape((SIDE, SIDE))
+    if shape[0] not in (1, 3):
+        raise DoubtscopeError(f"LeNet takes grey or colour images, not {shape[0]} channels.")
+    if not MIN_OWN <= len(surveyed.shapes) <= MAX_OWN:
+        raise DoubtscopeError(
+            f"Training takes {MIN_OWN} to {MAX_OWN:,} images, and {title} has {len(surveyed.shapes):,}."
+        )
+    indices = {label: index for index, label in enumerate(classes)}
+    return surveyed.prepare(OWN, shape, MAX_OWN, classes=classes, indices=indices)
+
+
+def split(data: str | OwnSet, recipe: Recipe) -> Split:
     """A full set's training and validation images exclude the embedded sample's, which the app shows."""
+    if isinstance(data, OwnSet):
+        held, order = min(len(data) // 10, recipe.validation), data.shuffled_order(0).tolist()
+        return Split(
+            data.take(order[2 * held :][: recipe.images]),
+            data.take(order[held : 2 * held]),
+            data.take(order[:held]),
+            [],
+        )
     sample = load_dataset(sample_of(data))
     if data == sample.name:
         order = sample.shuffled_order(0).tolist()
@@ -72,7 +102,7 @@ def split(data: str, recipe: Recipe) -> Split:
 
 
 def train(
-    data: str,
+    data: str | OwnSet,
     recipe: Recipe,
     device: str = "auto",
     on_epoch: Progress | None = None,
@@ -84,17 +114,22 @@ def train(
 
     A method that builds on a trained network takes `start`, or else trains one first. Tuning passes `test=False`.
     """
+    name = data if isinstance(data, str) else OWN
     target = start.device if start else pick_device(device)
     if start:
-        recipe = _inherit(recipe, data, start)
+        recipe = _inherit(recipe, name, start)
     elif first := METHODS[recipe.method].builds_on:
         start = train(data, replace(recipe, method=first), device, on_epoch, test=False)
     training, validation, testing, seen = split(data, recipe)
+    if start and start.classes != training.classes:
+        raise DoubtscopeError(f"{start.name} was trained on other classes than {training.title} has.")
     images = training.images.to(target)
     pixel_std, pixel_mean = (moment[0] for moment in torch.std_mean(images, dim=(0, 2, 3), keepdim=True))
+    # A network that is built on keeps its own scale. A constant channel has none.
+    pixel_mean, pixel_std = (start.pixel_mean, start.pixel_std) if start else (pixel_mean, pixel_std.clamp_min(1e-3))
 
     def as_model(posterior: Posterior) -> BayesianLeNet:
-        return BayesianLeNet(f"{data}-{recipe.method}", training.classes, posterior, pixel_mean, pixel_std)
+        return BayesianLeNet(f"{name}-{recipe.method}", training.classes, posterior, pixel_mean, pixel_std)
 
     def validate(posterior: Posterior) -> Figures:
         return score(as_model(posterior), validation)
@@ -107,7 +142,7 @@ def train(
             if "loss" not in figures:
                 fitted = figures
                 continue
-            scores = {f"validation_{name}": value for name, value in validate(posterior).items()}
+            scores = {f"validation_{key}": value for key, value in validate(posterior).items()}
             history.append({"epoch": len(history) + 1, **figures, **scores})
             _check_collapse([epoch["validation_accuracy"] for epoch in history], 1 / architecture.classes)
             if on_epoch:
@@ -117,14 +152,15 @@ def train(
         raise DoubtscopeError(f"Training diverged in epoch {len(history) + 1}: {error}. Try {advice}.") from error
     model = as_model(posterior)
     card = {
-        "data": data,
+        "data": name,
         "seen": seen,
+        "seen_hashes": [*map(image_hash, (*training.images, *validation.images))] if name == OWN else [],
         "recipe": asdict(recipe) | {"images": len(training)},
         "trained_on": device_name(target),
         "history": history,
         "fitted": fitted,
         "figures": {"validation": validate(posterior)} | ({"test": score(model, testing)} if test else {}),
-        "percentiles": percentiles(model, validation),
+        "percentiles": percentiles(model.predict(validation.images, sampling="random")),  # Typical of any seed's draws.
     }
     return replace(model, card=card)
 
@@ -157,17 +193,4 @@ def score(model: BayesianLeNet, data: Dataset) -> dict[str, float]:
         "accuracy": float(right.mean()),
         "nll": float(metrics.nll(probs, data.labels).mean()),
         "ece": metrics.ece(probs.amax(1), right),
-    }
-
-
-def percentiles(model: BayesianLeNet, data: Dataset) -> dict[str, Any]:
-    """Percentiles 0 to 100 of each estimable part. Random sampling makes them typical of any seed's 15 draws."""
-    probs = model.predict(data.images, sampling="random").cpu()
-    levels = torch.linspace(0, 1, 101, dtype=torch.float64)
-    return {
-        measure: {
-            part: [] if values.isnan().any() else values.quantile(levels).tolist()
-            for part, values in decompose(probs, measure)._asdict().items()
-        }
-        for measure in MEASURES
     }

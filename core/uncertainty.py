@@ -74,3 +74,15 @@ def decompose(probs: Tensor, measure: str = "variance") -> Uncertainty:
     if measure == "thesis":  # There the spread over draws is the part called aleatoric.
         return Uncertainty(unknown, unknown, unknown)
     return Uncertainty(aleatoric, unknown, aleatoric)
+
+
+def percentiles(probs: Tensor) -> dict[str, dict[str, list[float]]]:
+    """For each measure and part, percentiles 0 to 100 over the images; none for a part that is not estimable."""
+    levels = torch.linspace(0, 1, 101, dtype=torch.float64)
+    return {
+        measure: {
+            part: [] if values.isnan().any() else values.quantile(levels).tolist()
+            for part, values in decompose(probs.cpu(), measure)._asdict().items()
+        }
+        for measure in MEASURES
+    }

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from pages.widgets import comparison, controls, sources, state
-from pages.widgets.shared import model_named, page
+from pages.widgets.library import model_named
+from pages.widgets.shared import page
 
 LIVE = {"One image": comparison.rows, "Two uncertainties": comparison.planes}
 STUDIED = {"Leaderboard": comparison.leaderboard, "Curves": comparison.curves}

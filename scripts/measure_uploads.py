@@ -15,7 +15,7 @@ from scipy.interpolate import make_interp_spline
 
 from core import load_dataset, load_model
 from core.data.catalogue import best_present
-from core.data.images import prepare, read_picture
+from core.data.images import prepare_for, read_picture
 from core.model import Model
 
 Rng = np.random.Generator
@@ -183,7 +183,7 @@ FORMS: dict[str, Callable[[Image.Image, Rng], bytes]] = {
 
 def score(model: Model, files: list[bytes], labels: list[int]) -> tuple[float, float]:
     """The share of files in which ink is found, and the share that is read correctly."""
-    prepared = [prepare(read_picture(file), model) for file in files]
+    prepared = [prepare_for(read_picture(file), model) for file in files]
     guesses = model.predict(torch.stack([one.image for one in prepared])).mean(0).argmax(1)
     return float(np.mean([one.how == "ink" for one in prepared])), float(np.mean(guesses.cpu().numpy() == labels))
 
@@ -205,7 +205,7 @@ def main(count: int = 50) -> None:
     photos = load_dataset(best_present("cifar10"))
     for side, number in ((32, 40 * count), (256, 10 * count)):
         pictures = [Image.fromarray(pixels).resize((side, side)) for pixels in photos.pixels[-number:]]
-        share = np.mean([prepare(picture, model).how == "photo" for picture in pictures])
+        share = np.mean([prepare_for(picture, model).how == "photo" for picture in pictures])
         print(f"{photos.title}, {len(pictures)} images at {side} px: {share:.1%} go in as photos.")
 
 

@@ -54,3 +54,63 @@ def digits():
 @pytest.fixture(scope="session")
 def photos():
     return load_dataset("cifar10-sample").images
+
+
+NETWORK = """
+import torch
+from torch import nn
+
+from benchmarks.peers import plain_lenet
+from core import load_model, wrap
+
+MODEL = load_model("mnist-point", "cpu")
+
+
+class Scaled(nn.Module):
+    def forward(self, images):
+        return (images - MODEL.pixel_mean) / MODEL.pixel_std
+
+
+def build():
+    layers = list(plain_lenet(MODEL.weights()))
+    return nn.Sequential(Scaled(), *layers[:-1], nn.Dropout(0.3), layers[-1])
+
+
+def named():
+    return wrap(build(), size=32, classes=["<b>zero</b>", "=1+1", *"23456789"])
+
+
+def backwards():
+    return wrap(build(), classes=list("9876543210"))
+"""
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """A user's folder: my_net.py, 150 digits in class folders with one unreadable file, and 110 foreign images."""
+    from core.figures.tiles import to_picture
+
+    folder, sample = tmp_path_factory.mktemp("project"), load_dataset("mnist-sample")
+    (folder / "my_net.py").write_text(NETWORK)
+    images = {f"val/{sample.labels[index]}/{index}.png": sample.images[index] for index in range(150)}
+    images |= {f"other/={index}.png": image for index, image in enumerate(load_dataset("letters-sample").images[:110])}
+    for name, image in images.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        to_picture(image).convert("L").save(folder / name)
+    (folder / "val/3/<i>broken.png").write_text("no picture")
+    return folder
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and gives its exit status, stdout and stderr."""
+    from core.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run

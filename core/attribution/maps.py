@@ -7,11 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..data.pixels import match_channels
+from ..data.pixels import as_batch, match_channels
 from ..devices import full_precision
 from ..errors import DoubtscopeError, check_choice
 from ..lenet import Layer, Weights
-from ..model import BayesianLeNet, as_batch, draws_given
+from ..model import AnyModel, BayesianLeNet, draws_given
+from ..networks import relevance as zennit
+from ..networks.network import Network
 from ..uncertainty import BY_CLASS, MEASURES
 from . import gradients, ua_backprop
 from .lrp import RULES, relevance
@@ -37,23 +39,30 @@ _FROM_LOGITS: dict[str, Callable[[gradients.Logits, Tensor, str], Tensor]] = {
 class Maps(NamedTuple):
     """The uncertainty maps are NaN where their part is not estimable, as in `decompose`."""
 
-    evidence: Tensor  # [K,H,W], always from LRP
+    evidence: Tensor  # [J,H,W], always from LRP
     aleatoric: Tensor  # [H,W]
     epistemic: Tensor
     total: Tensor
+    classes: Tensor  # [J], of the evidence. LeNet has all. Another network has the likeliest ten, with LRP alone.
 
 
-def obstacle(model: BayesianLeNet, method: str, measure: str) -> str | None:
+def obstacle(model: AnyModel, method: str, measure: str) -> str | None:
     """Why this map cannot be made, if it cannot."""
     check_choice("method", method, METHODS)
     check_choice("measure", measure, MEASURES)
     if method == "ua-backprop" and measure not in BY_CLASS:
         return f"UA-Backprop needs a measure that is a sum over classes: {' or '.join(BY_CLASS)}."
+    if isinstance(model, Network):
+        if model.why_not_fixed:
+            return f"Heatmaps need fixed draws, and {model.name} has none: {model.why_not_fixed}."
+        if method == "ua-backprop":
+            return "UA-Backprop is written for LeNet's layers. Choose another gradient map."
+        return zennit.why_no_lrp(model) if method == "lrp" else None
     return model.why_no_maps
 
 
 def explain(
-    model: BayesianLeNet,
+    model: AnyModel,
     image: Tensor,
     draws: int = 15,
     seed: int = 0,
@@ -63,22 +72,26 @@ def explain(
     rule: str = "composite",
 ) -> Maps:
     """Heatmaps of an image [C,32,32] under the draws that `predict` uses for fixed sampling."""
-    parts = () if method == "lrp" else uncertainty_maps(model, image, draws, seed, method, measure)
     image = _checked(model, image, method, measure)
-    evidence, spreads = _lrp(model, image, draws, seed, measure, rule)
-    return Maps(evidence, *(spreads if method == "lrp" else parts))
+    evidence, classes = image.new_empty(0, *image.shape[1:]), torch.arange(0)
+    if method == "lrp" or isinstance(model, BayesianLeNet):
+        evidence, parts, classes = _lrp(model, image, draws, seed, measure, rule)
+    aleatoric, epistemic, total = (
+        parts if method == "lrp" else uncertainty_maps(model, image, draws, seed, method, measure)
+    )
+    return Maps(evidence, aleatoric, epistemic, total, classes.to(image.device))
 
 
 @torch.no_grad()
 def uncertainty_maps(
-    model: BayesianLeNet, image: Tensor, draws: int, seed: int, method: str, measure: str, rule: str = "composite"
+    model: AnyModel, image: Tensor, draws: int, seed: int, method: str, measure: str, rule: str = "composite"
 ) -> Tensor:
     """[3,H,W]: aleatoric, epistemic and total."""
     image = _checked(model, image, method, measure)
     if method == "lrp":
         return _lrp(model, image, draws, seed, measure, rule)[1]
     with full_precision(model.device):
-        if method == "ua-backprop":
+        if method == "ua-backprop" and isinstance(model, BayesianLeNet):
             standardised = model.standardise(image[None])
             spreads, probs = zip(
                 *(ua_backprop.spread(standardised, each) for each in _chunks(model, draws, seed)), strict=True
@@ -89,10 +102,10 @@ def uncertainty_maps(
     return _estimable(maps, draws_given(model, draws), measure)
 
 
-def _checked(model: BayesianLeNet, image: Tensor, method: str, measure: str) -> Tensor:
+def _checked(model: AnyModel, image: Tensor, method: str, measure: str) -> Tensor:
     if reason := obstacle(model, method, measure):
         raise DoubtscopeError(reason)
-    batch = as_batch(image)
+    batch = as_batch(image, model.input_shape)
     if len(batch) != 1:
         raise DoubtscopeError(f"explain takes one image, not {len(batch)}.")
     return match_channels(batch[0].detach().to(model.device, torch.float32), model.input_shape[0])
@@ -105,14 +118,19 @@ def _chunks(model: BayesianLeNet, draws: int, seed: int) -> Iterator[Weights]:
 
 
 @torch.no_grad()
-def _lrp(model: BayesianLeNet, image: Tensor, draws: int, seed: int, measure: str, rule: str) -> tuple[Tensor, Tensor]:
+def _lrp(model: AnyModel, image: Tensor, draws: int, seed: int, measure: str, rule: str) -> tuple[Tensor, ...]:
+    """The evidence, the three uncertainty maps, and the evidence's classes."""
     check_choice("LRP rule", rule, RULES)
-    standardised = model.standardise(image[None])
-    bounds = -model.pixel_mean / model.pixel_std, (1 - model.pixel_mean) / model.pixel_std
     with full_precision(model.device):
+        if isinstance(model, Network):
+            maps, probs, classes = zennit.relevance(model, image, draws, seed, rule)
+            return *summarise(maps, probs, measure), classes
+        assert isinstance(model, BayesianLeNet)
+        standardised = model.standardise(image[None])
+        bounds = -model.pixel_mean / model.pixel_std, (1 - model.pixel_mean) / model.pixel_std
         chunks = [relevance(standardised, chunk, rule, bounds) for chunk in _chunks(model, draws, seed)]
     maps, logits = map(torch.cat, zip(*chunks, strict=True))
-    return summarise(maps, logits.softmax(1).mean(0), measure)
+    return *summarise(maps, logits.softmax(1).mean(0), measure), torch.arange(len(model.classes))
 
 
 def summarise(maps: Tensor, mean_probs: Tensor, measure: str) -> tuple[Tensor, Tensor]:

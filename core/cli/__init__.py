@@ -4,31 +4,32 @@ import sys
 
 import typer
 
-from ..errors import DoubtscopeError
+from ..errors import DoubtscopeError, explained
 from . import images, manage, study
+from .app import start_app
 from .console import fail
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("app")(manage.start_app)
+cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+cli.command("app")(start_app)
 for command in (images.predict, images.explain, study.study, manage.train, manage.models, manage.download):
-    app.command()(command)
+    cli.command()(command)
 
 
-@app.callback(invoke_without_command=True)
+@cli.callback(invoke_without_command=True)
 def default(context: typer.Context) -> None:
     """Can I trust this classifier's uncertainty? Without a command, start the app."""
     if context.invoked_subcommand is None:
-        manage.start_app()
+        start_app()
 
 
 def main(arguments: list[str] | None = None) -> None:
     """A user's mistake ends in one line and exit status 2."""
     try:
-        status = app(arguments, prog_name="doubtscope", standalone_mode=False)
+        status = cli(arguments, prog_name="doubtscope", standalone_mode=False)
     except typer.TyperException as error:
         fail(error.format_message())
         status = 2
     except (DoubtscopeError, OSError) as error:
-        fail(str(error))
+        fail(explained(error))
         status = 2
     sys.exit(status or 0)

@@ -3,16 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..errors import DoubtscopeError
 
-if TYPE_CHECKING:
-    from ..model import Model
-
-ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, or a model file.")]
+ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, a model file, or file.py:function.")]
+Data = Annotated[
+    str | None,
+    typer.Option(
+        help="A set's name, a folder, a zip, an .npz or a CSV. By default the model's test set, or its sample."
+    ),
+]
+Foreign = Annotated[
+    list[str] | None, typer.Option(help="Images of none of the classes, like --data. It can be repeated.")
+]
+Size = Annotated[str | None, typer.Option(help="What your network takes, such as 224, 96x128 or 1x28x28.")]
+NetworkMethod = Annotated[
+    str | None, typer.Option(help="How your network gives draws: dropout, ensemble, sampling or perturbation.")
+]
+SkipCheck = Annotated[bool, typer.Option("--skip-check", help="Go on even if clean accuracy is near chance.")]
 Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
 Measure = Annotated[str, typer.Option(help="variance, entropy or thesis.")]
@@ -34,13 +45,6 @@ def fail(message: str) -> None:
     note(f"Error: {message}")
 
 
-def note_draws(model: "Model", draws: int) -> None:
-    if model.members == 1:
-        note(f"{model.name} is one network, so it gives one draw and its epistemic part is not estimable.")
-    elif model.members and model.members < draws:
-        note(f"{model.name} stores {model.members} networks, so it gives {model.members} draws, not {draws}.")
-
-
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Plain columns that no terminal width cuts short."""
     lines = [[printable(cell) for cell in line] for line in (header, *rows)]
@@ -50,15 +54,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def check_output(path: Path, force: bool) -> None:
-    """Called before the work, so that none is lost for want of a place to keep it."""
-    from tempfile import TemporaryFile
+    from ..folders import check_writable
 
     if path.is_dir():
         raise DoubtscopeError(f"{path} is a folder. Give a file's name.")
     if path.exists() and not force:
         raise DoubtscopeError(f"{path} already exists. Choose another name, or add --force.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=path.parent).close()
+    check_writable(path.parent)
 
 
 @contextmanager

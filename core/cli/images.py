@@ -15,11 +15,12 @@ from .console import (
     Force,
     Measure,
     ModelOption,
+    NetworkMethod,
     Seed,
+    Size,
     check_output,
     fail,
     note,
-    note_draws,
     table,
 )
 
@@ -44,19 +45,21 @@ def predict(
     ] = None,
     regrad: Annotated[str, typer.Option(help="REGrad's parts that are on, or none.")] = "classes,layers,copies",
     find_ink: FindInk = True,
+    size: Size = None,
+    method: NetworkMethod = None,
     device: Device = "auto",
 ) -> int:
     """Classify pictures and split their uncertainty."""
     from ..examine import Settings, predict_one
     from ..figures.style import number, percent
-    from ..model_files import load_model
+    from ..networks.loading import open_model
     from ..reading import ADVICE, thresholds
     from ..scores import SCORES, epistemic_score
 
     wanted = list(SCORES) if scores == "all" else _names(scores) if scores else []
     parts = [] if regrad == "none" else _names(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
-    network, rows, failed = load_model(model, device), [], False
+    network, rows, failed = open_model(model, device, size, method), [], False
     for position, file in enumerate(files):
         try:
             image = _read(file, network, find_ink)
@@ -70,12 +73,15 @@ def predict(
             typer.echo(json.dumps({"file": str(file), **prediction.as_dict(), **scored}))
         else:
             values = [number(part.value) for part in prediction.parts.values()] + [*map(number, scored.values())]
-            rows.append([str(file), prediction.label, percent(prediction.confidence), *values, prediction.reading])
+            rows.append(
+                [str(file), prediction.label, percent(prediction.confidence), *values, prediction.reading or "-"]
+            )
     if rows:
         table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, "reading"], rows)
+    if rows and (limits := thresholds(network)):
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
-        note(thresholds(network).statement)
-    note_draws(network, draws)
+        note(limits.statement)
+    _note_model(network, draws)
     return 2 if failed else 0
 
 
@@ -95,6 +101,7 @@ def explain(
     ] = "blur-gradient",
     rule: Annotated[str, typer.Option(help="composite, epsilon or alpha-beta.")] = "composite",
     find_ink: FindInk = True,
+    size: Size = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
@@ -103,13 +110,13 @@ def explain(
     from ..examine import Settings, examine
     from ..figures.sheet import sheet_png, side_by_side_png
     from ..folders import staged
-    from ..model_files import load_model
+    from ..networks.loading import open_model
 
     if out.suffix.lower() != ".png":
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
     methods = list(METHODS) if method == "all" else _names(method)
     settings = Settings(draws=draws, seed=seed, measure=measure, rule=rule, method=methods[0])
-    network = load_model(model, device)
+    network = open_model(model, device, size)
     for name in methods if method != "all" else methods[:1]:
         if reason := obstacle(network, name, measure):
             raise DoubtscopeError(reason)
@@ -118,8 +125,15 @@ def explain(
     result = examine(network, image, settings)
     with staged(out) as scratch:
         scratch.write_bytes(side_by_side_png(result, methods) if len(methods) > 1 else sheet_png(result))
-    note_draws(network, draws)
+    _note_model(network, draws)
     note(f"Wrote {out}.")
+
+
+def _note_model(model: "Model", draws: int) -> None:
+    from ..model import draws_note
+
+    for message in filter(None, [getattr(model, "recognised", None), draws_note(model, draws)]):
+        note(message)
 
 
 def _names(listed: str) -> list[str]:
@@ -127,10 +141,10 @@ def _names(listed: str) -> list[str]:
 
 
 def _read(file: Path, model: "Model", find_ink: bool) -> "Tensor":
-    from ..data.images import prepare, read_picture
+    from ..data.images import prepare_for, read_picture
 
     try:
-        image, how = prepare(read_picture(file), model, find_ink)
+        image, how = prepare_for(read_picture(file), model, find_ink)
     except DoubtscopeError as error:
         raise DoubtscopeError(f"{file}: {error}") from error
     if how == "photo":

@@ -1,8 +1,6 @@
-"""Commands that start the app, and make or fetch what it uses."""
+"""Commands that make, list and fetch what the app uses."""
 
-import os
-import subprocess
-import sys
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -15,23 +13,8 @@ from .console import Device, Force, Seed, check_output, fail, note, progress, ta
 RECIPES = "By default the recipe's."
 
 
-def start_app(
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default the first free one from 8501.")] = None,
-    browser: Annotated[bool, typer.Option(help="Open a browser tab.")] = True,
-) -> None:
-    """Start the app on this machine's loopback address."""
-    from ..folders import ROOT
-
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(ROOT / "app.py")]
-    command += ["--server.port", str(port)] if port else []
-    command += [] if browser else ["--server.headless", "true"]
-    if os.name == "nt":  # Windows cannot replace a process.
-        raise typer.Exit(subprocess.call(command))
-    os.execv(sys.executable, command)
-
-
 def train(
-    data: Annotated[str, typer.Option(help="mnist, cifar10, or the embedded mnist-sample.")],
+    data: Annotated[str, typer.Option(help="mnist, cifar10, mnist-sample, or a folder, a zip, an .npz or a CSV.")],
     method: Annotated[str, typer.Option(help=", ".join(METHODS) + ".")] = "variational",
     out: Annotated[Path | None, typer.Option(help="By default my-<data>-<method>, which the app lists.")] = None,
     epochs: Annotated[int | None, typer.Option(help=RECIPES)] = None,
@@ -47,12 +30,19 @@ def train(
 ) -> None:
     """Train a posterior by a shipped model's recipe."""
     from .. import training
-    from ..model_files import load_model, own_model_path, save_model
+    from ..data.catalogue import CATALOGUE, OWN
+    from ..model_files import load_model, own_model_path, save_trained
 
     changes = {"epochs": epochs, "images": images, "beta": beta, "prior_std": prior, "learning_rate": learning_rate}
-    recipe = recipe_for(data, method, seed=seed, alpha=alpha, **changes)
-    out = out or own_model_path(f"my-{data}-{method}")
+    recipe = recipe_for(data if data in CATALOGUE else OWN, method, seed=seed, alpha=alpha, **changes)
+    stem = re.sub(r"[^\w-]+", "-", Path(data).resolve().stem)[:30]
+    out = out or own_model_path(f"my-{stem}-{method}")
     check_output(out, force)
+    source = data if data in CATALOGUE else training.own_data(data)
+    if not isinstance(source, str):
+        note(f"{source.title}: {len(source):,} images of {len(source.classes):,} classes.")
+        for name, why in source.skipped:
+            note(f"  Not used: {name}: {why}")
     trained = load_model(start, device) if start else None
     last = recipe.total_epochs + (len(trained.card["history"]) - recipe.epochs if trained else 0)
 
@@ -63,8 +53,8 @@ def train(
             f"validation accuracy {figures['validation_accuracy']:.2%}{sigma}"
         )
 
-    model = training.train(data, recipe, device, report, trained)
-    written = save_model(model, out, replace=force)
+    model = training.train(source, recipe, device, report, trained)
+    written = save_trained(model, out, force)
     if written != out:
         note(f"Something else wrote {out} meanwhile, and it was left as it is.")
     test = model.card["figures"]["test"]

@@ -30,6 +30,8 @@ CATALOGUE = {
     "fashion-mnist-sample": Entry("Fashion-MNIST", CLOTHES),
 }
 
+OWN = "own"  # The user's data: in a study, and on the card of a model that is meant for it.
+
 SHOWCASE = {"mnist-sample": 3, "cifar10-sample": 1}  # The image that stands for a set: a 3, and a ship.
 
 
@@ -43,7 +45,7 @@ def is_present(name: str) -> bool:
 
 
 def sample_of(name: str) -> str:
-    return CATALOGUE[name].sample or name
+    return CATALOGUE[name].sample or name if name in CATALOGUE else name
 
 
 def full_of(name: str) -> str:

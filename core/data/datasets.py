@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -39,19 +40,23 @@ class Dataset:
         digest.update(self.labels.numpy().tobytes())
         return digest.hexdigest()
 
-    def take(self, indices: Tensor | list[int]) -> "Dataset":
+    def caption(self, index: int) -> str:
+        return f"label {self.classes[label]}" if (label := int(self.labels[index])) >= 0 else "no label"
+
+    def take(self, indices: Tensor | list[int]) -> Self:
         return replace(self, pixels=self.pixels[np.asarray(indices)], labels=self.labels[indices])
 
-    def without(self, indices: Collection[int]) -> "Dataset":
+    def without(self, indices: Collection[int]) -> Self:
         return self.take(self.others(indices)) if indices else self
 
     def others(self, indices: Collection[int]) -> Tensor:
         """The indices that `without` keeps."""
         return torch.from_numpy(np.delete(np.arange(len(self)), list(indices)))
 
-    def partners(self, indices: Tensor | list[int]) -> "Dataset":
+    def partners(self, indices: Tensor | list[int]) -> Self:
         """What a blend mixes into these images: for each, the next image of another class."""
         changes = (self.labels != self.labels.roll(1)).nonzero()[:, 0]
+        changes = changes if len(changes) else torch.arange(len(self))  # One class, or no labels: the next image.
         return self.take(changes[torch.searchsorted(changes, torch.as_tensor(indices), right=True) % len(changes)])
 
     def shuffled_order(self, seed: int) -> Tensor:
@@ -75,5 +80,5 @@ def load_dataset(name: str, split: str = "test") -> Dataset:
     except DoubtscopeError:
         raise
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise DoubtscopeError(f"{path} is damaged. Run `doubtscope download {name} --force`.") from error
+        raise DoubtscopeError(f"{path} is damaged. Run `doubtscope download {name}` to get it again.") from error
     return Dataset(name, describe(name, split), CATALOGUE[name].classes, pixels, torch.tensor(labels).long())

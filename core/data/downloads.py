@@ -7,6 +7,7 @@ import io
 import tarfile
 import urllib.request
 import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -104,10 +105,10 @@ SOURCES = {
 
 
 def download(name: str, *, force: bool = False, on_progress: Callable[[float], object] | None = None) -> Path:
-    """Fetch a data set unless it is already here. `on_progress` gets the share done, from 0 to 1."""
+    """Fetch a data set unless it is already here and whole. `on_progress` gets the share done, from 0 to 1."""
     check_choice("download", name, SOURCES)
     source, target = SOURCES[name], location(name)
-    if target.is_file() and not force:
+    if not force and _is_whole(name):
         return target
     received = 0
 
@@ -129,6 +130,14 @@ def download(name: str, *, force: bool = False, on_progress: Callable[[float], o
             f"Check the connection and the space in {target.parent}, then try again."
         ) from error
     return target
+
+
+def _is_whole(name: str) -> bool:
+    try:
+        with zipfile.ZipFile(location(name)) as archive:
+            return "x_test.npy" in archive.namelist() and archive.testzip() is None
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
+        return False
 
 
 def _fetch(url: str, md5: str, path: Path, count: Callable[[int], None]) -> Path:

@@ -3,26 +3,27 @@
 import io
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from ..errors import DoubtscopeError
-from ..lenet import SIDE
 from ..model import Model
-from .pixels import match_channels, to_images
+from .catalogue import full_of
+from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
 
 MAX_BYTES = 50 * 2**20
 MAX_PIXELS = 110_000_000
-WORKING_SIDE = 1024
 # Pillow tries only these. Left to itself it would hand an EPS file to Ghostscript.
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF")
 SUFFIXES = ("png", "jpg", "jpeg", "jfif", "gif", "bmp", "tif", "tiff", "webp", "heic", "heif", "avif")
 
-Source = str | Path | bytes | BinaryIO
+Source = str | Path | bytes | IO[bytes]
 
 _TOO_MANY_PIXELS = f"The image is over the pixel limit of {MAX_PIXELS // 10**6} megapixels."
 _CUT_SHORT = "The file is cut short or damaged."
@@ -34,49 +35,63 @@ class Prepared(NamedTuple):
     """A picture as a model takes it, and what was done to it.
 
     ink: a digit was found and laid out as in MNIST. photo: none was found, so the picture went in whole.
-    whole: none was looked for. cropped: a colour model got the central square.
+    whole: a digit model did not look for one. cropped: any other model got the picture's centre.
     """
 
-    image: Tensor  # [C,32,32] in 0..1
+    image: Tensor  # [C,H,W] in 0..1
     how: Literal["ink", "photo", "whole", "cropped"]
 
 
 def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
-    """A picture file as floats [C,32,32] in 0..1, prepared for `model`."""
-    return prepare(read_picture(source), model, find_ink).image
+    """A picture file as floats [C,H,W] in 0..1, prepared for `model`."""
+    return prepare_for(read_picture(source), model, find_ink).image
 
 
-def read_picture(source: Source) -> Image.Image:
-    """The picture upright and opaque, in mode L or RGB, and at most WORKING_SIDE pixels a side."""
-    data = _read_bytes(source)
-    with _DECODING, warnings.catch_warnings(action="ignore"):
+def read_picture(source: Source, *, blank: bool = False) -> Image.Image:
+    """The picture upright and opaque, in mode L or RGB, and at most MAX_SIDE pixels a side. `blank` allows that."""
+    data = read_bytes(source)
+    with _decoding():
         picture = _flatten(_decode(data))
-    if all(high - low <= 2 for low, high in np.reshape(picture.getextrema(), (-1, 2))):
+    if not blank and all(high - low <= 2 for low, high in np.reshape(picture.getextrema(), (-1, 2))):
         raise DoubtscopeError("The image is blank.")
     return picture
 
 
-def prepare(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:
+def read_header(data: bytes) -> Shape:
+    """The upright picture's channels, height and width, without decoding it."""
+    with _decoding():
+        picture = _open(data)
+        turned = picture.format in ("JPEG", "MPO", "WEBP") and picture.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        height, width = picture.size if turned else picture.size[::-1]
+        return 3 if _plain_mode(picture).startswith("RGB") else 1, height, width
+
+
+def reads_digits(model: Model) -> bool:
+    return full_of(model.card["data"]) == "mnist"
+
+
+def prepare_for(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:
     """Turn a picture in mode L or RGB into the model's input."""
-    channels = model.input_shape[0]
-    if channels != 1:
-        square = ImageOps.fit(picture, (SIDE, SIDE), Image.Resampling.BICUBIC)
-        return Prepared(match_channels(_to_image(square), channels), "cropped")
+    return prepare(picture, model.input_shape, find_ink if reads_digits(model) else None)
+
+
+def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepared:
+    """`find_ink` is None for a model that does not read digits."""
+    channels, height, width = shape
+    if find_ink is None:
+        centre = ImageOps.fit(picture, (width, height), Image.Resampling.BICUBIC)
+        return Prepared(match_channels(to_floats(np.asarray(centre)[None])[0], channels), "cropped")
     grey = picture.convert("L")
     if find_ink:
         from .ink import find_digit  # SciPy is slow to import.
 
         if (digit := find_digit(np.asarray(grey))) is not None:
-            return Prepared(_to_image(digit), "ink")
-    whole = grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR)
-    return Prepared(_to_image(whole), "photo" if find_ink else "whole")
+            return Prepared(to_images(digit[None])[0], "ink")
+    whole = grey.resize((width, height), Image.Resampling.BILINEAR)
+    return Prepared(to_images(np.asarray(whole)[None])[0], "photo" if find_ink else "whole")
 
 
-def _to_image(pixels: Image.Image | np.ndarray) -> Tensor:
-    return to_images(np.asarray(pixels)[None])[0]
-
-
-def _read_bytes(source: Source) -> bytes:
+def read_bytes(source: Source) -> bytes:
     if isinstance(source, str | Path):
         data = _read_file(Path(source))
     elif isinstance(source, bytes):
@@ -106,23 +121,35 @@ def _read_file(path: Path) -> bytes:
         raise DoubtscopeError(f"The file cannot be read: {error.strerror}.") from error
 
 
-def _decode(data: bytes) -> Image.Image:
-    formats = _formats_claimed(data[:16])
+@contextmanager
+def _decoding() -> Iterator[None]:
     try:
-        picture: Image.Image = Image.open(io.BytesIO(data), formats=formats)
-        if picture.width * picture.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        scale = min(1, WORKING_SIDE / max(picture.size))
-        # A JPEG can be decoded at a half, a quarter or an eighth of its size; a little under the target will do.
-        picture.draft(None, (max(1, int(0.9 * scale * picture.width)), max(1, int(0.9 * scale * picture.height))))
-        picture.load()  # A TIFF turns itself upright here, and drops its orientation tag.
-        picture = picture.convert(mode) if (mode := _plain_mode(picture)) != picture.mode else picture
-        picture.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BILINEAR, reducing_gap=1)
-        return ImageOps.exif_transpose(picture)
+        with _DECODING, warnings.catch_warnings(action="ignore"):
+            yield
+    except DoubtscopeError:
+        raise
     except Image.DecompressionBombError as error:
         raise DoubtscopeError(_TOO_MANY_PIXELS) from error
     except Exception as error:  # Each decoder has errors of its own, from SyntaxError to struct.error.
         raise DoubtscopeError(_CUT_SHORT) from error
+
+
+def _open(data: bytes) -> Image.Image:
+    picture = Image.open(io.BytesIO(data), formats=_formats_claimed(data[:16]))
+    if picture.width * picture.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return picture
+
+
+def _decode(data: bytes) -> Image.Image:
+    picture = _open(data)
+    scale = min(1, MAX_SIDE / max(picture.size))
+    # A JPEG can be decoded at a half, a quarter or an eighth of its size; a little under the target will do.
+    picture.draft(None, (max(1, int(0.9 * scale * picture.width)), max(1, int(0.9 * scale * picture.height))))
+    picture.load()  # A TIFF turns itself upright here, and drops its orientation tag.
+    picture = picture.convert(mode) if (mode := _plain_mode(picture)) != picture.mode else picture
+    picture.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.BILINEAR, reducing_gap=1)
+    return ImageOps.exif_transpose(picture)
 
 
 def _formats_claimed(prefix: bytes) -> list[str]:

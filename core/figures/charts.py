@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
+from html import escape
 
 import numpy as np
 import plotly.graph_objects as go
-from PIL import Image
+import torch
+from PIL import Image, ImageOps
 
-from ..data.catalogue import SHOWCASE, describe, sample_of
+from ..data.catalogue import CATALOGUE, SHOWCASE, sample_of
 from ..data.datasets import load_dataset
+from ..examine import MAX_SHOWN
 from ..shifts import SHIFTS, shift
 from ..study.plan import BOXES, CLEAN, Condition, base_shift, shift_title
 from ..study.storage import Study
@@ -25,14 +28,19 @@ MAX_COLUMNS = 4
 PADDING = 0.04  # Of the x axis, at each end.
 
 
-@cache
-def sample_picture(data: str, name: str, level: float, side: int) -> str:
-    """One embedded image at a level of a shift."""
-    sample = load_dataset(sample_of(data))
-    index = [SHOWCASE[sample.name]]
-    options = {"colour": BOXES.get(name, "black"), "partners": sample.partners(index).images}
-    image = shift(sample.take(index).images, base_shift(name), level, **options)[0]  # type: ignore[arg-type]
-    return data_url(to_picture(image).resize((side, side), Image.Resampling.NEAREST))
+@lru_cache(maxsize=1024)
+def sample_picture(study: Study, name: str, level: float) -> str | None:
+    """One image at a level of a shift: an embedded one, or the first of the user's own."""
+    if study.plan.data in CATALOGUE:
+        sample = load_dataset(sample_of(study.plan.data))
+        images = torch.cat([each([SHOWCASE[sample.name]]).images for each in (sample.take, sample.partners)])
+    elif (previews := study.previews) is not None:
+        images = previews[:2]
+    else:
+        return None
+    picture = to_picture(shift(images, base_shift(name), level, colour=BOXES.get(name, "black"))[0])
+    smooth = Image.Resampling.NEAREST if max(picture.size) <= 64 else Image.Resampling.BILINEAR
+    return data_url(ImageOps.contain(picture, (64, 64), smooth))
 
 
 def _levels(studies: Sequence[Study], shifts: Sequence[str]) -> dict[str, list[float]]:
@@ -49,7 +57,7 @@ def _y_title(shown: Selection, metrics: Sequence[str]) -> str:
 def curves(shown: Selection, metrics: Sequence[str], shifts: Sequence[str]) -> go.Figure | None:
     """Means against level, in bands of one standard error. A row of panels shares its y axis."""
     levels = _levels(shown.studies, shifts)
-    if not levels:
+    if not levels or not any(study.plan.labelled or metric in PARTS for study in shown.studies for metric in metrics):
         return None
     # A study starts a new row, unless it has only one panel.
     columns = min(len(levels), MAX_COLUMNS) if len(levels) > 1 else 2
@@ -63,8 +71,8 @@ def curves(shown: Selection, metrics: Sequence[str], shifts: Sequence[str]) -> g
             grid.panel(shown.title(group, shift_title(name)), axis, _y_title(shown, metrics), **y_axis)
             y_axis.setdefault("matches", f"y{grid.suffix}")
             for level in steps[:: math.ceil(len(steps) / THUMBNAILS)]:
-                source = sample_picture(group[0].plan.data, name, level, 64)
-                grid.picture(source, (level / last + PADDING) / (1 + 2 * PADDING), width=0.13)
+                if source := sample_picture(group[0], name, level):
+                    grid.picture(source, (level / last + PADDING) / (1 + 2 * PADDING), width=0.13)
             for metric in metrics:
                 if chance := _chance(metric, len(group[0].classes)):
                     grid.guide("chance", [0, last], [chance, chance])
@@ -132,34 +140,37 @@ def foreign_bars(shown: Selection, part: str) -> go.Figure:
 
 
 def _data_label(study: Study, condition: Condition) -> str:
-    title, kind = describe(study.plan.data_of(condition)).split(" ", 1)
-    return f"{title}<br>{kind}" + ("<br>its own data" if condition.shift == CLEAN else "")
+    title = escape(study.plan.describe(study.plan.data_of(condition))).replace(" ", "<br>", 1)
+    return title + ("<br>its own data" if condition.shift == CLEAN else "")
 
 
-def escape_code(shown: Selection) -> go.Figure:
+def escape_code(shown: Selection) -> go.Figure | None:
     """The labels given to foreign images, each with its accuracy on clean ones."""
-    columns = len(shown.studies[0].plan.foreign)
-    grid = Grid(len(shown.studies) * columns, columns, 62)
+    if not (panels := sum(len(study.plan.foreign) for study in shown.studies)):
+        return None
+    grid = Grid(panels, min(panels, 2), 62)
     apart = Selection(shown.studies)
     for study in shown.studies:
         plan = study.plan
-        clean = study.summary(Condition(plan.samplings[0], CLEAN)) or {"class_accuracy": [None] * len(study.classes)}
+        clean = study.summary(Condition(plan.samplings[0], CLEAN)) or {}
         ticks = [
-            f"{name}<br>{'–' if share is None else f'{share:.0%}'}"
-            for name, share in zip(study.classes, clean["class_accuracy"], strict=True)
+            f"{escape(name)}<br>{'–' if share is None else f'{share:.0%}'}"
+            for name, share in zip(study.classes, clean.get("class_accuracy", [None] * len(study.classes)), strict=True)
         ]
         for name in plan.foreign:
             axis = x_axis(
                 "predicted label, and its accuracy on clean images", type="category", tickangle=0, tickfont={"size": 10}
             )
-            grid.panel(apart.title([study], describe(name)), axis, "share of images", tickformat=".0%")
+            grid.panel(apart.title([study], plan.describe(name)), axis, "share of images", tickformat=".0%")
             for sampling in plan.samplings:
                 if summary := study.summary(Condition(sampling, name)):
+                    counts = summary["predicted"]
+                    labels = sorted(sorted(range(len(counts)), key=counts.__getitem__)[-MAX_SHOWN:])
                     grid.add(
                         type="bar",
-                        x=ticks,
-                        y=[count / summary["n"] for count in summary["predicted"]],
-                        customdata=[[plan.id, sampling, name, 0, "total"]] * len(ticks),
+                        x=[ticks[label] for label in labels],
+                        y=[counts[label] / summary["n"] for label in labels],
+                        customdata=[[plan.id, sampling, name, 0, "total"]] * len(labels),
                         marker={"color": apart.colour(study, "total", 1 if sampling == "fixed" else 0.5)},
                         hovertemplate="%{y:.1%}",
                         **apart.series(study, sampling),
@@ -186,7 +197,7 @@ def reliability(shown: Selection, changes: Sequence[tuple[str, float]]) -> go.Fi
             grid.guide("perfect calibration", [0, 1], [0, 1])
             for study in group:
                 for sampling in study.plan.samplings:
-                    if summary := study.summary(Condition(sampling, *change)):
+                    if study.plan.labelled and (summary := study.summary(Condition(sampling, *change))):
                         confidence, accuracy, counts = zip(*summary["reliability"], strict=True)
                         style = shown.line(study, "accuracy", sampling)
                         style["mode"] = "markers"
@@ -208,7 +219,7 @@ def risk_coverage(shown: Selection, changes: Sequence[tuple[str, float]]) -> go.
             for study in group:
                 for sampling in study.plan.samplings:
                     summary = study.summary(Condition(sampling, *change))
-                    if risks := summary and summary["risks"].get(f"{shown.measure}_total"):
+                    if risks := summary and summary.get("risks", {}).get(f"{shown.measure}_total"):
                         style = shown.line(study, "total", sampling) | shown.series(study, sampling)
                         grid.add(x=COVERAGES, y=risks, hovertemplate="%{y:.1%} wrong at %{x:.0%}", **style)
     return grid.figure()

@@ -35,6 +35,12 @@ def _clean_and_halfway(shown: Selection) -> list[tuple[str, float]]:
     return [(CLEAN, 0), *((name, levels[name][len(levels[name]) // 2]) for name in shifts)]
 
 
+def _of_labels(draw: Callable[[Selection, list[tuple[str, float]]], Drawn]) -> Callable[[Selection], Drawn]:
+    return lambda shown: (
+        draw(shown, _clean_and_halfway(shown)) if any(each.plan.labelled for each in shown.studies) else None
+    )
+
+
 THESIS = {
     exhibit.number: exhibit
     for exhibit in (
@@ -63,10 +69,11 @@ FOR_HYPOTHESIS = {
 }
 
 BEYOND = {
+    "Decision": (Exhibit("Is it better than softmax confidence?", tables.decision_html),),
     "Calibration": (
         Exhibit(
             "Reliability, clean and halfway along each noise",
-            lambda shown: charts.reliability(shown, _clean_and_halfway(shown)),
+            _of_labels(charts.reliability),
         ),
         Exhibit("Expected calibration error", _curves(["ece"], NOISES)),
         Exhibit("Negative log-likelihood", _curves(["nll"], NOISES)),
@@ -75,9 +82,9 @@ BEYOND = {
     "Refusing": (
         Exhibit(
             "Refuse the least sure, and accuracy becomes",
-            lambda shown: tables.refusal_html(shown, _clean_and_halfway(shown)),
+            _of_labels(tables.refusal_html),
         ),
-        Exhibit("Risk against coverage", lambda shown: charts.risk_coverage(shown, _clean_and_halfway(shown))),
+        Exhibit("Risk against coverage", _of_labels(charts.risk_coverage)),
     ),
     "Foreign data": (Exhibit("Telling foreign images from familiar ones", tables.detection_html),),
     "More shifts": (

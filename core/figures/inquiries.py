@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..attribution.faithfulness import BASELINES, measured
 from ..attribution.maps import METHODS
-from ..data.catalogue import full_of
+from ..data.catalogue import OWN, full_of
 from ..errors import DoubtscopeError
 from ..examine import Result
 from ..inquiries import ranked_scores, side_by_side, what_if
@@ -15,19 +15,26 @@ from .tiles import Tile, class_tiles, data_url, to_picture, uncertainty_tile
 
 PANELS = {"classes": "Evidence for each class", "what-if": "What if", "maps": "All maps", "scores": "Epistemic scores"}
 
+NO_EVIDENCE = "Evidence for a class needs LRP. Choose LRP spread under More."
+
 
 class Entry(NamedTuple):
     method: str
     tile: Tile
     drop: float  # The blur test on this image.
-    score: list[float]  # And on test images, with its interval.
+    score: list[float] | None  # And on test images, with its interval.
+
+
+def _scores(result: Result, part: str) -> dict[str, list[float]]:
+    """Each map's blur test on test images. There is none for a model of the user's own data."""
+    data = full_of(result.model.card["data"])
+    return {} if data == OWN else {name: tests["blur 5%"] for name, tests in measured(data, part).items()}
 
 
 def entries(result: Result, methods: Iterable[str] = METHODS) -> dict[str, list[Entry]]:
-    data = full_of(result.model.card["data"])
     return {
         part: [
-            Entry(name, uncertainty_tile(result, part, name, values), drop, measured(data, part)[name]["blur 5%"])
+            Entry(name, uncertainty_tile(result, part, name, values), drop, _scores(result, part).get(name))
             for name, (values, drop) in tested.items()
         ]
         for part, tested in side_by_side(result, methods).items()
@@ -38,16 +45,19 @@ def score_source(result: Result) -> str:
     return f"the median over the 200 most uncertain test images, for {full_of(result.model.card['data'])}-variational"
 
 
-def map_score(result: Result, part: str) -> tuple[float, float]:
+def map_score(result: Result, part: str) -> str:
     """The shown map's blur test on test images, and the best baseline's."""
-    scores = measured(full_of(result.model.card["data"]), part)
-    return scores[result.settings.method]["blur 5%"][0], max(scores[name]["blur 5%"][0] for name in BASELINES)
+    if not (scores := _scores(result, part)):
+        return "see All maps for its blur test"
+    return (
+        f"blur test {scores[result.settings.method][0]:.2f}, baselines {max(scores[name][0] for name in BASELINES):.2f}"
+    )
 
 
 def inquiry_html(result: Result, panel: str, regrad: Collection[str]) -> str:
     names = {"data_url": data_url, "to_picture": to_picture, "methods": METHODS, "baselines": BASELINES}
     macros: Any = TEMPLATES.get_template("inquiries.html", globals=names).module
-    tiles = class_tiles(result) if panel == "classes" else []
+    tiles = class_tiles(result) if panel == "classes" else {}
     try:
         if panel == "scores":
             body = macros.scores(ranked_scores(result, regrad), SCORES, REGRAD_PARTS, regrad)
@@ -58,7 +68,7 @@ def inquiry_html(result: Result, panel: str, regrad: Collection[str]) -> str:
         elif panel == "maps":
             body = macros.side_by_side(entries(result), result.settings.method, score_source(result))
         else:
-            body = macros.classes(tiles, result.prediction.index)
+            body = macros.classes(tiles, result.prediction.index) if tiles else macros.absent(NO_EVIDENCE)
     except DoubtscopeError as error:
         body = macros.absent(str(error))
-    return str(macros.section(PANELS, panel, body, tiles[0] if tiles else None))
+    return str(macros.section(PANELS, panel, body, next(iter(tiles.values()), None)))

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..attribution.maps import METHODS
 from ..data.catalogue import full_of
-from ..examine import Prediction, Result, Sweep
+from ..examine import Prediction, Result, Sweep, default_draws
+from ..model import draws_given
 from ..reading import ADVICE, thresholds
 from ..shifts import SHIFTS
 from .inquiries import map_score, score_source
@@ -17,7 +18,7 @@ from .tiles import data_url, main_tiles, to_picture
 
 def readout_html(
     result: Result,
-    sweep: Sweep,
+    sweep: Sweep | None,
     trail: Sequence[Point] = (),
     pinned: Result | None = None,
     recent: Sequence[Result] = (),
@@ -35,7 +36,8 @@ def readout_html(
         methods=METHODS,
         map_score=map_score,
         score_source=score_source,
-        curve=_curve(result, sweep),
+        curve=_curve(result, sweep) if sweep else None,
+        other_draws=len(result.prediction.probs) != draws_given(result.model, default_draws(result.model)),
         plane=plane(result, trail),
         pinned=pinned,
         pinned_tiles=main_tiles(pinned, *([result] if alike else [])) if pinned else [],
@@ -59,7 +61,7 @@ def sentence(result: Result) -> str:
         "sure": f", and {ADVICE['sure']}",
         "ambiguous": f", but each draw hesitates between classes (aleatoric): {ADVICE['ambiguous']}",
         "unfamiliar": f", but its draws disagree with each other (epistemic): {ADVICE['unfamiliar']}",
-    }[prediction.reading]
+    }.get(prediction.reading or "", "")
     if len(prediction.probs) == 1:
         meaning += ". One draw cannot disagree with itself, so epistemic uncertainty is not estimable"
     if result.settings.measure == "thesis":
@@ -73,13 +75,15 @@ def _kind_of_maps(result: Result) -> tuple[str, ...]:
 
 def _probability_rows(prediction: Prediction) -> list[dict[str, Any]]:
     """A class's draws are the dots of one SVG path, 100 wide, spread downwards so that equal ones show."""
+    shown, top = prediction.shown, prediction.index
     return [
         {
-            "name": name,
+            "name": prediction.classes[index],
+            "top": index == top,
             "mean": sum(draws) / len(draws),
             "dots": "".join(f"M{100 * p:.2f} {2 + 6 * (t + 0.5) / len(draws):.1f}h0" for t, p in enumerate(draws)),
         }
-        for name, draws in zip(prediction.classes, prediction.probs.T.tolist(), strict=True)
+        for index, draws in zip(shown, prediction.probs.T[shown].tolist(), strict=True)
     ]
 
 

@@ -5,7 +5,6 @@ from itertools import chain
 
 from plotly.offline import get_plotlyjs
 
-from ..data.catalogue import describe
 from ..study.storage import Study
 from ..study.verdicts import HYPOTHESES
 from . import contents, tables
@@ -23,14 +22,18 @@ def report_html(study: Study, measures: Sequence[str]) -> str:
             (f"{measure}-{name}", f"{name}. {hypothesis.claim}", tables.cases_html(shown, name))
             for name, hypothesis in HYPOTHESES.items()
         ]
-        beyond = [contents.FOR_HYPOTHESIS["H2"], *chain(*contents.BEYOND.values())]
+        [decision], *topics = contents.BEYOND.values()
+        beyond = [contents.FOR_HYPOTHESIS["H2"], *chain(*topics)]
+        setup = tables.setup_html(study) if measure == measures[0] else None
         sections += [
+            (f"The decision under the {measure} measure", list(_entries(shown, [decision], f"{measure}-decision"))),
+            ("The set-up", [("", "", setup)] if setup else []),
             (f"Verdicts under the {measure} measure", [("", "", tables.scoreboard_html(shown)), *cases]),
             ("The thesis's figures", list(_entries(shown, contents.THESIS.values(), f"{measure}-thesis"))),
             ("Beyond the thesis", list(_entries(shown, beyond, f"{measure}-beyond"))),
         ]
     return TEMPLATES.get_template("report.html").render(
-        plan=study.plan, sections=sections, describe=describe, css=tables.study_css(), plotly=get_plotlyjs()
+        plan=study.plan, sections=sections, css=tables.study_css(), plotly=get_plotlyjs()
     )
 
 

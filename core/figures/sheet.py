@@ -4,7 +4,8 @@ import io
 from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
+from torch import Tensor
 
 from ..attribution.faithfulness import BASELINES
 from ..attribution.maps import METHODS
@@ -21,9 +22,10 @@ INK, FAINT = "#1c2128", "#5b636d"
 
 def sheet_png(result: Result) -> bytes:
     settings, prediction, classes = result.settings, result.prediction, class_tiles(result)
-    page = Image.new("RGB", (WIDTH, 1190), "white")
+    bottom = 1092 if classes else 500
+    page = Image.new("RGB", (WIDTH, bottom + 98), "white")
     _text(page, (MARGIN, 24), f"{prediction.label}  ({percent(prediction.confidence)})", 34)
-    _text(page, (MARGIN, 66), prediction.reading, 19, FAINT)
+    _text(page, (MARGIN, 66), prediction.reading or "", 19, FAINT)
     for column, (name, part) in enumerate(prediction.parts.items(), start=1):
         x = MARGIN + column * (LARGE + MARGIN)
         _text(page, (x, 22), f"{name.title()} {number(part.value)}", 22, COLOURS[name])
@@ -36,13 +38,19 @@ def sheet_png(result: Result) -> bytes:
         _place(page, (x, 100), LARGE, tile.title, tile.picture)
         _scale(page, (x, 424), tile)
         if tile.name != "evidence" and tile.scale is not None:
-            score = "blur test {:.2f}, baselines {:.2f}".format(*map_score(result, tile.name))
-            _text(page, (x, 458), score, 15, FAINT)
+            _text(page, (x, 458), map_score(result, tile.name), 15, FAINT)
 
-    for index, (tile, share) in enumerate(zip(classes, prediction.probs.mean(0).tolist(), strict=True)):
-        corner = MARGIN + index % 5 * (SMALL + MARGIN), 490 + index // 5 * (SMALL + 48)
-        _place(page, corner, SMALL, f"{tile.title}  ({percent(share)})", tile.picture)
-    _scale(page, (MARGIN, 1030), classes[0])
+    for place, (index, tile) in enumerate(classes.items()):
+        corner = MARGIN + place % 5 * (SMALL + MARGIN), 490 + place // 5 * (SMALL + 48)
+        _place(
+            page,
+            corner,
+            SMALL,
+            f"{tile.title[:16]}  ({percent(float(prediction.probs[:, index].mean()))})",
+            tile.picture,
+        )
+        if not place:
+            _scale(page, (MARGIN, 1030), tile)
 
     shifts = {settings.other: settings.level} | {name: getattr(settings, name) for name in NOISES}
     notes = (
@@ -53,7 +61,7 @@ def sheet_png(result: Result) -> bytes:
         "Shifts: " + (", ".join(f"{name} {level:g}" for name, level in shifts.items() if level) or "none") + ".",
     )
     for line, note in enumerate(notes):
-        _text(page, (MARGIN, 1092 + 26 * line), note, 17, FAINT)
+        _text(page, (MARGIN, bottom + 26 * line), note, 17, FAINT)
     return _png(page)
 
 
@@ -73,12 +81,25 @@ def side_by_side_png(result: Result, methods: Iterable[str]) -> bytes:
             _place(page, (x, y), SMALL, tile.title + " (baseline)" * (name in BASELINES), tile.picture)
             _scale(page, (x, y + 258), tile, SMALL)
             _text(page, (x, y + 296), f"Blur test here: {drop:.2f}", 17)
-            _text(page, (x, y + 318), "Typically {:.2f} [{:.2f}, {:.2f}]".format(*score), 17, FAINT)
+            _text(page, (x, y + 318), "Typically {:.2f} [{:.2f}, {:.2f}]".format(*score) if score else "", 17, FAINT)
     note = (
         "Blur test: the largest share of the uncertainty that goes when up to 5% of the pixels are blurred in the "
-        f"map's order.\nTypically: {score_source(result)}, with its 95% interval."
+        "map's order."
     )
+    if any(entry.score for row in rows.values() for entry in row):
+        note += f"\nTypically: {score_source(result)}, with its 95% interval."
     _text(page, (MARGIN, page.height - 76), note, 17, FAINT)
+    return _png(page)
+
+
+def check_png(images: Tensor, captions: list[str]) -> bytes:
+    """Prepared images, each under its label and its prediction."""
+    page = Image.new("RGB", (MARGIN + 4 * (SMALL + MARGIN), MARGIN + -(-len(images) // 4) * (SMALL + 72)), "white")
+    for place, (image, caption) in enumerate(zip(images, captions, strict=True)):
+        x, y = MARGIN + place % 4 * (SMALL + MARGIN), MARGIN // 2 + place // 4 * (SMALL + 72)
+        label, prediction = caption.split("\n")[-2:]
+        _text(page, (x, y), label[:24], 19)
+        _place(page, (x, y + 24), SMALL, prediction[:26], to_picture(image))
     return _png(page)
 
 
@@ -93,7 +114,7 @@ def _text(page: Image.Image, at: tuple[int, int], text: str, size: int, colour: 
 
 def _place(page: Image.Image, at: tuple[int, int], side: int, title: str, picture: Image.Image) -> None:
     _text(page, at, title, 19)
-    page.paste(picture.resize((side, side), Image.Resampling.NEAREST), (at[0], at[1] + 28))
+    page.paste(ImageOps.contain(picture, (side, side), Image.Resampling.NEAREST), (at[0], at[1] + 28))
 
 
 def _scale(page: Image.Image, at: tuple[int, int], tile: Tile, width: int = LARGE) -> None:

@@ -1,23 +1,27 @@
 """A study's tables as HTML, styled by templates/study.css."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
-from ..data.catalogue import describe, sample_of
+from ..data.catalogue import sample_of
 from ..shifts import NOISES, SHIFTS
+from ..study.decision import sentences
 from ..study.findings import FINDINGS, Reproduction
 from ..study.leaderboard import Standing, score_results, timings
-from ..study.plan import Condition, base_shift, shift_title
+from ..study.plan import CLEAN, Condition, base_shift, shift_title
+from ..study.storage import Study
 from ..study.summary import COVERAGES
 from ..study.verdicts import HYPOTHESES, case_title
 from ..uncertainty import PARTS
 from .charts import condition_title, sample_picture
 from .panels import Selection
 from .style import TEMPLATES
+from .tiles import data_url, to_picture
 
 
 def _render(macro: str, *arguments: Any) -> str:
-    names = {"hypotheses": HYPOTHESES, "describe": describe, "case_title": case_title, "parts": PARTS}
+    names = {"hypotheses": HYPOTHESES, "case_title": case_title, "parts": PARTS}
     return str(getattr(TEMPLATES.get_template("study.html", globals=names).module, macro)(*arguments))
 
 
@@ -35,14 +39,36 @@ def cases_html(shown: Selection, hypothesis: str) -> str:
 
 
 def detection_html(shown: Selection) -> str | None:
-    return _render("detection", shown) if any(study.is_finished for study in shown.studies) else None
+    return _render("detection", shown) if any(study.rows("detection") for study in shown.studies) else None
+
+
+def decision_html(shown: Selection) -> str | None:
+    decisions = [
+        (study, decision, sentences(decision))
+        for study in shown.studies
+        for decision in study.rows("decisions", measure=shown.measure, sampling=study.plan.samplings[0])
+    ]
+    return _render("decision", decisions, len(shown.studies) > 1) if decisions else None
+
+
+def setup_html(study: Study) -> str | None:
+    """What was made of the user's own model and data."""
+    if (previews := study.previews) is None:
+        return None
+    clean, classes = Condition(study.plan.samplings[0], CLEAN), study.classes
+    record = study.record(clean) if study.has(clean) else {}
+    labels = (
+        [classes[label] if label >= 0 else "" for label in record["label"][: len(previews)].tolist()] if record else []
+    )
+    pictures = [data_url(to_picture(image)) for image in previews]
+    return _render("setup", study, list(zip_longest(pictures, labels, fillvalue="")), study.mean(clean, "accuracy", ""))
 
 
 def levels_html(shown: Selection) -> str | None:
     strips = {
         (sample_of(study.plan.data), name): (
             f"{shift_title(name)}, {SHIFTS[base_shift(name)].unit}",
-            [(level, sample_picture(study.plan.data, name, level, 32)) for level in study.plan.levels[name]],
+            [(level, sample_picture(study, name, level)) for level in study.plan.levels[name]],
         )
         for study in shown.studies
         for name in NOISES
@@ -58,7 +84,7 @@ def refusal_html(shown: Selection, changes: Sequence[tuple[str, float]]) -> str:
             for change in changes:
                 condition = Condition(sampling, *change)
                 summary = study.summary(condition)
-                if risks := summary and summary["risks"].get(f"{shown.measure}_total"):
+                if risks := summary and summary.get("risks", {}).get(f"{shown.measure}_total"):
                     accuracies = [1 - risks[COVERAGES.index(kept)] for kept in (1, 0.95, 0.8, 0.5)]
                     area, _ = study.mean(condition, "aurc", shown.measure) or (None, None)
                     rows.append((f"{study.title}, {sampling}", condition_title(*change), accuracies, area))

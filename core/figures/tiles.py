@@ -14,7 +14,7 @@ from ..examine import Result
 from .style import COLOURS, TEMPLATES
 
 UNDERLAY = 0.16  # The brightness of the input beneath an evidence map.
-GREY_EVIDENCE = 0.55  # The brightness of the evidence beneath an uncertainty map.
+GREY = 0.4  # The brightness of what lies beneath an uncertainty map.
 
 
 class Tile(NamedTuple):
@@ -26,7 +26,8 @@ class Tile(NamedTuple):
 
 
 def to_picture(image: Tensor) -> Image.Image:
-    """[C,H,W] in 0..1."""
+    """[C,H,W] in 0..1. Channels that are not red, green and blue are shown by their mean."""
+    image = image if len(image) in (1, 3) else image.mean(0, keepdim=True)
     return _picture(image.expand(3, -1, -1).permute(1, 2, 0).numpy(force=True))
 
 
@@ -46,27 +47,30 @@ def thumbnails_html(kind: str, items: Sequence[Thumbnail], chosen: int | None = 
     return TEMPLATES.get_template("thumbnails.html").render(kind=kind, items=items, chosen=chosen)
 
 
-def class_tiles(result: Result) -> list[Tile]:
-    """Evidence for every class, on one scale."""
-    if not result.maps:
-        return []
-    scale = _scale(result.maps.evidence.numpy())
-    pictures = _evidence(result, result.maps.evidence.numpy(), scale)
-    return [
-        Tile("evidence", name, _picture(picture), scale)
-        for name, picture in zip(result.model.classes, pictures, strict=True)
-    ]
+def class_tiles(result: Result) -> dict[int, Tile]:
+    """Evidence for the classes that are shown, on one scale."""
+    evidence = _evidences(result)
+    shown = [index for index in result.prediction.shown if index in evidence]
+    if not shown:
+        return {}
+    scale = _scale(stacked := np.stack([evidence[index] for index in shown]))
+    return {
+        index: Tile("evidence", result.model.classes[index], _picture(picture), scale)
+        for index, picture in zip(shown, _evidence(result, stacked, scale), strict=True)
+    }
 
 
 def main_tiles(result: Result, *beside: Result) -> list[Tile]:
-    """The prediction's evidence, alone and under each uncertainty map. Scales cover the results `beside` too."""
+    """The prediction's evidence, if there is any, and each uncertainty map. Scales cover the results `beside` too."""
     if not result.maps:
         return []
-    scale = max(_scale(_own_evidence(each)) for each in (result, *beside))
-    picture = _picture(_evidence(result, _own_evidence(result), scale))
-    tiles = [Tile("evidence", f"Evidence for {result.prediction.label}", picture, scale)]
+    tiles, results = [], [each for each in (result, *beside) if each.maps]
+    if (evidence := _own_evidence(result)) is not None:
+        scale = max(_scale(own) for own in map(_own_evidence, results) if own is not None)
+        picture = _picture(_evidence(result, evidence, scale))
+        tiles.append(Tile("evidence", f"Evidence for {result.prediction.label}", picture, scale))
     for part in ("aleatoric", "epistemic"):
-        maps = [getattr(each.maps, part) for each in (result, *beside)]
+        maps = [getattr(each.maps, part) for each in results]
         tiles.append(
             uncertainty_tile(result, part, result.settings.method, *maps)._replace(title=f"{part.title()} map")
         )
@@ -74,18 +78,24 @@ def main_tiles(result: Result, *beside: Result) -> list[Tile]:
 
 
 def uncertainty_tile(result: Result, part: str, method: str, values: Tensor, *beside: Tensor) -> Tile:
-    """Only what raises the uncertainty is drawn. LRP's variances are shown as standard deviations."""
+    """Only what raises the uncertainty is drawn, over the evidence or else the image, in grey.
+
+    LRP's variances are shown as standard deviations.
+    """
     shown, *others = (each.numpy().clip(0) ** (0.5 if method == "lrp" else 1) for each in (values, *beside))
     scale = float(np.fmax.reduce([_scale(each) for each in (shown, *others)]))
-    grey = GREY_EVIDENCE * _strength(_own_evidence(result), _scale(_own_evidence(result)))
-    picture = _picture(_paint(grey, _strength(np.nan_to_num(shown), scale), part))
+    under = result.image.mean(0).numpy(force=True) if (own := _own_evidence(result)) is None else own
+    picture = _picture(_paint(GREY * _strength(under, _scale(under)), _strength(np.nan_to_num(shown), scale), part))
     title, unit = METHODS.get(method, method.title()), "s.d. " * (method == "lrp")
     return Tile(part, title, picture, None if np.isnan(shown).any() else scale, unit)
 
 
-def _own_evidence(result: Result) -> np.ndarray:
-    assert result.maps
-    return result.maps.evidence[result.prediction.index].numpy()
+def _evidences(result: Result) -> dict[int, np.ndarray]:
+    return dict(zip(result.maps.classes.tolist(), result.maps.evidence.numpy(), strict=True)) if result.maps else {}
+
+
+def _own_evidence(result: Result) -> np.ndarray | None:
+    return _evidences(result).get(result.prediction.index)
 
 
 def _scale(values: np.ndarray) -> float:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..descent import Fitting, Task, augment, descend, mean_nll
+from ..errors import DoubtscopeError
 from ..lenet import SIDE, Architecture, logits
 from ..muon import Muon
 from ..outliers import TRAINING, outliers
@@ -15,18 +16,21 @@ from ..seeds import MAX_SEED, stream
 from ..shifts import NOISES, shift
 from .members import Members
 
-MAX_OUTLIERS = 30_000
+MAX_OUTLIERS, MAX_CLASSES = 30_000, 50
 
 
 def fit(task: Task) -> Fitting:
     """`recipe.members` separate trunks share the K members between them, as heads."""
     recipe, classes = task.recipe, task.architecture.classes
+    if classes > MAX_CLASSES:
+        raise DoubtscopeError(f"shift-aware stores a network for each class, and takes at most {MAX_CLASSES} classes.")
     heads = classes // recipe.members
     branched = Architecture(task.architecture.channels, heads * classes)
     networks = task.initial_weights(recipe.members, branched).requires_grad_()
     generator = stream(recipe.seed, "noise and outliers")
     clean, noisy, foreign = (round(share * task.batch_size) for share in (1, recipe.noisy, recipe.outliers))
-    pool = outliers(min(MAX_OUTLIERS, 10 * len(task.images)), branched.channels, TRAINING, generator).to(task.device)
+    count = min(MAX_OUTLIERS, 10 * len(task.images)) if foreign else 1
+    pool = outliers(count, branched.channels, TRAINING, generator).to(task.device)
 
     def pick(source: Tensor, count: int) -> tuple[Tensor, Tensor]:
         chosen = torch.randint(len(source), (count,), generator=task.generator, device=task.device)

@@ -7,11 +7,10 @@ from torch import Tensor
 
 from ..data.datasets import Dataset
 from ..examine import Prediction, Settings, predict_one
-from ..lenet import SIDE
-from ..model import BayesianLeNet
+from ..model import AnyModel
 from ..shifts import PIXEL_NOISES, box_corners
 from .plan import BOXES, Condition, Plan
-from .run import shifted_images
+from .run import fetch, shifted_images
 
 
 class Example(NamedTuple):
@@ -21,11 +20,10 @@ class Example(NamedTuple):
     prediction: Prediction
 
 
-def example(
-    model: BayesianLeNet, plan: Plan, condition: Condition, data: Dataset, position: int, measure: str
-) -> Example:
+def example(model: AnyModel, plan: Plan, condition: Condition, data: Dataset, position: int, measure: str) -> Example:
     positions = range(position, position + 1)
-    images, indices = shifted_images(plan, condition, data, positions, model.input_shape[0])
+    batch, (channels, height, width) = fetch(plan, condition, data, positions), model.input_shape
+    images, indices = shifted_images(plan, batch, channels), batch.indices
     settings = Settings(
         pattern=position,
         sampling=condition.sampling,
@@ -36,7 +34,7 @@ def example(
     )
     _, name, level = condition
     if level and name in BOXES:
-        left, top = box_corners(int(level), (SIDE, SIDE), positions, plan.seed)[0].tolist()
+        left, top = box_corners(int(level), (width, height), positions, plan.seed)[0].tolist()
         settings = replace(settings, box=int(level), left=left, top=top, colour=BOXES[name])
     elif level and name in PIXEL_NOISES:
         settings = replace(settings, **{name: level})  # type: ignore[arg-type]

@@ -3,13 +3,14 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
 
 import pandas as pd
 
-from ..data.catalogue import CATALOGUE, describe
+from ..data.catalogue import CATALOGUE
 from ..uncertainty import PARTS
+from .decision import BASELINE
 from .plan import Condition
 from .storage import FORMAT_VERSION, Study
 
@@ -19,6 +20,22 @@ METRICS = ("accuracy", *PARTS, "nll", "brier", "ece", "aurc")
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a name as a formula."""
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def writers(study: Study, per_image: bool) -> dict[str, Callable[[Study, Sequence[str]], str]]:
+    """The tables that this study can give, by file name."""
+    optional = {
+        "threshold.json": threshold_json if study.rows("decisions") else None,
+        "images.csv": per_image and images_csv,
+    }
+    return {"curves.csv": curves_csv, "verdicts.json": verdicts_json} | {
+        name: write for name, write in optional.items() if write
+    }
+
+
+def _named(study: Study, name: str) -> str:
+    """A shift or a data set, with the user's own sets under their titles."""
+    return as_text(study.plan.titles.get(name, name))
 
 
 def curves_csv(study: Study, measures: Sequence[str]) -> str:
@@ -39,11 +56,11 @@ def _curve_rows(study: Study, sampling: str, measure: str) -> Iterator[tuple[obj
         condition = Condition(sampling, name, level or 0)
         for metric in METRICS:
             if mean := study.mean(condition, metric, measure):
-                yield name, level, metric, *mean, plan.counts[plan.data_of(condition)]
+                yield _named(study, name), level, metric, *mean, plan.counts[plan.data_of(condition)]
     for row in study.rows("detection", sampling=sampling, measure=measure):
         for score in ("auroc", "fpr95"):
             metric = f"{row['part']}_{score}_against_{row['against']}"
-            yield row["foreign"], None, metric, row[score], None, plan.counts[row["foreign"]]
+            yield _named(study, row["foreign"]), None, metric, row[score], None, plan.counts[row["foreign"]]
 
 
 def verdicts_json(study: Study, measures: Sequence[str]) -> str:
@@ -51,23 +68,43 @@ def verdicts_json(study: Study, measures: Sequence[str]) -> str:
     document = {
         "format_version": FORMAT_VERSION,
         "id": plan.id,
-        "settings": asdict(plan) | {"images": plan.images, "data_used": [describe(name) for name in plan.counts]},
+        "settings": asdict(replace(plan, files={}))
+        | {"images": plan.images, "data_used": [*map(plan.describe, plan.counts)]},
         **{
             table: [row for measure in measures for row in study.rows(table, measure=measure)]
-            for table in ("verdicts", "diagnoses")
+            for table in ("verdicts", "diagnoses", "decisions")
         },
     }
     return json.dumps(document, indent=1, allow_nan=False)
 
 
+def threshold_json(study: Study, measures: Sequence[str]) -> str:
+    """What a program needs in order to refuse images as the report did."""
+    plan = study.plan
+    [decision] = study.rows("decisions", measure=measures[0], sampling=plan.samplings[0])
+    settings = {name: decision[name] for name in ("model", "measure", "sampling")} | {
+        "draws": plan.draws,
+        "seed": plan.seed,
+    }
+    score = "total" if "total" in decision["thresholds"] else BASELINE
+    chosen = {"score": score, **decision["thresholds"][score]}
+    return json.dumps(
+        {"format_version": FORMAT_VERSION, **settings, **chosen, "scores": decision["thresholds"]}, indent=1
+    )
+
+
 def images_csv(study: Study, measures: Sequence[str]) -> str:
-    """One row for each image in each condition. `image` is its index in its data set."""
+    """One row for each image in each condition. `image` is its index in its data set, or its file's name."""
     plan, tables = study.plan, []
     for condition in plan.conditions:
         record, data = study.record(condition), plan.data_of(condition)
         table = {"model": as_text(plan.model), **condition._asdict(), "data": data, "image": record["image"].numpy()}
-        for column, classes in (("label", CATALOGUE[data].classes), ("prediction", study.classes)):
-            table[column] = [as_text(classes[index]) for index in record[column].tolist()]
+        table |= {"shift": _named(study, condition.shift), "data": _named(study, data)}
+        if data in plan.files:
+            table["image"] = [as_text(plan.files[data][index]) for index in record["image"].tolist()]
+        labels = CATALOGUE[data].classes if data in CATALOGUE else study.classes
+        for column, classes in (("label", labels), ("prediction", study.classes)):
+            table[column] = [as_text(classes[index]) if index >= 0 else "" for index in record[column].tolist()]
         table["confidence"] = record["confidence"].numpy()
         tables += [
             pd.DataFrame(table | {"measure": measure} | {part: record[f"{measure}_{part}"].numpy() for part in PARTS})

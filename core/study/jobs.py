@@ -1,16 +1,26 @@
 """Studies in the background."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import jobs
-from ..model_files import load_model
+from ..data.datasets import Dataset
+from ..networks.loading import open_model
 from .plan import Plan
 from .run import run_study
 from .storage import Study, claim, own_folder
 
 _jobs: dict[Path, jobs.Job] = {}
+
+
+class Source(NamedTuple):
+    """How the worker gets what a plan names."""
+
+    model: str  # A model file, or what the command line named.
+    size: tuple[int, ...] | None = None
+    method: str | None = None
+    sets: Mapping[str, Dataset] | None = None  # The user's own.
 
 
 class Progress(NamedTuple):
@@ -21,7 +31,7 @@ class Progress(NamedTuple):
     error: str | None
 
 
-def start(plan: Plan, model: Path) -> None:
+def start(plan: Plan, source: Source) -> None:
     """Start or resume a study in the user's own folder."""
     folder = own_folder(plan)
     with jobs.lock:
@@ -34,7 +44,12 @@ def start(plan: Plan, model: Path) -> None:
             with claim(folder, plan) as study:
                 if study.is_finished:
                     return
-        _jobs[folder] = jobs.submit(folder, _run, plan, model, folder)
+        _jobs[folder] = jobs.submit(folder, _run, plan, source, folder)
+
+
+def start_in_memory(plan: Plan, source: Source) -> jobs.Job:
+    """For a classroom: the job's result is the study, and nothing is written."""
+    return jobs.submit(None, _run, plan, source, None)
 
 
 def cancel(study: Study) -> None:
@@ -52,5 +67,7 @@ def progress(study: Study) -> Progress:
     return Progress(len(times), total, False, None, job.error if job else None)
 
 
-def _run(check: Callable[..., None], plan: Plan, model: Path, folder: Path) -> None:
-    run_study(load_model(model, plan.device), plan, folder, check)
+def _run(check: Callable[..., None], plan: Plan, source: Source, folder: Path | None) -> Study | None:
+    model = open_model(source.model, plan.device, source.size, source.method)
+    study = run_study(model, plan, folder, check, source.sets)
+    return None if folder else study

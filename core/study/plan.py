@@ -2,23 +2,28 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from ..data.catalogue import CATALOGUE, best_present, sample_of
-from ..data.datasets import load_dataset
+from ..data.catalogue import best_present, describe, sample_of
+from ..data.datasets import Dataset, load_dataset
+from ..data.own import OwnSet
 from ..errors import DoubtscopeError, check_choice, check_range
-from ..model import SAMPLINGS, Model, draws_given
+from ..model import SAMPLINGS, Model, draws_given, draws_note
+from ..networks.network import Network
 from ..seeds import MAX_SEED
-from ..shifts import PIXEL_NOISES, SHIFTS
+from ..shifts import NOISES, PIXEL_NOISES, SHIFTS, levels_for
 
 CLEAN = "clean"
 BOXES = {"box": "black", "box-grey": "grey", "box-white": "white"}
 THESIS_SHIFTS = (*PIXEL_NOISES, *BOXES)
 STUDY_SHIFTS = tuple(dict.fromkeys((*THESIS_SHIFTS, *SHIFTS)))
-DEFAULT_IMAGES = 1000
+DEFAULT_IMAGES, MAX_IMAGES = 1000, 50_000
+QUICK_IMAGES, QUICK_DRAWS = 120, 5
 
 # The foreign sets that enter verdicts, by the sample of the model's own data.
 FOREIGN = {"mnist-sample": ("notmnist", "cifar10"), "cifar10-sample": ("notmnist", "mnist")}
@@ -59,15 +64,33 @@ class Plan:
     seed: int
     device: str  # Its kind: random sampling repeats only on the same one.
     seen: list[int] = field(default_factory=list)  # Images of `data` that trained the model, and are left out.
+    # The rest is for readers, and no part of the id.
     caveat: str = ""  # What must be said wherever its verdicts appear.
+    notes: list[str] = field(default_factory=list)
+    quick: bool = False
+    labelled: bool = True
+    classes: list[str] = field(default_factory=list)  # Empty: those of `data` in the catalogue.
+    mapping: dict[str, int] = field(default_factory=dict)  # From each label to its class.
+    titles: dict[str, str] = field(default_factory=dict)  # Of the user's own sets, and for each of those:
+    files: dict[str, list[str]] = field(default_factory=dict)  # its images' names,
+    skipped: dict[str, list[list[str]]] = field(default_factory=dict)  # and the files not used, with the reason.
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """Weights, data and settings. No name or path of the user's is among them."""
+        settings = dict(takewhile(lambda pair: pair[0] != "caveat", asdict(self).items())) | {"model": None}
+        return {name: value for name, value in settings.items() if name != "seen" or value}
 
     @cached_property
     def id(self) -> str:
-        """A hash of weights, data and settings. The model's name is no part of it."""
-        settings = {
-            name: value for name, value in asdict(self).items() if name != "caveat" and (name != "seen" or value)
-        }
-        return hashlib.sha256(json.dumps(settings | {"model": None}, sort_keys=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:16]
+
+    def describe(self, name: str) -> str:
+        return self.titles.get(name) or describe(name)
+
+    def without_names(self) -> "Plan":
+        """All that evaluating needs."""
+        return replace(self, classes=[], mapping={}, files={}, skipped={})
 
     @property
     def images(self) -> int:
@@ -108,45 +131,94 @@ def caveat(model: Model) -> str:
 
 def make_plan(
     model: Model,
-    data: str,
+    data: str | Dataset,
     *,
+    foreign: Sequence[Dataset] | None = None,
+    further: Sequence[Dataset] = (),
     images: int | None = None,
-    draws: int = 15,
-    samplings: Sequence[str] = SAMPLINGS,
-    shifts: Sequence[str] = STUDY_SHIFTS,
+    draws: int | None = None,
+    samplings: Sequence[str] | None = None,
+    shifts: Sequence[str] | None = None,
     seed: int = 0,
+    quick: bool = False,
 ) -> Plan:
-    """Plan a study on the data set `data`. Foreign sets are full where they are present, else samples."""
-    draws = draws_given(model, draws)
+    """By default the foreign sets are the usual ones for `data`: full where they are present, else samples."""
+    asked = (QUICK_DRAWS if quick else 15) if draws is None else draws
+    draws, shifts = draws_given(model, asked), (NOISES if quick else STUDY_SHIFTS) if shifts is None else shifts
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
-    for what, chosen, known in (("sampling", samplings, SAMPLINGS), ("shift", shifts, STUDY_SHIFTS)):
-        if not chosen:
-            raise DoubtscopeError(f"A study needs at least one {what}.")
-        for name in chosen:
-            check_choice(what, name, known)
-    own = load_dataset(data)
-    if own.classes != model.classes or sample_of(data) not in FOREIGN:
-        raise DoubtscopeError(f"{model.name} does not know the classes of {CATALOGUE[data].title}.")
-    seen = seen_in(model, data)
-    images = min(DEFAULT_IMAGES, len(own) - len(seen)) if images is None else images
+    _check_names("shift", shifts, STUDY_SHIFTS)
+    samplings, notes = _samplings(model, samplings, quick)
+    own = load_dataset(data) if isinstance(data, str) else data
+    if own.classes != model.classes:
+        raise DoubtscopeError(f"{model.name} does not know the classes of {own.title}.")
+    if foreign is None:
+        usual = FOREIGN.get(sample_of(own.name), ())
+        foreign = [load_dataset(best_present(name)) for name in usual]
+        further = [load_dataset(best_present(name)) for name in FURTHER_FOREIGN if usual]
+    seen = seen_in(model, own.name)
+    images = min(QUICK_IMAGES if quick else DEFAULT_IMAGES, len(own) - len(seen)) if images is None else images
     what = f"The number of images from {own.title}" + f" that {model.name} has not seen" * bool(seen)
     check_range(what, images, 2, len(own) - len(seen), whole=True)
-    foreign = [best_present(name) for name in FOREIGN[sample_of(data)]]
-    further = [best_present(name) for name in FURTHER_FOREIGN]
-    sets = [own, *map(load_dataset, foreign + further)]
+    sets = [own, *foreign, *further]
+    if len({each.name for each in sets}) < len(sets):
+        raise DoubtscopeError("A data set is named twice.")
+    levels = {
+        name: list(levels_for(base_shift(name), min(model.input_shape[1:]))) for name in STUDY_SHIFTS if name in shifts
+    }
+    users = [each for each in sets if isinstance(each, OwnSet)]
+    notes += filter(None, [draws_note(model, asked), f"Left out: {len(seen):,} images seen in training." * bool(seen)])
     return Plan(
         model=model.name,
         weights=model.fingerprint,
-        data=data,
-        foreign=foreign,
-        further_foreign=further,
+        data=own.name,
+        foreign=[each.name for each in foreign],
+        further_foreign=[each.name for each in further],
         fingerprints={each.name: each.fingerprint for each in sets},
         counts={each.name: min(int(images), len(each)) for each in sets},
-        levels={name: list(SHIFTS[base_shift(name)].levels) for name in STUDY_SHIFTS if name in shifts},
-        samplings=[name for name in SAMPLINGS if name in samplings],
+        levels={name: _fewer(steps) if quick else steps for name, steps in levels.items()},
+        samplings=list(samplings),
         draws=int(draws),
         seed=int(seed),
         device=model.device.type,
         seen=seen,
         caveat=caveat(model),
+        notes=["A quick study: few levels, draws and images, so read its verdicts as a first look."] * quick + notes,
+        quick=quick,
+        labelled=bool(own.labels.min() >= 0),
+        classes=list(model.classes) if isinstance(own, OwnSet) else [],
+        titles={each.name: each.title for each in users},
+        files={each.name: list(each.files) for each in users},
+        skipped={each.name: [*map(list, each.skipped)] for each in users},
     )
+
+
+def _check_names(what: str, chosen: Sequence[str], known: Sequence[str]) -> None:
+    if not chosen:
+        raise DoubtscopeError(f"A study needs at least one {what}.")
+    for name in chosen:
+        check_choice(what, name, known)
+
+
+def _samplings(model: Model, asked: Sequence[str] | None, quick: bool) -> tuple[list[str], list[str]]:
+    """Those to run, and notes on the model and on any that is left out."""
+    _check_names("sampling", SAMPLINGS if asked is None else asked, SAMPLINGS)
+    chosen = [name for name in SAMPLINGS if name in (asked or SAMPLINGS)]
+    if not isinstance(model, Network):
+        return chosen[: 1 if quick and not asked else 2], []
+    notes = [model.recognised]
+    if model.why_not_fixed and "fixed" in chosen:
+        if chosen == ["fixed"]:
+            raise DoubtscopeError(f"{model.name} has no fixed sampling: {model.why_not_fixed}.")
+        return ["random"], [*notes, f"Fixed sampling is skipped: {model.why_not_fixed}."]
+    if not asked and model.own_draws_are_costly:
+        return ["fixed"], [
+            *notes,
+            "Random sampling would take a pass for every image, so only --sampling both runs it.",
+        ]
+    return chosen[: 1 if quick and not asked else 2], notes
+
+
+def _fewer(levels: list[float]) -> list[float]:
+    """Clean and four more, closer together where accuracy is still falling."""
+    last = len(levels) - 1
+    return [levels[place] for place in sorted({math.ceil(share * last) for share in (0, 0.1, 0.25, 0.5, 1)})]

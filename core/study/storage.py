@@ -2,6 +2,7 @@
 
 study.json        the plan and the format's version
 conditions/       every image's numbers, one file a condition; optional once the study is finished
+previews.safetensors   eight images, where the data is the user's own
 results.json.gz   curves, verdicts and examples; its presence marks the study as finished
 """
 
@@ -9,7 +10,7 @@ import gzip
 import json
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -19,6 +20,7 @@ from typing import Any
 import safetensors
 import safetensors.torch
 from filelock import FileLock, Timeout
+from torch import Tensor
 
 from ..data.catalogue import CATALOGUE
 from ..errors import DoubtscopeError
@@ -28,19 +30,21 @@ from .summary import Record, summarise
 
 FORMAT_VERSION = 2
 REFERENCES = ASSETS / "studies"
-EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv")
+EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv", "threshold.json")
 _HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"
+_PREVIEWS = "previews.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     folder: Path
     plan: Plan
+    memory: dict[str, bytes] | None = field(default=None, repr=False)  # A classroom's study keeps its files here.
     _summaries: dict[Condition, dict[str, Any]] = field(default_factory=dict, repr=False)
 
     @property
     def is_finished(self) -> bool:
-        return (self.folder / _RESULTS).is_file()
+        return self._exists(_RESULTS)
 
     @property
     def is_reference(self) -> bool:
@@ -48,21 +52,21 @@ class Study:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return CATALOGUE[self.plan.data].classes
+        return tuple(self.plan.classes) or CATALOGUE[self.plan.data].classes
 
     @property
     def title(self) -> str:
-        return self.plan.model if self.is_reference else f"{self.plan.model} #{self.plan.id[:4]}"
+        own = f"{self.plan.model} #{self.plan.id[:4]}" + " (quick)" * self.plan.quick
+        return self.plan.model if self.is_reference else own
 
     @cached_property
     def results(self) -> dict[str, Any]:
         """Only a finished study has them."""
-        with _reading(self.folder / _RESULTS, "Delete it and run the study again.") as path:
-            return json.loads(gzip.decompress(path.read_bytes()))
+        return self._load(_RESULTS, lambda content: json.loads(gzip.decompress(content)))
 
     def rows(self, table: str, **wanted: str) -> list[dict[str, Any]]:
-        """The "verdicts", "detection" or "diagnoses" with these values; none until the study is finished."""
-        rows = self.results[table] if self.is_finished else []
+        """The "verdicts", "detection", "diagnoses" or "decisions" with these values; none until it is finished."""
+        rows = self.results.get(table, []) if self.is_finished else []
         return [row for row in rows if wanted.items() <= row.items()]
 
     def summary(self, condition: Condition) -> dict[str, Any] | None:
@@ -85,25 +89,45 @@ class Study:
         return self.results["history"] if self.is_finished else []
 
     def has(self, condition: Condition) -> bool:
-        return self._path(condition).is_file()
+        return self._exists(_file(condition))
 
     def finish_times(self) -> list[float]:
         return sorted(path.stat().st_mtime for path in (self.folder / _CONDITIONS).glob("*.safetensors"))
 
     def record(self, condition: Condition) -> Record:
-        with _reading(self._path(condition), "Delete it and run the study again.") as path:
-            return safetensors.torch.load(path.read_bytes())
+        return self._load(_file(condition), safetensors.torch.load)
 
     def save_record(self, condition: Condition, record: Record) -> None:
-        with staged(self._path(condition)) as scratch:
-            scratch.write_bytes(safetensors.torch.save(record))
+        self._write(_file(condition), safetensors.torch.save(record))
+
+    @property
+    def previews(self) -> Tensor | None:
+        """Of the user's own data, the first few images [N,C,H,W] as the model got them."""
+        return self._load(_PREVIEWS, safetensors.torch.load)["images"] / 255 if self._exists(_PREVIEWS) else None
+
+    def save_previews(self, images: Tensor) -> None:
+        self._write(_PREVIEWS, safetensors.torch.save({"images": (255 * images).round().byte().contiguous()}))
 
     def save_results(self, results: dict[str, Any]) -> None:
-        with staged(self.folder / _RESULTS) as scratch:
-            scratch.write_bytes(gzip.compress(json.dumps(results, allow_nan=False).encode(), 6, mtime=0))
+        self._write(_RESULTS, gzip.compress(json.dumps(results, allow_nan=False).encode(), 6, mtime=0))
 
-    def _path(self, condition: Condition) -> Path:
-        return self.folder / _CONDITIONS / f"{condition.key}.safetensors"
+    def _load(self, name: str, parse: Callable[[bytes], Any]) -> Any:
+        with _reading(self.folder / name, "Delete it and run the study again.") as path:
+            return parse(path.read_bytes() if self.memory is None else self.memory[name])
+
+    def _exists(self, name: str) -> bool:
+        return (self.folder / name).is_file() if self.memory is None else name in self.memory
+
+    def _write(self, name: str, content: bytes) -> None:
+        if self.memory is not None:
+            self.memory[name] = content
+            return
+        with staged(self.folder / name) as scratch:
+            scratch.write_bytes(content)
+
+
+def _file(condition: Condition) -> str:
+    return f"{_CONDITIONS}/{condition.key}.safetensors"
 
 
 def open_study(folder: Path) -> Study:
@@ -135,12 +159,15 @@ def study_folders() -> list[Path]:
 
 
 @contextmanager
-def claim(folder: Path, plan: Plan) -> Iterator[Study]:
-    """Hold a folder for this plan. One that has another study's files is refused untouched."""
-    _check_free(folder, plan)
+def claim(folder: Path | None, plan: Plan) -> Iterator[Study]:
+    """Hold a folder for this plan. One that has another study's files is refused untouched. None holds it in memory."""
+    if folder is None:
+        yield Study(Path(plan.id), plan, {})
+        return
+    check_free(folder, plan)
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        _check_free(folder, plan)  # Another run may have taken it meanwhile.
+        check_free(folder, plan)  # Another run may have taken it meanwhile.
         if not (folder / _HEADER).exists():
             with staged(folder / _HEADER) as scratch:
                 scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "plan": asdict(plan)}, indent=1))
@@ -149,13 +176,15 @@ def claim(folder: Path, plan: Plan) -> Iterator[Study]:
         yield open_study(folder)
 
 
-def _check_free(folder: Path, plan: Plan) -> None:
+def check_free(folder: Path, plan: Plan) -> None:
     if folder.is_file():
         raise DoubtscopeError(f"{folder} is a file. A study needs a folder.")
     if (folder / _HEADER).exists():
         held = open_study(folder).plan
         if held.id != plan.id:
-            differs = [name for name, value in asdict(held).items() if value != getattr(plan, name) and name != "model"]
+            differs = [
+                name for name in held.identity | plan.identity if held.identity.get(name) != plan.identity.get(name)
+            ]
             words = {
                 "counts": "image count",
                 "levels": "shifts",
@@ -163,7 +192,6 @@ def _check_free(folder: Path, plan: Plan) -> None:
                 "foreign": "data",
                 "further_foreign": "data",
                 "seen": "data",
-                "caveat": "weights",
             }
             listed = ", ".join(dict.fromkeys(words.get(name, name) for name in differs))
             raise DoubtscopeError(f"{folder} holds another study (it differs in: {listed}). Choose another folder.")

@@ -11,6 +11,7 @@ from .. import metrics
 from ..seeds import stream
 from ..shifts import NOISES
 from ..uncertainty import MEASURES, PARTS
+from .decision import BASELINE, decide
 from .plan import CLEAN, Condition, Plan
 from .verdicts import judge, spearman
 
@@ -27,7 +28,7 @@ COPIES_FROM = 0.9
 
 
 def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
-    results: dict[str, Any] = {"conditions": {}, "verdicts": [], "detection": [], "diagnoses": []}
+    results: dict[str, Any] = {"conditions": {}, "verdicts": [], "detection": [], "diagnoses": [], "decisions": []}
     for sampling in plan.samplings:
         judged = {}
         for condition in (each for each in plan.conditions if each.sampling == sampling):
@@ -40,6 +41,9 @@ def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
             results["verdicts"] += [about | verdict for verdict in judge(plan, judged, sampling, measure)]
             results["detection"] += [about | row for row in _detection(plan, judged, sampling, measure)]
             results["diagnoses"].append(about | diagnose(list(judged.values()), measure))
+            clean, *foreign = (judged[Condition(sampling, name)] for name in (CLEAN, *plan.foreign))
+            if all(BASELINE in record for record in (clean, *foreign)):  # Format 1 did not keep it.
+                results["decisions"].append(about | decide(clean, foreign, measure, plan.seed))
     return results
 
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..data.catalogue import describe
 from ..seeds import stream
 from ..shifts import NOISES, PIXEL_NOISES
 from .plan import CLEAN, Condition, Plan, shift_title
@@ -168,7 +167,7 @@ def judge(
     parts = {
         part: _evidence(plan, records, sampling, column, [] if part == "accuracy" else foreign)
         for part, column in columns.items()
-        if not clean[column].isnan().any()
+        if column in clean and not clean[column].isnan().any()
     }
     verdicts = []
     for name, hypothesis in HYPOTHESES.items():
@@ -178,9 +177,9 @@ def judge(
         passed = {case["passed"] for case in cases}
         verdict = "undecided" if reason else "partial" if len(passed) == 2 else "holds" if True in passed else "fails"
         left_out = [each for each in plan.foreign if hypothesis.needs_foreign and each not in foreign]
-        sentence = reason or _sentence(hypothesis, cases)
+        sentence = reason or _sentence(plan, hypothesis, cases)
         if left_out and plan.images >= MIN_IMAGES:
-            sentence += f" Left out, with under {MIN_IMAGES} images: {_listed(left_out)}."
+            sentence += f" Left out, with under {MIN_IMAGES} images: {_listed(plan, left_out)}."
         verdicts.append(
             {"hypothesis": name, "verdict": verdict, "sentence": sentence, "cases": cases, "left_out": left_out}
         )
@@ -190,29 +189,33 @@ def judge(
 def _obstacle(plan: Plan, hypothesis: Hypothesis, parts: Mapping[str, Evidence], foreign: list[str]) -> str | None:
     if plan.images < MIN_IMAGES:
         return f"A verdict needs {MIN_IMAGES} images, and this study has {plan.images}."
+    if "accuracy" in hypothesis.parts and "accuracy" not in parts:
+        return "The data has no labels."
     if missing := [part for part in hypothesis.parts if part not in parts]:
         return f"The {missing[0]} uncertainty is not estimable from one draw."
     if missing := [noise for noise in hypothesis.noises if noise not in plan.levels]:
-        return f"The study did not run {_listed(missing)}."
+        return f"The study did not run {_listed(plan, missing)}."
     if hypothesis.needs_foreign and not foreign:
         return f"The study has no foreign set of {MIN_IMAGES} images."
     return None
 
 
-def case_title(shift: str) -> str:
-    return shift_title(shift) if shift in NOISES else describe(shift)
+def case_title(plan: Plan, shift: str) -> str:
+    return shift_title(shift) if shift in NOISES else plan.describe(shift)
 
 
-def _listed(shifts: list[str]) -> str:
-    titles = ["the black box" if shift == "box" else case_title(shift) for shift in shifts]
+def _listed(plan: Plan, shifts: list[str]) -> str:
+    titles = ["the black box" if shift == "box" else case_title(plan, shift) for shift in shifts]
     return " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
 
 
-def _sentence(hypothesis: Hypothesis, cases: list[Case]) -> str:
+def _sentence(plan: Plan, hypothesis: Hypothesis, cases: list[Case]) -> str:
     passed, failed = ([case["shift"] for case in cases if case["passed"] is wanted] for wanted in (True, False))
     if not passed:
-        return f"With {_listed(failed)}, {hypothesis.failing}."
-    return f"With {_listed(passed)}, {hypothesis.passing}" + (f", but not with {_listed(failed)}." if failed else ".")
+        return f"With {_listed(plan, failed)}, {hypothesis.failing}."
+    return f"With {_listed(plan, passed)}, {hypothesis.passing}" + (
+        f", but not with {_listed(plan, failed)}." if failed else "."
+    )
 
 
 def _evidence(

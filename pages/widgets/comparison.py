@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import streamlit as st
 
-from core.data.catalogue import CATALOGUE, full_of
+from core.data.catalogue import CATALOGUE, OWN, full_of
 from core.errors import DoubtscopeError
 from core.examine import Result, examine
 from core.figures import charts, tables
 from core.figures.compare import planes_html, rows_html
 from core.figures.panels import CONFIG, Selection
-from core.model import BayesianLeNet
-from core.model_files import list_models
+from core.model import AnyModel
 from core.recipes import METHODS
 from core.shifts import NOISES
 from core.study.leaderboard import advice, standing
@@ -21,10 +21,12 @@ from core.study.storage import Study
 
 from . import stage
 from .controls import switch_model
-from .shared import compute, model_named, plain
+from .library import model_named, model_names
+from .shared import plain
 from .sources import Chosen
 from .state import to_query, view
 from .studies import all_studies
+from .worker import compute
 
 FIRST_SHOWN = ("thesis", "shift-aware", "ensemble", "dropout", "laplace")
 METRICS = ("accuracy", "aleatoric", "epistemic", "total", "nll", "ece")
@@ -43,25 +45,29 @@ def read_url(tabs: Sequence[str]) -> None:
         session.compare_tab = session.last_compare_tab
 
 
-def _data(model: BayesianLeNet) -> str:
+def _data(model: AnyModel) -> str:
     return full_of(model.card["data"])
 
 
-def _family(model: BayesianLeNet) -> dict[str, BayesianLeNet]:
+def _family(model: AnyModel) -> dict[str, AnyModel]:
     """The models of the same data: shipped ones by method, and then the user's own."""
     models = {}
-    for name in dict.fromkeys([*(f"{_data(model)}-{method}" for method in METHODS), *list_models()]):
+    for name in dict.fromkeys([*(f"{_data(model)}-{method}" for method in METHODS), *model_names()]):
         with suppress(DoubtscopeError):  # A damaged file is named on the Train page.
             models[name] = model_named(name)
-    return {name: each for name, each in models.items() if _data(each) == _data(model)}
+    return {
+        name: each
+        for name, each in models.items()
+        if (_data(each), each.input_shape) == (_data(model), model.input_shape)
+    }
 
 
-def data_picker(model: BayesianLeNet) -> None:
+def data_picker(model: AnyModel) -> None:
     st.session_state.family = _data(model)
     st.segmented_control(
         "Models of",
-        ["mnist", "cifar10"],
-        format_func=lambda name: CATALOGUE[name].title,
+        list(dict.fromkeys(["mnist", "cifar10", _data(model)])),
+        format_func=lambda name: CATALOGUE[name].title if name in CATALOGUE else "Yours",
         key="family",
         required=True,
         width="stretch",
@@ -69,10 +75,10 @@ def data_picker(model: BayesianLeNet) -> None:
     )
 
 
-def model_picker(model: BayesianLeNet) -> list[BayesianLeNet]:
+def model_picker(model: AnyModel) -> list[AnyModel]:
     session, data, family = st.session_state, _data(model), _family(model)
     compared, key = session.setdefault("compared", {}), f"compared {data}"
-    wanted = compared.setdefault(data, [f"{data}-{method}" for method in FIRST_SHOWN])
+    wanted = compared.setdefault(data, [model.name] if data == OWN else [f"{data}-{each}" for each in FIRST_SHOWN])
     session[key] = [name for name in dict.fromkeys(wanted) if name in family]
     names = st.pills(
         "Models",
@@ -93,15 +99,15 @@ def _query() -> dict[str, str]:
     return {"tab": st.session_state.compare_tab} | ({"models": ",".join(names)} if names else {})
 
 
-def live(draw: Draw, models: list[BayesianLeNet], chosen: Chosen) -> None:
+def live(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
     if models:
         _result(draw, models, chosen)
 
 
 @st.fragment(key="result")
-def _result(draw: Draw, models: list[BayesianLeNet], chosen: Chosen) -> None:
-    now = view()
-    results = [compute(examine, model, chosen.image, now, chosen.partner, maps=draw is rows) for model in models]
+def _result(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
+    now = replace(view(), heatmaps=view().heatmaps and draw is rows)
+    results = [compute(examine, model, chosen.image, now, chosen.partner) for model in models]
     stage.show(chosen, draw(results, chosen), _query())
 
 
@@ -113,10 +119,10 @@ def planes(results: list[Result], chosen: Chosen) -> str:
     return compute(planes_html, results, [stage.trail(result, chosen) for result in results])
 
 
-def _studies(model: BayesianLeNet) -> dict[BayesianLeNet, Study]:
+def _studies(model: AnyModel) -> dict[AnyModel, Study]:
     """For each model its reference study, or else the user's newest finished one of these very weights."""
     st.query_params.from_dict(to_query(view()) | _query())
-    family, found = _family(model), dict[BayesianLeNet, Study]()
+    family, found = _family(model), dict[AnyModel, Study]()
     for study in all_studies().values():
         studied = family.get(study.plan.model)
         if studied and study.is_finished and studied.fingerprint == study.plan.weights:
@@ -124,7 +130,10 @@ def _studies(model: BayesianLeNet) -> dict[BayesianLeNet, Study]:
     return found
 
 
-def leaderboard(model: BayesianLeNet) -> None:
+def leaderboard(model: AnyModel) -> None:
+    if _data(model) == OWN:
+        st.info("The leaderboard ranks the models of MNIST and of CIFAR-10. Study your own on the Hypotheses page.")
+        return
     studies, now = _studies(model), view()
     standings = [standing(study, each, now.sampling, now.measure) for each, study in studies.items()]
     standings.sort(key=lambda each: (-each.holding, each.test["nll"]))
@@ -135,7 +144,7 @@ def leaderboard(model: BayesianLeNet) -> None:
     st.html(tables.scores_html(_data(model)))
 
 
-def curves(model: BayesianLeNet) -> None:
+def curves(model: AnyModel) -> None:
     models, studies, now = model_picker(model), _studies(model), view()
     left, right = st.columns(2)
     metrics = left.multiselect("Show", METRICS, METRICS[:3], key="compared metrics", persist_state="session")
@@ -149,6 +158,6 @@ def curves(model: BayesianLeNet) -> None:
     _name_unstudied([each for each in models if each not in studies])
 
 
-def _name_unstudied(models: list[BayesianLeNet]) -> None:
+def _name_unstudied(models: list[AnyModel]) -> None:
     if models:
         st.caption(plain(f"Run a study on the Hypotheses page to add {', '.join(each.name for each in models)}."))

@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import streamlit as st
 
-from core.data.catalogue import CATALOGUE, describe, is_present, sample_of
+from core.data.catalogue import CATALOGUE, sample_of
 from core.errors import DoubtscopeError
 from core.figures.charts import condition_title
 from core.figures.panels import Selection
 from core.figures.style import number, percent
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
-from core.model import BayesianLeNet
+from core.model import AnyModel
 from core.study.examples import Example, example
 from core.study.plan import Condition
 from core.study.run import check_data
@@ -18,8 +18,10 @@ from core.study.storage import Study
 from core.uncertainty import PARTS
 
 from . import study_runs
-from .shared import compute, dataset_named, model_named, offer_download, picker, plain
+from .library import dataset_named, dataset_titles, model_named
+from .shared import offer_download, picker, plain
 from .state import View, open_view
+from .worker import compute
 
 
 @st.dialog("The images behind this point", width="large", on_dismiss="rerun")
@@ -28,14 +30,16 @@ def show(shown: Selection, study_id: str, sampling: str, shift: str, level: floa
     study = next(each for each in shown.studies if each.plan.id == study_id)
     condition = Condition(sampling, shift, level)
     data = study.plan.data_of(condition)
-    st.markdown(plain(f"{study.title} · {describe(data)} · {condition_title(shift, level)} · {sampling} sampling"))
+    st.markdown(
+        plain(f"{study.title} · {study.plan.describe(data)} · {condition_title(shift, level)} · {sampling} sampling")
+    )
     try:
         model = model_named(study.plan.model)
         if model.fingerprint != study.plan.weights:
             raise DoubtscopeError(
                 f"{model.name} has been retrained since this study, so its results cannot be repeated."
             )
-        if is_present(data):
+        if data in dataset_titles():
             _images(study, model, condition, metric if metric in PARTS else "total", shown.measure)
         else:
             _offers(study, data)
@@ -44,6 +48,11 @@ def show(shown: Selection, study_id: str, sampling: str, shift: str, level: floa
 
 
 def _offers(study: Study, data: str) -> None:
+    if data not in CATALOGUE:
+        st.info(
+            "A study keeps its images' positions but not the images. Start the app with the same --data to see them."
+        )
+        return
     st.info(
         f"A study keeps its images' positions but not the images, and {CATALOGUE[data].title} is not on this machine."
     )
@@ -54,7 +63,7 @@ def _offers(study: Study, data: str) -> None:
             st.rerun()
 
 
-def _images(study: Study, model: BayesianLeNet, condition: Condition, part: str, measure: str) -> None:
+def _images(study: Study, model: AnyModel, condition: Condition, part: str, measure: str) -> None:
     plan, summary = study.plan, study.summary(condition) or {}
     data = check_data(plan, dataset_named(plan.data_of(condition)))
     rows = {
@@ -71,7 +80,8 @@ def _images(study: Study, model: BayesianLeNet, condition: Condition, part: str,
     for title, positions in rows.items():
         found = [compute(example, model, plan, condition, data, position, measure) for position in positions]
         items = [
-            _thumbnail(place, each, data.classes[data.labels[each.number]], part) for place, each in enumerate(found)
+            _thumbnail(place, each, data.caption(each.number).removeprefix("label "), part)
+            for place, each in enumerate(found)
         ]
         st.markdown(f"**{title}**" + ("" if found else ": none"))
         if (picked := picker(title, thumbnails_html("examples", items))) is not None:
@@ -86,5 +96,5 @@ def _thumbnail(place: int, found: Example, label: str, part: str) -> Thumbnail:
         f"{label} → {prediction.label}",
         f"{percent(prediction.confidence)} · {number(prediction.parts[part].value)}",
     )
-    title = f"Image {found.number}, label {label}, predicted {prediction.label}"
+    title = f"Image {found.number}, {label}, predicted {prediction.label}"
     return Thumbnail(place, data_url(to_picture(found.image)), title, lines)

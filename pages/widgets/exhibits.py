@@ -21,6 +21,9 @@ EXAMPLE_AFTER = {"5.4": "5.5", "5.6": "5.7"}
 
 def verdicts(shown: Selection) -> None:
     name = st.session_state.setdefault("hypothesis", "H3")
+    if len(shown.studies) == 1 and shown.studies[0].plan.titles:  # An audit of the user's own opens with its answer.
+        for html in filter(None, [tables.decision_html(shown), tables.setup_html(shown.studies[0])]):
+            st.html(html)
     picker("scoreboard", tables.scoreboard_html(shown, name), lambda picked: st.session_state.update(hypothesis=picked))
     st.markdown(f"##### {name}. {HYPOTHESES[name].claim}")
     st.caption(f"Choose another hypothesis in the table. {HINT}")

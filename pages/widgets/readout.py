@@ -7,21 +7,23 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from core.devices import device_name
-from core.examine import Result, Sweep, examine, sweep
+from core.examine import Result, Sweep, examine, is_large, sweep
 from core.figures.inquiries import inquiry_html
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
-from core.model import BayesianLeNet
+from core.model import AnyModel
 
 from . import stage
-from .shared import compute, download_button, plain
+from .library import model_named
+from .shared import download_button, plain
 from .sources import Chosen
-from .state import EXAMPLES, View, open_example, update, view
+from .state import EXAMPLES, first_view, open_example, suited, update, view
+from .worker import compute
 
 RECENT = 8
 
 
-def show(model: BayesianLeNet, chosen: Chosen) -> None:
+def show(model: AnyModel, chosen: Chosen) -> None:
     if changes := st.session_state.pop("to_pin", None):
         st.session_state.pinned = compute(examine, model, chosen.image, replace(view(), **changes), chosen.partner)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -32,7 +34,7 @@ def show(model: BayesianLeNet, chosen: Chosen) -> None:
 
 
 @st.fragment(key="result")
-def _result(model: BayesianLeNet, chosen: Chosen, downloads: DeltaGenerator) -> None:
+def _result(model: AnyModel, chosen: Chosen, downloads: DeltaGenerator) -> None:
     """All that a slider redraws."""
     now, session = view(), st.session_state
     result = session.shown = compute(examine, model, chosen.image, now, chosen.partner)
@@ -49,8 +51,10 @@ def _result(model: BayesianLeNet, chosen: Chosen, downloads: DeltaGenerator) -> 
     stage.show(chosen, compute(readout_html, *shown) + compute(inquiry_html, result, now.panel, now.regrad), {})
 
 
-def _sweep(model: BayesianLeNet, chosen: Chosen) -> Sweep:
+def _sweep(model: AnyModel, chosen: Chosen) -> Sweep | None:
     """A slider's own steps do not change its curve, so the last one is kept."""
+    if is_large(model):
+        return None
     field = st.session_state.get("swept", "gaussian")
     key = model, field, replace(view(), **{field: 0}), chosen.image.numpy().tobytes()  # type: ignore[arg-type]
     if st.session_state.get("sweep_key") != key:
@@ -88,6 +92,7 @@ def _again(shown: Result) -> None:
 def _reset() -> None:
     """Back to the clean image and the default settings. The image and the model stay."""
     now = view()
-    st.session_state.view = View(model=now.model, data=now.data, image=now.image)
+    st.session_state.view = replace(suited(first_view(), model_named(now.model)), data=now.data, image=now.image)
+    update()
     for name in ("recent", "pinned", "swept", "trails"):
         st.session_state.pop(name, None)

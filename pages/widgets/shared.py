@@ -1,29 +1,24 @@
-"""What every page needs: its frame, the shared models and data, and the one thread that computes."""
+"""What every page needs: its frame, and a few widgets."""
 
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec
 
 import streamlit as st
-import torch
+from starlette.formparsers import MultiPartParser
 
 from core.data.catalogue import CATALOGUE
-from core.data.datasets import Dataset, load_dataset
 from core.data.downloads import SOURCES, download
-from core.errors import DoubtscopeError, check_choice
-from core.model import BayesianLeNet
-from core.model_files import list_models, load_model
+from core.errors import DoubtscopeError, explained
+
+from .library import is_classroom
 
 P = ParamSpec("P")
-R = TypeVar("R")
 
 FRONTEND = Path(__file__).with_name("frontend")
-# Half the cores stay free for the browser and the server: a thread that must wait for one stalls all the others.
-_WORKER = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(max(torch.get_num_threads() // 2, 1),))
 
 
 @contextmanager
@@ -40,15 +35,12 @@ def page(title: str) -> Iterator[None]:
     st.html(f"<style>{_frontend('page.css')}</style>")
     st.session_state.arrived = st.session_state.get("page") != title
     st.session_state.page = title
+    if is_classroom():
+        MultiPartParser.spool_max_size = 2**40  # Or an upload over 1 MB would pass through a temporary file.
     try:
         yield
-    except DoubtscopeError as error:
-        st.error(plain(str(error)))
-
-
-def compute(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Run on the one worker thread: reruns overlap, and two threads on MPS can kill the process."""
-    return _WORKER.submit(function, *args, **kwargs).result()
+    except (DoubtscopeError, OSError) as error:
+        st.error(plain(explained(error)))
 
 
 def toasting(callback: Callable[P, None]) -> Callable[P, None]:
@@ -58,31 +50,9 @@ def toasting(callback: Callable[P, None]) -> Callable[P, None]:
         try:
             callback(*args, **kwargs)
         except (DoubtscopeError, OSError) as error:
-            st.toast(plain(str(error)), icon=":material/error:", duration="long")
+            st.toast(plain(explained(error)), icon=":material/error:", duration="long")
 
     return guarded
-
-
-def model_path(name: str) -> Path:
-    """Only listed names are taken: a visitor never gets to name a path."""
-    models = list_models()
-    check_choice("model", name, models)
-    return models[name]
-
-
-def model_named(name: str) -> BayesianLeNet:
-    path = model_path(name)
-    return _model(path, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=64)
-def _model(path: Path, modified: int) -> BayesianLeNet:
-    return compute(load_model, path)
-
-
-@cache
-def dataset_named(name: str) -> Dataset:
-    return load_dataset(name)
 
 
 def component(name: str, **arguments: Any) -> Any:
@@ -116,7 +86,7 @@ def download_button(label: str, content: Callable[[], bytes | str], file: str) -
 
 def offer_download(name: str, key: str, scope: Literal["app", "fragment"] = "app") -> None:
     title = CATALOGUE[name].title
-    if st.button(f"Download {title} (about {SOURCES[name].megabytes} MB)", key=f"{key} {name}"):
+    if not is_classroom() and st.button(f"Download {title} (about {SOURCES[name].megabytes} MB)", key=f"{key} {name}"):
         bar = st.progress(0.0, f"Downloading {title}")
         try:
             download(name, on_progress=lambda share: bar.progress(share, f"Downloading {title}"))

@@ -12,15 +12,16 @@ import streamlit as st
 from PIL import Image
 from torch import Tensor
 
-from core.data.catalogue import CATALOGUE, describe, is_present, sample_of
-from core.data.images import SUFFIXES, prepare, read_picture
-from core.data.pixels import match_channels
+from core.data.catalogue import sample_of
+from core.data.images import SUFFIXES, prepare_for, read_picture, reads_digits
+from core.data.pixels import fit
 from core.errors import DoubtscopeError
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
-from core.model import BayesianLeNet
+from core.model import AnyModel
 
 from .controls import switch_model
-from .shared import component, dataset_named, picker, plain
+from .library import dataset_named, dataset_titles, own_data
+from .shared import component, picker, plain
 from .state import update, view
 
 THUMBNAILS = 10
@@ -38,32 +39,31 @@ class Chosen(NamedTuple):
     partner: Tensor | None = None  # What a blend mixes in.
 
 
-def image_picker(model: BayesianLeNet) -> Chosen:
+def image_picker(model: AnyModel) -> Chosen:
     st.session_state.setdefault("source", "Gallery")
-    st.session_state.own_data = sample_of(model.card["data"])
     pickers = {"Gallery": _gallery, "Draw": _pad, "Upload": _upload}
     source = st.segmented_control(
         "Image", list(pickers), key="source", required=True, width="stretch", persist_state="session"
     )
     own = pickers[source or "Gallery"](model)
-    now, channels = view(), model.input_shape[0]
+    now = view()
     data = dataset_named(now.data)
-    partner = match_channels(data.partners([now.image]).images[0], channels) if now.other == "blend" else None
+    partner = fit(data.partners([now.image]).images[0], model.input_shape) if now.other == "blend" else None
     if own:
         return own._replace(partner=partner)
-    image = match_channels(data.take([now.image]).images[0], channels)
-    caption = f"{data.title}, label {data.classes[data.labels[now.image]]}"
+    image = fit(data.take([now.image]).images[0], model.input_shape)
+    caption = f"{data.title}, {data.caption(now.image)}"
     return Chosen(image, caption if source == "Gallery" else "No picture yet: this is the gallery's", partner)
 
 
-def _gallery(model: BayesianLeNet) -> None:
-    now, own = view(), st.session_state.own_data
-    names = sorted(filter(is_present, CATALOGUE), key=lambda name: (sample_of(name) != own, name != sample_of(name)))
+def _gallery(model: AnyModel) -> None:
+    now, own, titles = view(), own_data(model), dataset_titles()
+    names = sorted(titles, key=lambda name: (sample_of(name) != own, name != sample_of(name)))
     st.session_state.gallery = now.data
     st.selectbox(
         "Data set",
         names,
-        format_func=lambda name: ("" if sample_of(name) == own else "Foreign: ") + describe(name),
+        format_func=lambda name: ("" if sample_of(name) == own else "Foreign: ") + titles[name],
         key="gallery",
         on_change=lambda: _open_set(st.session_state.gallery),
         label_visibility="collapsed",
@@ -72,7 +72,7 @@ def _gallery(model: BayesianLeNet) -> None:
     classes, shuffle = st.columns([5, 4], gap="xsmall")
     label = classes.selectbox(
         "Class",
-        [-1, *data.labels.unique().tolist()],
+        sorted({-1, *data.labels.tolist()}),
         format_func=lambda label: "All classes" if label < 0 else data.classes[label],
         key=f"class {now.data}",
         on_change=lambda: _deal(st.session_state[f"class {now.data}"], 0),
@@ -100,13 +100,16 @@ def _thumbnails(name: str, label: int, seed: int) -> list[Thumbnail]:
     order = data.shuffled_order(seed).tolist() if seed else range(len(data))
     labels = data.labels.tolist()
     indices = [index for index in order if label in (-1, labels[index])][:THUMBNAILS]
+    side = min(*data.take(indices[:1]).images.shape[2:], 96)
     return [
-        Thumbnail(index, data_url(to_picture(image)), f"Image {index}: {data.classes[labels[index]]}")
+        Thumbnail(
+            index, data_url(to_picture(fit(image, (len(image), side, side)))), f"Image {index}: {data.caption(index)}"
+        )
         for index, image in zip(indices, data.take(indices).images, strict=True)
     ]
 
 
-def _pad(model: BayesianLeNet) -> Chosen | None:
+def _pad(model: AnyModel) -> Chosen | None:
     def keep() -> None:
         url = st.session_state.pad.drawn
         try:
@@ -121,7 +124,20 @@ def _pad(model: BayesianLeNet) -> Chosen | None:
     return Chosen(_prepared(picture, model, find_ink=True)[0], "Your drawing")
 
 
-def _upload(model: BayesianLeNet) -> Chosen | None:
+def open_upload(picture: Image.Image) -> None:
+    """Show a picture from another page as the upload, unshifted."""
+    _keep_upload(picture)
+    st.session_state.source = "Upload"
+    update(gaussian=0.0, poisson=0.0, box=0, level=0.0)
+
+
+def _keep_upload(picture: Image.Image) -> None:
+    preview = picture.copy()
+    preview.thumbnail((240, 240))
+    st.session_state.update(upload=(picture, data_url(preview)), upload_error=None)
+
+
+def _upload(model: AnyModel) -> Chosen | None:
     def keep() -> None:
         if st.session_state.file is None:  # Also the first half of a replacement, whose new file may be bad.
             return
@@ -130,10 +146,7 @@ def _upload(model: BayesianLeNet) -> Chosen | None:
         except DoubtscopeError as error:
             st.session_state.upload_error = str(error)
         else:
-            preview = picture.copy()
-            preview.thumbnail((240, 240))
-            st.session_state.upload = picture, data_url(preview)
-            st.session_state.upload_error = None
+            _keep_upload(picture)
 
     file = st.file_uploader("Picture", list(SUFFIXES), key="file", on_change=keep, label_visibility="collapsed")
     if file and st.session_state.get("upload_error"):
@@ -141,7 +154,7 @@ def _upload(model: BayesianLeNet) -> Chosen | None:
     if "upload" not in st.session_state:
         return None
     picture, preview = st.session_state.upload
-    digits = model.input_shape[0] == 1
+    digits = reads_digits(model)
     find_ink = st.toggle(
         "Find and centre the digit",
         value=True,
@@ -168,9 +181,9 @@ def _discard() -> None:
         st.session_state.pop(name, None)
 
 
-def _prepared(picture: Image.Image, model: BayesianLeNet, find_ink: bool) -> tuple[Tensor, str]:
+def _prepared(picture: Image.Image, model: AnyModel, find_ink: bool) -> tuple[Tensor, str]:
     """Prepared once, not at every step of a slider."""
     last = st.session_state.get("prepared")
-    if not (last and last[0] is picture and last[1] == (model.input_shape, find_ink)):
-        last = st.session_state.prepared = picture, (model.input_shape, find_ink), prepare(picture, model, find_ink)
+    if not (last and last[0] is picture and last[1] == (model, find_ink)):
+        last = st.session_state.prepared = picture, (model, find_ink), prepare_for(picture, model, find_ink)
     return last[2]

@@ -8,7 +8,6 @@ import streamlit as st
 from core.examine import Result
 from core.figures.plane import Point, point_of
 from core.figures.tiles import data_url, to_picture
-from core.lenet import SIDE
 from core.scores import REGRAD_PARTS
 from core.shifts import BOX_COLOURS
 
@@ -17,12 +16,20 @@ from .sources import Chosen
 from .state import shift_changed, to_query, view
 
 TRAIL = 30
-SETTABLE = ("box", "left", "top", "panel", "method", *(f"regrad_{part}" for part in REGRAD_PARTS))  # By the browser.
+SETTABLE = (
+    "box",
+    "left",
+    "top",
+    "panel",
+    "method",
+    "heatmaps",
+    *(f"regrad_{part}" for part in REGRAD_PARTS),
+)  # By the browser.
 
 
 def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
     """`query` is what the URL holds beside the view."""
-    now, session = view(), st.session_state
+    now, session = view().within(*chosen.image.shape[1:]), st.session_state
     component(
         "readout",
         key="readout",
@@ -31,7 +38,7 @@ def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
             "input": data_url(to_picture(replace(now, box=0).apply(chosen.image, chosen.partner))),
             "caption": chosen.caption,
             "query": to_query(now) | query,
-            "size": SIDE,
+            "size": chosen.image.shape[:0:-1],
             "box": {"box": now.box, "left": now.left, "top": now.top},
             "shade": BOX_COLOURS[now.colour],
             "panels": panels,

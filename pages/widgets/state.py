@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import streamlit as st
 
-from core.data.catalogue import SHOWCASE, is_present
+from core.data.catalogue import SHOWCASE
 from core.errors import check_choice, check_range
-from core.examine import Settings
+from core.examine import Settings, default_draws, is_large
 from core.figures.inquiries import PANELS
-from core.model_files import list_models
+from core.model import MAX_DRAWS, AnyModel
 from core.scores import REGRAD_PARTS
 from core.shifts import NOISES
 
-from .shared import dataset_named, plain
+from .library import dataset_named, dataset_titles, given, is_classroom, model_named, model_names, own_data
+from .shared import plain
 
 SLIDERS = (*NOISES, "level")
+CLASSROOM_DRAWS = 100
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,41 @@ EXAMPLES = {
 }
 
 
+@cache
+def first_view() -> View:
+    """What a visitor arrives at. A URL holds only what differs from it."""
+    if not (setup := given()):
+        return View()
+    data = own_data(setup.model) or View.data
+    return replace(suited(View(), setup.model), data=data, image=SHOWCASE.get(data, 0))
+
+
+def suited(shown: View, model: AnyModel) -> View:
+    """The view under another model. Between a small and a large one, the costly settings go back to their defaults."""
+    if is_large(model) != (shown.model in model_names() and is_large(model_named(shown.model))):
+        shown = replace(shown, draws=default_draws(model), heatmaps=not is_large(model))
+    return replace(shown, model=model.name)
+
+
+def unshifted(shown: View) -> Settings:
+    return Settings(sampling=shown.sampling, draws=shown.draws, seed=shown.seed, measure=shown.measure)
+
+
+def most_draws() -> int:
+    return CLASSROOM_DRAWS if is_classroom() else MAX_DRAWS
+
+
 def view() -> View:
-    return st.session_state.setdefault("view", View())
+    return st.session_state.setdefault("view", first_view())
 
 
 def update(**changes: Any) -> None:
     """The slider that moved last is the one whose whole range is plotted."""
     changed = replace(view(), **changes)
-    left, top = changed.corner
-    st.session_state.view = replace(changed, left=left, top=top)
+    model = model_named(changed.model)
+    check_range("The number of draws", changed.draws, 1, most_draws())
+    changed = replace(changed, sampling="random") if getattr(model, "why_not_fixed", None) else changed
+    st.session_state.view = changed.within(*model.input_shape[1:])
     for name in SLIDERS:
         if changes.get(name):
             st.session_state.swept = name
@@ -97,18 +126,20 @@ def control(
 
 
 def to_query(shown: View) -> dict[str, str]:
-    return {name: str(value) for name, value in asdict(shown).items() if value != DEFAULTS[name]}
+    return {name: str(value) for name, value in asdict(shown).items() if value != getattr(first_view(), name)}
 
 
 def read_url() -> None:
     """Follow a link on arrival. After that the browser mirrors the view into the URL, always a little behind."""
-    if view().model not in list_models():  # It was deleted.
-        update(model=DEFAULTS["model"])
+    if view().model not in model_names():  # It was deleted.
+        update(model=first_view().model)
+    if st.session_state.arrived:
+        update()
     query = {name: text for name, text in st.query_params.items() if name in DEFAULTS}
     # A change of page empties the URL, which is no wish to start afresh.
     if not (st.session_state.arrived and query) or query == to_query(view()):
         return
-    open_view(View())
+    open_view(first_view())
     ignored = []
     for name in DEFAULTS:
         try:
@@ -131,9 +162,10 @@ def _parse(name: str, text: str) -> Any:
         return text == "True"
     value = kind(text)
     if name == "model":
-        check_choice(name, value, list_models())
-    elif name == "data" and not is_present(value):
-        raise ValueError(value)
+        check_choice(name, value, model_names())
+    elif name == "data":
+        check_choice(name, value, dataset_titles())
+        update(image=min(view().image, len(dataset_named(value)) - 1))
     elif name == "image":
         check_range(name, value, 0, len(dataset_named(view().data)) - 1)
     return value

@@ -9,17 +9,27 @@ from core.errors import DoubtscopeError
 from core.figures.panels import Selection
 from core.figures.tables import study_css
 from core.study.findings import THESIS_MODELS
-from core.study.storage import Study, open_study, study_folders
+from core.study.storage import REFERENCES, Study, open_study, study_folders
 from core.uncertainty import MEASURES
 
 from .controls import measure_label
+from .library import LAUNCH, is_classroom
 
 FIRST_SHOWN = [f"{data}-{method}" for data in ("mnist", "cifar10") for method in ("thesis", "shift-aware")]
 
 
 def all_studies() -> dict[str, Study]:
     """By folder name. One that cannot be opened is left out here and named under "Studies and files"."""
-    return {folder.name: study for folder in study_folders() if isinstance(study := opened(folder), Study)}
+    stored = {folder.name: study for folder in visible_folders() if isinstance(study := opened(folder), Study)}
+    visitors = st.session_state.get("visitors_study")
+    return stored | ({visitors.plan.id: visitors} if visitors else {})
+
+
+def visible_folders() -> list[Path]:
+    """A classroom sees the references, and only those of the owner's studies that the command line named."""
+    return [
+        each for each in study_folders() if not is_classroom() or each.parent == REFERENCES or each.name in LAUNCH.show
+    ]
 
 
 def opened(folder: Path) -> Study | str:

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import streamlit as st
 
-from core.data.catalogue import best_present, describe
+from core.data.catalogue import best_present
 from core.figures.panels import Selection
 from core.figures.report import report_html
 from core.study import exports, jobs
-from core.study.storage import REFERENCES, Study, delete_study, study_folders
+from core.study.storage import REFERENCES, Study, delete_study
 
+from .library import is_classroom
 from .shared import download_button, plain, toasting
-from .studies import opened
+from .studies import opened, visible_folders
 from .study_runs import repeat
 
 
@@ -23,8 +24,12 @@ def manage(shown: Selection) -> None:
         "The camera in any figure's toolbar saves it as SVG."
     )
     chosen = {study.folder for study in shown.studies}
-    for folder in (each for each in study_folders() if each in chosen or each.parent != REFERENCES):
-        study = opened(folder)
+    studies = {
+        folder: opened(folder) for folder in visible_folders() if folder in chosen or folder.parent != REFERENCES
+    }
+    if visitors := st.session_state.get("visitors_study"):
+        studies[visitors.folder] = visitors
+    for folder, study in studies.items():
         if isinstance(study, str):
             st.warning(plain(study))
             _delete_button(folder, folder.name)
@@ -33,7 +38,7 @@ def manage(shown: Selection) -> None:
         with st.container(border=True, gap="xsmall"):
             kind = "reference" if study.is_reference else "yours" if study.is_finished else "yours, unfinished"
             about = (
-                f"{kind} · {plan.images:,} of {describe(plan.data)} · T = {plan.draws} · seed {plan.seed} · "
+                f"{kind} · {plan.images:,} of {plan.describe(plan.data)} · T = {plan.draws} · seed {plan.seed} · "
                 f"{' and '.join(plan.samplings)} sampling · {len(plan.levels)} shift{'s' * (len(plan.levels) > 1)}"
             )
             st.markdown(f"**{plain(study.title)}** &nbsp; :gray[{plain(about)}]")
@@ -46,11 +51,7 @@ def manage(shown: Selection) -> None:
 def _files(study: Study, measure: str) -> None:
     if not study.is_finished:
         return
-    name, writers = study.folder.name, {
-        "report.html": report_html, "curves.csv": exports.curves_csv, "verdicts.json": exports.verdicts_json
-    }  # fmt: skip
-    if not study.is_reference:
-        writers["images.csv"] = exports.images_csv
+    name, writers = study.folder.name, {"report.html": report_html} | exports.writers(study, not study.is_reference)
     # Streamlit tells large downloads apart by their name and a few samples only, so the name carries a hash of
     # all that decides the content.
     digest = hashlib.sha256(f"{name} {study.title} {study.plan.id} {measure}".encode()).hexdigest()[:12]
@@ -74,6 +75,8 @@ def _own_buttons(study: Study) -> None:
 
 
 def _delete_button(folder: Path, title: str, running: bool = False) -> None:
+    if is_classroom():
+        return
     with st.popover(
         "Delete", key=f"delete {folder.name}", disabled=running, help="Cancel it first." if running else None
     ):

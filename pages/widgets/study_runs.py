@@ -4,17 +4,22 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.catalogue import best_present, describe, full_of, is_present, sample_of
+from core.data.catalogue import CATALOGUE, OWN, best_present, full_of, is_present, sample_of
 from core.errors import DoubtscopeError
+from core.examine import is_large
 from core.figures.panels import Selection
+from core.jobs import waiting_before
 from core.model import SAMPLINGS
-from core.model_files import list_models
+from core.shifts import NOISES
 from core.study import jobs
+from core.study.audit import plan_for
 from core.study.findings import THESIS_MODELS
 from core.study.plan import (
     DEFAULT_IMAGES,
     FOREIGN,
     FURTHER_FOREIGN,
+    QUICK_DRAWS,
+    QUICK_IMAGES,
     STUDY_SHIFTS,
     THESIS_SHIFTS,
     make_plan,
@@ -23,11 +28,23 @@ from core.study.plan import (
 )
 from core.study.storage import Study
 
-from .shared import dataset_named, model_named, model_path, offer_download, plain, toasting
+from .library import (
+    LAUNCH,
+    dataset_named,
+    dataset_titles,
+    given,
+    is_classroom,
+    model_files,
+    model_named,
+    model_names,
+    own_data,
+)
+from .shared import offer_download, plain, toasting
 from .studies import all_studies
 
 REFRESH_SECONDS = 1
 REDRAW_EVERY = 12  # Conditions
+CLASSROOM_IMAGES, CLASSROOM_DRAWS = 200, 30
 
 
 def new_study() -> None:
@@ -37,82 +54,120 @@ def new_study() -> None:
     if not panel.open:
         return
     with panel:
-        models = list(list_models())
-        if st.session_state.get("new model") not in models:
-            st.session_state["new model"] = THESIS_MODELS[0]
-        model = st.selectbox("Model", models, key="new model", persist_state="session")
+        session, models, setup = st.session_state, model_names(), given()
+        if session.get("new model") not in models:
+            session["new model"] = setup.model.name if setup else THESIS_MODELS[0]
+        name = st.selectbox("Model", models, key="new model", persist_state="session")
         try:
-            own = full_of(model_named(model).card["data"])
+            model = model_named(name)
         except DoubtscopeError as error:
             st.error(plain(str(error)))
             return
-        data = st.selectbox("Data", list(dict.fromkeys((best_present(own), sample_of(own)))), format_func=describe)
-        others = (*FOREIGN[sample_of(own)], *FURTHER_FOREIGN)
-        st.caption("Foreign data: " + ", ".join(describe(best_present(name)) for name in others) + ".")
+        own = OWN if own_data(model) == OWN else full_of(model.card["data"])
+        if own == OWN and not own_data(model):
+            st.info(plain(f"To study it, start the app with its images: doubtscope app --model {name} --data FOLDER"))
+            return
+        titles, usual = dataset_titles(), () if own == OWN else (*FOREIGN[sample_of(own)], *FURTHER_FOREIGN)
+        sets = [OWN] if own == OWN else list(dict.fromkeys((best_present(own), sample_of(own))))
+        data = st.selectbox("Data", sets, format_func=titles.__getitem__)
+        foreign = [each.name for each in setup.foreign] if setup and own == OWN else map(best_present, usual)
+        st.caption(plain("Foreign data: " + (", ".join(titles[each] for each in foreign) or "none") + "."))
         actions, (left, right) = st.container(), st.columns(2)
         # No upper bounds here: a widget would keep its old value in silence, where the plan says what is wrong.
         kept: dict[str, Any] = {"persist_state": "session"}
-        default = str(min(DEFAULT_IMAGES, _available(model, data)))
+        quick = st.toggle("Quick", is_large(model), key="new quick", help="Fewer levels, images and draws.", **kept)
+        default = str(_default_images(name, data, quick))
         left.number_input("Images", value=None, step=100, placeholder=default, key="new images", **kept)
-        right.number_input("Draws T", value=15, key="new draws", **kept)
+        right.number_input(
+            "Draws T", value=None, step=1, placeholder=str(QUICK_DRAWS if quick else 15), key="new draws", **kept
+        )
         left.number_input("Seed", value=0, key="new seed", **kept)
-        st.pills("Samplings", SAMPLINGS, selection_mode="multi", default=SAMPLINGS, key="new samplings", **kept)
-        st.multiselect("Shifts", STUDY_SHIFTS, THESIS_SHIFTS, format_func=shift_title, key="new shifts", **kept)
+        samplings = ["fixed"] if getattr(model, "own_draws_are_costly", False) else SAMPLINGS
+        st.pills("Samplings", SAMPLINGS, selection_mode="multi", default=samplings, key="new samplings", **kept)
+        shifts = NOISES if quick else THESIS_SHIFTS
+        st.multiselect("Shifts", STUDY_SHIFTS, shifts, format_func=shift_title, key="new shifts", **kept)
         with actions:
-            st.button("Run the study", type="primary", width="stretch", on_click=_submit, args=[model, data])
-            for name in (own, *others):
-                if not is_present(name):
-                    offer_download(name, "new study")
+            st.button("Run the study", type="primary", width="stretch", on_click=_submit, args=[name, data])
+            for each in (own, *usual) if usual else ():
+                if not is_present(each):
+                    offer_download(each, "new study")
 
 
-def _available(model: str, data: str) -> int:
-    return len(dataset_named(data)) - len(seen_in(model_named(model), data))
+def _default_images(model: str, data: str, quick: bool = False) -> int:
+    most = QUICK_IMAGES if quick or is_classroom() else DEFAULT_IMAGES
+    return min(most, len(dataset_named(data)) - len(seen_in(model_named(model), data)))
 
 
 def _submit(model: str, data: str) -> None:
     """Reads the form now, as the click itself may have committed the last thing typed."""
-    names = "images", "draws", "seed", "samplings", "shifts"
+    names = "images", "draws", "seed", "samplings", "shifts", "quick"
     _start(model, data, **{name: st.session_state[f"new {name}"] for name in names})
 
 
 @toasting
-def _start(model: str, data: str, **settings: Any) -> None:
-    plan = make_plan(model_named(model), data, **settings)
-    jobs.start(plan, model_path(model))
-    st.session_state.next_studies = [plan.id]  # For the next run, as the chooser may be drawn already.
+def _start(name: str, data: str, images: int | None, quick: bool, **settings: Any) -> None:
+    session, setup = st.session_state, given()
+    settings |= {"quick": quick, "images": _default_images(name, data, quick) if images is None else images}
+    plan = plan_for(setup, **settings) if setup and data == OWN else make_plan(model_named(name), data, **settings)
+    if not is_classroom():
+        jobs.start(plan, _source(name))
+        session.next_studies = [plan.id]  # For the next run, as the chooser may be drawn already.
+        return
+    if plan.images > CLASSROOM_IMAGES or plan.draws > CLASSROOM_DRAWS:
+        raise DoubtscopeError(f"A classroom study has at most {CLASSROOM_IMAGES} images and {CLASSROOM_DRAWS} draws.")
+    if "visitors_job" in session:
+        raise DoubtscopeError("Your last study has not finished yet.")
+    session.visitors_job = jobs.start_in_memory(plan, _source(name))
+
+
+def _source(name: str) -> jobs.Source:
+    model, setup = model_named(name), given()
+    if not (setup and model is setup.model and LAUNCH.model):
+        return jobs.Source(str(model_files()[name]))
+    sets = {each: data for each, data in setup.sets.items() if each not in CATALOGUE}
+    return jobs.Source(LAUNCH.model, getattr(model, "size", None), LAUNCH.method, sets)
 
 
 @toasting
 def repeat(study: Study, data: str) -> None:
     """Run a study's settings again, here."""
     plan = study.plan
-    images = min(plan.images, _available(plan.model, data))
-    _start(
-        plan.model,
-        data,
-        images=images,
-        draws=plan.draws,
-        samplings=plan.samplings,
-        shifts=list(plan.levels),
-        seed=plan.seed,
-    )
+    settings = {"draws": plan.draws, "samplings": plan.samplings, "shifts": list(plan.levels), "seed": plan.seed}
+    _start(plan.model, data, min(plan.images, _default_images(plan.model, data)), plan.quick, **settings)
 
 
 @toasting
 def _resume(study: Study) -> None:
-    jobs.start(study.plan, model_path(study.plan.model))
+    jobs.start(study.plan, _source(study.plan.model))
 
 
 def progress(shown: Selection) -> None:
     """A bar for every study that runs, and for every chosen one that has stopped short."""
     st.session_state.dialog_open = False
-    states = {study: jobs.progress(study) for study in all_studies().values() if not study.is_finished}
-    chosen = {study.folder for study in shown.studies}
+    unfinished = [] if is_classroom() else [study for study in all_studies().values() if not study.is_finished]
+    states, chosen = {study: jobs.progress(study) for study in unfinished}, {study.folder for study in shown.studies}
     states = {study: state for study, state in states.items() if state.running or study.folder in chosen}
     with st.container():  # Always there, so that the tabs keep their place and their state.
         if states:
             running = any(state.running for state in states.values())
             st.fragment(_bars, run_every=REFRESH_SECONDS if running else None)(states)
+        if "visitors_job" in st.session_state:
+            st.fragment(_visitors_job, run_every=REFRESH_SECONDS)()
+
+
+def _visitors_job() -> None:
+    session = st.session_state
+    if (job := session.get("visitors_job")) and job.is_active:
+        ahead = waiting_before(job)
+        st.info(
+            (f"Your study waits behind {ahead}." if ahead else "Your study is running.") + " It lives in this tab only."
+        )
+        return
+    if job and (study := session.pop("visitors_job").result):
+        session.update(visitors_study=study, next_studies=[study.plan.id])
+    elif job:
+        st.toast(plain(job.error or "The study was stopped."), icon=":material/error:", duration="long")
+    st.rerun()
 
 
 def _bars(drawn_at: dict[Study, jobs.Progress]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from core import runs
-from core.data.catalogue import CATALOGUE, describe, is_present
+from core.data.catalogue import CATALOGUE, OWN, describe, is_present
 from core.descent import Figures
 from core.errors import DoubtscopeError
 from core.figures.panels import CONFIG
@@ -18,7 +18,8 @@ from core.model_files import list_models
 from core.recipes import METHODS, TRAINING_DATA, recipe_for
 
 from .controls import switch_model
-from .shared import model_named, offer_download, plain, toasting
+from .library import model_named
+from .shared import offer_download, plain, toasting
 
 REFRESH_SECONDS = 1
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}
@@ -94,7 +95,7 @@ def _runs(unfinished: list[runs.Run], active: list[runs.Run]) -> None:
     if not all(run.job.is_active for run in active):
         st.rerun()
     for run in unfinished:
-        history, total, key = run.history(), run.recipe.total_epochs, run.job.ticket.name
+        history, total, key = run.history(), run.recipe.total_epochs, run.scratch.name
         if not run.job.is_active:
             status = "stopped" if run.job.error else "cancelled. Nothing was saved"
         else:
@@ -126,8 +127,9 @@ def _model(path: Path, newest: bool) -> None:
         _delete_button(path)
         return
     recipe, test = card["recipe"], card["figures"]["test"]
+    data = "your images" if card["data"] == OWN else describe(card["data"], "training")
     about = (
-        f"{recipe['method']} · {recipe['images']:,} of {describe(card['data'], 'training')} · "
+        f"{recipe['method']} · {recipe['images']:,} of {data} · "
         f"test accuracy {test['accuracy']:.2%}, NLL {test['nll']:.4f}, ECE {test['ece']:.4f}"
     )
     st.markdown(f"**{plain(name)}** &nbsp; :gray[{plain(about)}]")

@@ -30,7 +30,9 @@ def test_explain_uses_the_draws_of_predict(colour_model, photos):
     evidence, parts = summarise(torch.stack(maps), colour_model.predict(photos[0], 4, seed=9).mean(0)[0], "variance")
     for budget in (None, 1):
         ours = explain(replace(colour_model, memory_budget=budget), photos[0], 4, seed=9)
-        assert all((got - want).norm() / want.norm() < 1e-3 for got, want in zip(ours, (evidence, *parts), strict=False))
+        assert all(
+            (got - want).norm() / want.norm() < 1e-3 for got, want in zip(ours, (evidence, *parts), strict=False)
+        )
 
 
 @pytest.mark.parametrize("rule", RULES)

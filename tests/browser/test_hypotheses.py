@@ -16,7 +16,7 @@ def click_point(page, index):
 
 def test_a_deep_link_to_a_cold_server_leads_from_a_verdict_to_an_offer(visit, server):
     page = visit(f"{server}/hypotheses")
-    expect(page.get_by_test_id("stTopNavLink")).to_have_count(2)
+    expect(page.get_by_test_id("stTopNavLink")).to_have_count(6)
     page.get_by_role("button", name="H6 Epistemic ignores noise").click()
     expect(page.locator(".cases").first).to_contain_text("leak")
     expect(page.locator(".js-plotly-plot").first).to_contain_text("epistemic")

@@ -55,5 +55,5 @@ def test_the_installed_command_predicts_and_starts_the_app(repository, route, tm
         expect(page.locator("[data-value=label]")).to_have_text("3")
         expect(page.get_by_test_id("stAppDeployButton")).to_have_count(0)  # So the bundled config was read.
         page.get_by_role("link", name="Hypotheses").click()
-        expect(page.locator(".scoreboard")).to_contain_text("cifar10-variational")
+        expect(page.locator(".scoreboard")).to_contain_text("cifar10-shift-aware")
         page.close()

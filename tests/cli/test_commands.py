@@ -6,23 +6,10 @@ import pytest
 from PIL import Image
 
 from core import decompose, load_image, load_model
-from core.cli import main
 from core.folders import ROOT
 
 UPLOADS = ROOT / "tests/uploads"
 SIX = UPLOADS / "six-photo.jpg"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main(list(map(str, arguments)))
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_help_does_not_import_torch():

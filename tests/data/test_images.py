@@ -12,13 +12,13 @@ import torch
 from PIL import Image, ImageFile, ImageOps
 
 from core import DoubtscopeError, load_dataset, load_image, load_model
-from core.data.images import MAX_BYTES, MAX_PIXELS, WORKING_SIDE, prepare, read_picture
+from core.data.images import MAX_BYTES, MAX_PIXELS, prepare_for, read_picture
 from scripts.measure_uploads import encode, pen, place
 
 UPLOADS = Path(__file__).parents[1] / "uploads"
 CASES = list(csv.reader((UPLOADS / "expected.csv").read_text().splitlines()))[1:]
-GREY = SimpleNamespace(input_shape=(1, 32, 32))
-COLOUR = SimpleNamespace(input_shape=(3, 32, 32))
+GREY = SimpleNamespace(input_shape=(1, 32, 32), card={"data": "mnist"})
+COLOUR = SimpleNamespace(input_shape=(3, 32, 32), card={"data": "cifar10"})
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -48,7 +48,7 @@ def png_header(width, height):
 @pytest.mark.parametrize(("name", "expected"), CASES)
 def test_each_upload_gives_its_outcome(model, name, expected):
     if expected.isdigit():
-        image, how = prepare(read_picture(UPLOADS / name), model)
+        image, how = prepare_for(read_picture(UPLOADS / name), model)
         assert (how, model.predict(image).mean(0).argmax()) == ("ink", int(expected))
     else:
         with pytest.raises(DoubtscopeError) as error:
@@ -102,7 +102,7 @@ def test_other_formats_are_not_opened(seven, kind):
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF"])
 def test_every_format_is_read_whole_and_refused_in_part(seven, kind):
     data = (UPLOADS / "three-heic-named-jpeg.jpeg").read_bytes() if kind == "HEIF" else encode(seven, kind)
-    assert prepare(read_picture(data), GREY).how == "ink"
+    assert prepare_for(read_picture(data), GREY).how == "ink"
     for length in (20, len(data) // 2):
         with pytest.raises(DoubtscopeError, match="cut short"):
             read_picture(data[:length])
@@ -150,13 +150,13 @@ def test_one_tone_is_blank(mode):
 def test_a_small_digit_survives_a_48_megapixel_photo(model, seven):
     sheet = ImageOps.invert(place(seven, np.random.default_rng(0), (8000, 6000), 300))
     picture = read_picture(encode(sheet, "JPEG"))
-    assert max(picture.size) <= WORKING_SIDE
-    assert model.predict(prepare(picture, model).image).mean(0).argmax() == 7
+    assert max(picture.size) <= 1024
+    assert model.predict(prepare_for(picture, model).image).mean(0).argmax() == 7
 
 
 def test_a_colour_model_gets_the_central_square():
     picture = ImageOps.expand(Image.new("RGB", (120, 100), "red"), (100, 0), "blue")
-    image, how = prepare(picture, COLOUR)
+    image, how = prepare_for(picture, COLOUR)
     assert how == "cropped"
     assert torch.equal(image, torch.tensor([1.0, 0, 0]).view(3, 1, 1).expand(3, 32, 32))
 
@@ -164,7 +164,7 @@ def test_a_colour_model_gets_the_central_square():
 @pytest.mark.parametrize(("model", "how"), [(COLOUR, "cropped"), (GREY, "whole")])
 def test_fine_detail_is_averaged_away(model, how):
     stripes = Image.fromarray(np.tile(np.uint8([0, 255]), (500, 250)))
-    prepared = prepare(stripes, model, find_ink=False)
+    prepared = prepare_for(stripes, model, find_ink=False)
     assert (prepared.how, prepared.image.shape) == (how, model.input_shape)
     assert (prepared.image - 0.5).abs().max() < 0.03
 
@@ -178,6 +178,6 @@ def test_a_saved_image_of_the_data_set_comes_back_as_it_was(name, model):
 
 def test_a_photo_goes_whole_to_a_digit_model():
     photo = Image.fromarray(load_dataset("cifar10-sample").pixels[0]).resize((300, 200))
-    image, how = prepare(photo, GREY)
+    image, how = prepare_for(photo, GREY)
     assert how == "photo"
     assert torch.equal(image, load_image(encode(photo), GREY, find_ink=False))

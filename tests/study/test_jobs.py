@@ -3,7 +3,6 @@ import time
 import pytest
 
 from core import DoubtscopeError
-from core.model_files import list_models
 from core.study import jobs
 from core.study.plan import make_plan
 from core.study.storage import delete_study, open_study, own_folder
@@ -11,7 +10,7 @@ from core.study.storage import delete_study, open_study, own_folder
 
 def started(model, **settings):
     plan = make_plan(model, "mnist-sample", shifts=["box"], **settings)
-    jobs.start(plan, list_models()[model.name])
+    jobs.start(plan, jobs.Source(model.name))
     return open_study(own_folder(plan))
 
 

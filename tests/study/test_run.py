@@ -154,7 +154,10 @@ class Broken:
     """Guesses with certainty, and is the same in every draw."""
 
     name, fingerprint, device, card = "broken", "0", torch.device("cpu"), MappingProxyType({})
-    classes, input_shape = tuple("0123456789"), (1, 32, 32)
+    classes, input_shape, members = tuple("0123456789"), (1, 32, 32), None
+
+    def plain(self, images):
+        return self.predict(images)[0]
 
     def predict(self, images, draws=15, sampling="fixed", seed=0, *, start=0):
         return torch.eye(10)[3].expand(draws, len(images), 10)
@@ -190,7 +193,7 @@ def test_the_tables_agree_with_each_other(study):
     assert means["aleatoric"] == pytest.approx(rows.aleatoric.mean())
     assert means["accuracy"] == pytest.approx((rows.label.astype(int) == rows.prediction).mean())
     document = json.loads(verdicts_json(study, ["entropy"]))
-    assert (document["format_version"], len(document["verdicts"])) == (1, 14)
+    assert (document["format_version"], len(document["verdicts"])) == (2, 14)
     assert set(document["verdicts"][0]) >= {"model", "sampling", "measure", "hypothesis", "verdict", "cases"}
 
 

@@ -11,7 +11,7 @@ const SKELETON = `
     <div class="ends"></div>
   </section>
   <div class="panels"></div>`
-const REPORT_EVERY_MS = 120
+const REPORT_EVERY_MS = 90
 const SETTLE_MS = 500
 const MIRROR_AFTER_MS = 100  // So that the result is painted first.
 const KEYS = {
@@ -30,14 +30,16 @@ export default function ({ data, parentElement, setTriggerValue }) {
   }
   const stage = root.querySelector(".stage")
   const square = stage.querySelector(".box")
-  const { size } = data
+  const [width, height] = data.size
+  root.style.setProperty("--aspect", width / height)
+  root.classList.toggle("smooth", width > 128)
 
   function draw({ box, left, top }) {
-    box = clamp(box, 0, size)
-    root.box = { box, left: clamp(left, 0, size - box), top: clamp(top, 0, size - box) }
-    const percent = (pixels) => `${(100 * pixels) / size}%`
-    square.style.cssText = `display: ${box ? "block" : "none"}; left: ${percent(root.box.left)};
-      top: ${percent(root.box.top)}; width: ${percent(box)}; height: ${percent(box)};
+    box = clamp(box, 0, Math.min(width, height))
+    root.box = { box, left: clamp(left, 0, width - box), top: clamp(top, 0, height - box) }
+    const percent = (pixels, size) => `${(100 * pixels) / size}%`
+    square.style.cssText = `display: ${box ? "block" : "none"}; left: ${percent(root.box.left, width)};
+      top: ${percent(root.box.top, height)}; width: ${percent(box, width)}; height: ${percent(box, height)};
       background: hsl(0 0% ${100 * data.shade}%)`
   }
 
@@ -48,8 +50,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   function pixelAt(event) {
     const frame = stage.getBoundingClientRect()
-    const along = (offset, length) => clamp(Math.round((size * offset) / length), 0, size)
-    return [along(event.clientX - frame.left, frame.width), along(event.clientY - frame.top, frame.height)]
+    const along = (offset, length, size) => clamp(Math.round((size * offset) / length), 0, size)
+    return [along(event.clientX - frame.left, frame.width, width), along(event.clientY - frame.top, frame.height, height)]
   }
 
   stage.onpointerdown = (event) => {

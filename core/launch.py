@@ -1,0 +1,34 @@
+"""What `doubtscope app` was told. It reaches the server through its environment, and never through a page."""
+
+import ipaddress
+import json
+import os
+from dataclasses import asdict, dataclass, field
+
+VARIABLE = "DOUBTSCOPE_LAUNCH"
+
+
+@dataclass(frozen=True)
+class Launch:
+    classroom: bool = False
+    show: list[str] = field(default_factory=list)  # The owner's models and studies that a classroom may see.
+    model: str | None = None
+    data: str | None = None
+    foreign: list[str] = field(default_factory=list)
+    size: str | None = None
+    method: str | None = None
+
+    @classmethod
+    def read(cls) -> "Launch":
+        return cls(**json.loads(os.environ.get(VARIABLE, "{}")))
+
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, VARIABLE: json.dumps(asdict(self))}
+
+
+def is_loopback(address: str | None) -> bool:
+    """No address means every interface."""
+    try:
+        return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
+    except ValueError:
+        return False

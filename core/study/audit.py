@@ -1,0 +1,137 @@
+"""From a model and data to a report, in one call. `doubtscope study` is this with a progress bar."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..data.own import OwnSet
+from ..errors import check_choice
+from ..folders import staged
+from ..model import AnyModel
+from ..networks.loading import open_model
+from ..networks.network import wrap
+from ..uncertainty import MEASURES
+from . import cluster, exports
+from .plan import DEFAULT_IMAGES, QUICK_IMAGES, Plan, make_plan
+from .run import estimate_seconds, run_study
+from .setup import Setup, check, set_up
+from .storage import Study, check_free
+
+CHECK_SHEET = "setup-check.png"
+LISTED = 10  # Labels or files that are named aloud. The report has them all.
+
+Say = Callable[[str], object]
+Bar = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]
+
+
+@contextmanager
+def _no_bar(label: str, total: float) -> Iterator[Callable[[float], object]]:
+    yield float
+
+
+def audit(
+    model: Any,
+    data: Any = None,
+    out: str | Path = "audit",
+    *,
+    foreign: Any = (),
+    quick: bool = False,
+    images: int | None = None,
+    draws: int | None = None,
+    shifts: Sequence[str] | None = None,
+    samplings: Sequence[str] | None = None,
+    measures: Sequence[str] = ("variance",),
+    seed: int = 0,
+    per_image: bool = False,
+    skip_check: bool = False,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    worker_device: str = "auto",
+    say: Say = print,
+    bar: Bar = _no_bar,
+) -> Study:
+    """Study a model, a model's name, a module or a list of modules, and write the report to the folder `out`."""
+    for measure in measures:
+        check_choice("measure", measure, MEASURES)
+    model = (
+        open_model(str(model)) if isinstance(model, str | Path) else model if hasattr(model, "plain") else wrap(model)
+    )
+    foreign = foreign if isinstance(foreign, list | tuple) else [foreign]
+    most, out = QUICK_IMAGES if quick else DEFAULT_IMAGES, Path(out)
+    with bar("Reading images", images or most) as advance:
+        setup = set_up(model, data, foreign, images, seed, advance, most)
+    choices: dict[str, Any] = {"images": images, "draws": draws, "shifts": shifts, "samplings": samplings}
+    plan = plan_for(setup, seed=seed, quick=quick, **choices)
+    with cluster.connect(setup.model, worker_device, scheduler, workers) as helpers:
+        plan = replace(plan, device=helpers.device) if helpers else plan
+        check_free(out, plan)
+        for note in plan.notes:
+            say(note)
+        if isinstance(setup.data, OwnSet):
+            show_setup(setup, out / CHECK_SHEET, say, skip_check)
+        missing = [condition for condition in plan.conditions if not Study(out, plan).has(condition)]
+        if missing and not Study(out, plan).is_finished:
+            seconds = estimate_seconds(setup.model, plan, setup.data, missing)
+            shared = f", shared among {helpers.workers} workers" if helpers else ""
+            say(f"{len(missing)} conditions will take about {_duration(seconds)} of this machine's time{shared}.")
+        with bar("Conditions", len(plan.conditions)) as advance:
+            study = run_study(setup.model, plan, out, advance, setup.sets, helpers)
+    export(study, measures, per_image)
+    return study
+
+
+def plan_for(setup: Setup, **settings: Any) -> Plan:
+    plan = make_plan(setup.model, setup.data, foreign=setup.foreign, further=setup.further_foreign, **settings)
+    if not setup.match:
+        return plan
+    notes = [*plan.notes, f"Labels were matched to classes {setup.match.how}."]
+    return replace(plan, mapping=setup.match.indices, notes=notes)
+
+
+def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> None:
+    """What a person must see before trusting any result."""
+    from ..figures.sheet import check_png
+
+    model: AnyModel = setup.model
+    for each in (each for each in setup.sets.values() if isinstance(each, OwnSet)):
+        say(f"{each.title}: {len(each):,} of {each.found:,} images, at {'x'.join(map(str, model.input_shape))}.")
+        if each.skipped:
+            say(f"  Unreadable or not used: {len(each.skipped):,}.")
+            _say_some([f"{name}: {why}" for name, why in each.skipped], say)
+    if setup.match:
+        say("Labels:")
+        _say_some([f"{label} -> {index} ({model.classes[index]})" for label, index in setup.match.indices.items()], say)
+    checked = check(setup)
+    if sheet:
+        with staged(sheet) as scratch:
+            scratch.write_bytes(check_png(checked.images, checked.captions))
+        say(f"The first images, as the model gets them, are in {sheet}.")
+    if checked.accuracy is None:
+        say("The data has no labels, so the set-up cannot be checked by its accuracy.")
+    else:
+        say(f"Clean accuracy: {checked.accuracy:.1%} on {checked.checked} images.")
+    if not skip_check:
+        checked.raise_near_chance(setup)
+
+
+def _say_some(lines: list[str], say: Say) -> None:
+    for line in lines[:LISTED] + [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED):
+        say(f"  {line}")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours (--quick takes far less)"
+
+
+def export(study: Study, measures: Sequence[str], per_image: bool = False) -> None:
+    from ..figures.report import report_html
+
+    per_image = per_image or (study.folder / "images.csv").exists()  # An old one would have another measure.
+    writers = {"report.html": report_html, **exports.writers(study, per_image)}
+    for name, write in writers.items():
+        with staged(study.folder / name) as scratch:
+            scratch.write_bytes(write(study, measures).encode())

@@ -1,0 +1,126 @@
+"""A study's batches on dask.distributed. The model and the images are sent, so workers need no file."""
+
+import uuid
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+
+from ..devices import pick_device
+from ..errors import DoubtscopeError, check_range
+from ..model import AnyModel
+from .plan import Plan
+from .run import Batch, evaluate
+from .summary import Record
+
+MAX_WORKERS = 256
+CONNECT_SECONDS, WAIT_SECONDS = 10, 3600
+AHEAD = 4  # Batches in flight for each worker. It bounds the memory.
+
+
+class Cluster:
+    def __init__(self, client: Any, model: AnyModel, device: str) -> None:
+        from distributed import WorkerPlugin
+
+        self.client, self.name = client, f"doubtscope-{uuid.uuid4().hex}"
+        portable = model.on(torch.device("cpu"))
+
+        class Holder(WorkerPlugin):
+            """It reaches workers that join later too."""
+
+            def setup(self, worker: Any) -> None:
+                self.model = portable.on(_worker_device(device, worker.name))
+
+        client.register_plugin(Holder(), name=self.name)
+        kinds = set(client.run(_device_kind, device).values())
+        if len(kinds) > 1:
+            raise DoubtscopeError("Some workers have a GPU and some have none. Choose one kind with --device.")
+        self.device: str = kinds.pop()
+
+    @property
+    def workers(self) -> int:
+        return max(len(self.client.nthreads()), 1)
+
+    def __call__(self, plan: Plan, batches: Iterable[Batch]) -> Iterator[Record]:
+        pending: deque[Any] = deque()
+        brief = plan.without_names()
+        for batch in batches:
+            pending.append(self.client.submit(_evaluate, self.name, brief, _Whole(batch), pure=False))
+            while len(pending) >= AHEAD * self.workers:
+                yield self._result(pending.popleft())
+        while pending:
+            yield self._result(pending.popleft())
+
+    def _result(self, future: Any) -> Record:
+        from distributed import CancelledError, KilledWorker
+
+        try:
+            return future.result()
+        except (CancelledError, KilledWorker) as error:
+            raise DoubtscopeError("The cluster lost a task for good. The same command resumes the study.") from error
+
+
+class _Whole:
+    """Keeps Dask from looking inside a tuple."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+
+def _evaluate(name: str, plan: Plan, whole: _Whole) -> Record:
+    from distributed import get_worker
+
+    holder: Any = get_worker().plugins[name]
+    return evaluate(holder.model, plan, whole.batch)
+
+
+def _device_kind(device: str) -> str:
+    return pick_device(device).type
+
+
+def _worker_device(device: str, worker: object) -> torch.device:
+    """A local cluster numbers its workers, and they take the GPUs in turn. A batch system shows each worker its own."""
+    chosen = pick_device(device)
+    if chosen.type == "cuda" and chosen.index is None and isinstance(worker, int):
+        return torch.device("cuda", worker % torch.cuda.device_count())
+    return chosen
+
+
+@contextmanager
+def connect(model: AnyModel, device: str, scheduler: str | None, workers: int | None) -> Iterator[Cluster | None]:
+    """To the scheduler at an address, or to a new local cluster on loopback. With neither, gives None."""
+    if not scheduler and workers is None:
+        yield None
+        return
+    if scheduler and workers is not None:
+        raise DoubtscopeError("Give --scheduler or --workers, not both.")
+    if not find_spec("distributed"):
+        raise DoubtscopeError("Many workers need Dask: pip install 'doubtscope[cluster]'.")
+    import dask
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
+        if not scheduler:
+            check_range("The number of workers", workers, 1, MAX_WORKERS, whole=True)
+            threads = str(max(torch.get_num_threads() // (workers or 1), 1))
+            environment = {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads, "MALLOC_TRIM_THRESHOLD_": None}
+            stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": environment}))
+            loopback = {
+                "host": "127.0.0.1",
+                "dashboard_address": "127.0.0.1:0",
+                "worker_dashboard_address": "127.0.0.1:0",
+            }
+            local = LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, silence_logs=50, **loopback)
+            scheduler = stack.enter_context(local).scheduler_address
+        try:
+            client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
+            client.wait_for_workers(1, WAIT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise DoubtscopeError(f"No Dask scheduler with a worker answers at {scheduler}.") from error
+        cluster = Cluster(client, model, device)
+        yield cluster
+        client.unregister_worker_plugin(cluster.name)

@@ -1,0 +1,15 @@
+"""Many pictures at once: which to relabel, and which to collect more of."""
+
+import streamlit as st
+
+from pages.widgets import batch, controls, state
+from pages.widgets.shared import page
+
+# A spawned worker imports the script that was running when it started.
+if __name__ == "__main__":
+    with page("Triage"):
+        state.read_url()
+        with st.sidebar:
+            model = controls.model_picker()
+            batch.uploader()
+        batch.table(model)

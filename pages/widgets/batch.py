@@ -1,0 +1,113 @@
+"""The Triage page. The pictures stay in the visitor's session."""
+
+import hashlib
+from collections import Counter
+
+import streamlit as st
+
+from core.data.images import SUFFIXES, read_picture
+from core.data.listings import Limits, Listing
+from core.errors import DoubtscopeError
+from core.examine import Settings
+from core.figures.style import COLOURS
+from core.figures.tiles import data_url, to_picture
+from core.model import AnyModel
+from core.reading import thresholds
+from core.triage import Row, cells, list_uploads, triage, triage_csv
+
+from .library import is_classroom
+from .shared import download_button, plain
+from .sources import open_upload
+from .state import unshifted, view
+from .worker import compute
+
+THUMBNAIL = 64
+
+
+def _limits() -> Limits:
+    return Limits(100, 10**8) if is_classroom() else Limits(2000, 10**9)
+
+
+def uploader() -> None:
+    def keep() -> None:
+        session = st.session_state
+        session.batch_error = None
+        try:
+            if session.files:
+                session.batch = list_uploads([(file.name, file) for file in session.files], _limits())
+        except DoubtscopeError as error:
+            session.batch_error = str(error)
+
+    st.file_uploader("Pictures, or a zip", [*SUFFIXES, "zip"], accept_multiple_files=True, key="files", on_change=keep)
+    if st.session_state.get("batch_error") and st.session_state.files:
+        st.error(plain(st.session_state.batch_error))
+    st.caption(f"Up to {_limits().files:,} pictures. In a zip, a folder for each class gives their labels.")
+    if "batch" in st.session_state and not st.session_state.files:
+        st.button("Discard the pictures", type="tertiary", on_click=_discard)
+
+
+def _discard() -> None:
+    for name in ("batch", "triaged"):
+        st.session_state.pop(name, None)
+
+
+def _triaged(model: AnyModel, listing: Listing, settings: Settings) -> list[tuple[Row, str | None]]:
+    """A picture at a time, so that other visitors' sliders get their turn."""
+    if st.session_state.get("triaged", (None,))[0] != (model, listing, settings):
+        rows, done, bar = triage(model, listing, settings), list[tuple[Row, str | None]](), st.empty()
+        while found := compute(next, rows, None):
+            row, image = found
+            if picture := image is not None and to_picture(image):
+                picture.thumbnail((THUMBNAIL, THUMBNAIL))
+            done.append((row, data_url(picture) if picture else None))
+            if len(done) % 10 == 1:
+                bar.progress(
+                    min(len(done) / len(listing.names), 1), f"{len(done):,} of {len(listing.names):,} pictures"
+                )
+        bar.empty()
+        st.session_state.triaged = (model, listing, settings), done
+    return st.session_state.triaged[1]
+
+
+def table(model: AnyModel) -> None:
+    if not (listing := st.session_state.get("batch")):
+        st.info(
+            "Upload many pictures, or a zip of them, in the sidebar. You get a table of which to **relabel** "
+            "(they are ambiguous, or the model is sure of another class) and which to **collect more of** "
+            "(they are unfamiliar)."
+        )
+        return
+    done = _triaged(model, listing, unshifted(view()))
+    rows = [row for row, _ in done]
+    counts = Counter(row.reading or "unreadable or not used" for row in rows)
+    text = triage_csv(rows)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:12]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"**{len(rows):,} files:** " + ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+        )
+        download_button("Export CSV", lambda: text, f"triage-{digest}.csv")
+    columns = dict(zip(Row._fields, zip(*map(cells, rows), strict=True), strict=True))
+    top = max((value or 0 for row in rows for value in (row.aleatoric, row.epistemic)), default=0) or 1
+    event = st.dataframe(
+        {"image": [source for _, source in done]} | {name: cells for name, cells in columns.items() if any(cells)},
+        column_config={
+            "image": st.column_config.ImageColumn(width=60),
+            "probability": st.column_config.NumberColumn(format="percent"),
+            **{
+                part: st.column_config.ProgressColumn(format="%.3f", max_value=top, color=COLOURS[part])
+                for part in ("aleatoric", "epistemic")
+            },
+        },
+        hide_index=True,
+        height=min(44 * len(rows) + 38, 680),
+        row_height=44,
+        on_select="rerun",
+        selection_mode="single-cell",
+        key=f"triage {digest}",
+    )
+    limits = thresholds(model)
+    st.caption(f"Click a heading to sort, and a row to explore it. {limits.statement if limits else ''}")
+    if (picked := event.selection.cells) and done[place := picked[0][0]][1]:
+        open_upload(read_picture(listing.read(place)))
+        st.switch_page("pages/explore.py")

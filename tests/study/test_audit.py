@@ -1,0 +1,182 @@
+import csv
+import json
+import runpy
+import shutil
+import sys
+
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+import core
+from core import audit, load_model
+from core.folders import ROOT
+from core.study.decision import decide, sentences
+from core.study.plan import Condition
+from core.study.storage import open_study
+
+
+@pytest.fixture
+def command(project):
+    return ["study", "--model", f"{project}/my_net.py:build", "--data", project / "val", "--out", "audit", "--quick"]
+
+
+def test_an_audit_shows_its_set_up_and_ends_in_a_decision(run, command, project, tmp_path):
+    status, out, err = run(*command, "--foreign", project / "other", "--per-image")
+    assert (status, "undecided" in out) == (0, False)
+    expected = (
+        "Recognised as a module with dropout",
+        "3/<i>broken.png",
+        "7 -> 7 (7)",
+        "Clean accuracy",
+        "will take about",
+        "Mistakes:",
+    )
+    assert sorted(expected, key=err.index) == list(expected)
+    report = (tmp_path / "audit/report.html").read_text(encoding="utf-8").split("</head>")[1]
+    assert (
+        report.index("A quick study")
+        < report.index("Foreign images:")
+        < report.index("&lt;i&gt;broken")
+        < report.index("Verdicts under")
+    )
+    rows = list(csv.DictReader((tmp_path / "audit/images.csv").open(encoding="utf-8")))
+    assert {row["image"][:2] for row in rows if row["data"] == "other"} == {"'="}
+    clean = [row for row in rows if row["shift"] == "clean"]
+    assert all(row["image"][0] == row["label"] for row in clean)
+
+    threshold = json.loads((tmp_path / "audit/threshold.json").read_text())
+    refused = [float(row["total"]) > threshold["refuse_above"] * (1 + 1e-9) for row in clean]
+    assert (sum(refused[:60]), sum(refused[60:]) / 60) == (5, pytest.approx(threshold["refused"]))
+    assert (tmp_path / "audit/setup-check.png").exists()
+
+
+def test_the_id_does_not_depend_on_where_files_lie(run, command, project, tmp_path):
+    assert run(*command, "--images", 10)[0] == 0
+    shutil.copytree(project / "val", tmp_path / "moved")
+    status, _, err = run(*command, "--images", 10, "--data", "moved")
+    assert (status, "will take" in err) == (0, False)
+
+
+def test_near_chance_stops_with_the_likely_causes(run, command, project, tmp_path):
+    status, _, err = run(*command, "--model", f"{project}/my_net.py:backwards")
+    assert status == 2
+    assert "0 -> 9 (0)" in err
+    assert "Likely causes: the labels were matched by name" in err
+    assert [path.name for path in (tmp_path / "audit").iterdir()] == ["setup-check.png"]
+    assert run(*command, "--model", f"{project}/my_net.py:backwards", "--skip-check", "--images", 4)[0] == 0
+
+
+def test_without_labels_or_foreign_data_the_rest_still_runs(run, command, project, tmp_path):
+    assert run(*command, "--data", project / "other", "--model", f"{project}/my_net.py:named")[0] == 0
+    verdicts = open_study(tmp_path / "audit").rows("verdicts", measure="variance")
+    assert [row["hypothesis"] for row in verdicts if row["verdict"] != "undecided"] == ["H3", "H4"]
+    assert "<b>zero" not in (tmp_path / "audit/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("my_net.py:missing", "no function named"),
+        ("gone.py:build", "does not exist"),
+        ("my_net.py:Scaled", "[images, two"),
+    ],
+)
+def test_a_bad_model_gets_one_line(run, command, project, model, message):
+    status, _, err = run(*command, "--model", project / model)
+    assert (status, len(err.splitlines())) == (2, 1)
+    assert message in err
+
+
+def test_any_size_channel_count_and_number_of_classes(tmp_path):
+    generator = torch.Generator().manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Conv2d(5, 1000, (48, 64)), torch.nn.Flatten())
+    images = torch.rand(12, 5, 48, 64, generator=generator)
+    data = torch.utils.data.TensorDataset(images, module(images).argmax(1))
+    study = audit(
+        module,
+        data,
+        tmp_path,
+        foreign=[torch.utils.data.TensorDataset(images.sqrt())],
+        draws=2,
+        say=str,
+        shifts=["box", "jpeg", "blend", "blur"],
+        skip_check=True,
+    )
+    assert study.plan.levels["box"] == [0, 15, 20, 24, 28, 33, 38, 42, 46]
+    assert study.mean(Condition("fixed", "clean"), "accuracy", "variance")[0] > 0.5
+
+
+def test_training_takes_the_same_data_and_keeps_it_out_of_studies(run, project, own_folders):
+    status, _, err = run("train", "--data", project / "val", "--method", "dropout")
+    assert (status, "broken.png" in err) == (0, True)
+    model = load_model("my-val-dropout")
+    assert (model.classes, model.input_shape) == (tuple("0123456789"), (1, 32, 32))
+    assert run("study", "--model", model.name, "--data", project / "val", "--out", "audit", "--quick")[0] == 0
+    plan = open_study(own_folders / "audit").plan
+    assert (plan.images, sum("saw it in training" in why for _, why in plan.skipped["own"])) == (15, 135)
+
+
+def test_the_decision_against_scikit_learn():
+    generator = torch.Generator().manual_seed(0)
+    right = (torch.arange(200) % 4 > 0).double()
+    noise = torch.rand(3, 200, generator=generator).double()
+    columns = {"aleatoric": 1 - right + noise[0], "epistemic": noise[1], "total": 0.4 * (1 - right) + noise[2]}
+    record = {f"variance_{name}": each for name, each in columns.items()} | {
+        "softmax": columns["total"],
+        "accuracy": right,
+    }
+    decision = decide(record, [], "variance", 0)
+    rows = decision["catches"]["mistakes"]
+    assert [rows[part]["verdict"] for part in columns] == ["better", "worse", "no clear gain"]
+    assert rows["total"]["auroc"] == pytest.approx(roc_auc_score(1 - right, columns["total"]))
+    assert [each.split(",")[0] for each in sentences(decision)] == [
+        "Mistakes: yes",
+        "Foreign images: undecided. No foreign data was given.",
+    ]
+
+
+@pytest.fixture
+def example(monkeypatch):
+    """The examples import the installed name."""
+    monkeypatch.setitem(sys.modules, "doubtscope", type(sys)("doubtscope"))
+    monkeypatch.setitem(sys.modules, "doubtscope.core", core)
+    return lambda name: ROOT / "docs/examples" / name
+
+
+def test_the_bayesian_torch_example(run, example, project):
+    status, _, err = run(
+        "study",
+        "--model",
+        f"{example('bayesian_digits.py')}:build",
+        "--data",
+        "mnist-sample",
+        "--out",
+        "audit",
+        "--quick",
+    )
+    assert (status, "samples by itself" in err) == (0, True)
+
+
+def test_the_resnet_example(example, tmp_path):
+    from PIL import Image
+    from sklearn.datasets import load_sample_image
+
+    try:
+        model = runpy.run_path(str(example("resnet18.py")))["build"]()
+    except Exception as error:
+        if not type(error).__module__.startswith(("huggingface_hub", "http")):
+            raise
+        pytest.skip("ResNet-18 cannot be downloaded")
+    (tmp_path / "val/daisy").mkdir(parents=True)
+    flower = Image.fromarray(load_sample_image("flower.jpg"))
+    for angle in (0, 90, 180):
+        flower.rotate(angle).save(tmp_path / f"val/daisy/{angle}.jpg")
+    said = []
+    study = audit(model, tmp_path / "val", tmp_path / "audit", quick=True, draws=2, shifts=["box"], say=said.append)
+    assert "  daisy -> 985 (daisy)" in said
+    assert study.plan.levels["box"][-1] == 217
+    assert study.mean(Condition("fixed", "box", 217), "total", "variance") > study.mean(
+        Condition("fixed", "clean"), "total", "variance"
+    )
+    assert core.explain(model, core.load_image(tmp_path / "val/daisy/0.jpg", model), 2).evidence.shape == (10, 224, 224)
