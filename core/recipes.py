@@ -100,7 +100,7 @@ _CHANGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     ),
     "attention": ({"alpha": 0.2, "second_share": 0.1, "second_rate": 0.001},) * 2,
     "shift-aware": (
-        {"epochs": 50, "noisy": 0.5, "outliers": 1.0, "decay": 0.02},
+        {"noisy": 0.5, "outliers": 1.0, "decay": 0.02},
         {"epochs": 50, "members": 2, "noisy": 0.25, "outliers": 0.25, "decay": 0.03},
     ),
 }

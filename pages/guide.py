@@ -1,6 +1,7 @@
 """The two uncertainties in five minutes. Every example is computed live, and opens on Explore."""
 
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
@@ -12,7 +13,8 @@ from pages.widgets.state import View, open_view
 from pages.widgets.worker import compute
 
 AWARE, USUAL = View(model="mnist-shift-aware"), View(model="mnist-thesis")
-SHIRT = {"data": "fashion-mnist-sample", "image": 1}
+SHIRT: dict[str, Any] = {"data": "fashion-mnist-sample", "image": 0}
+DROWNED: dict[str, Any] = {"image": 7, "gaussian": 1.0, "poisson": 1.0}
 STEPS: list[tuple[str, str, dict[str, View]]] = [
     (
         "Ask many networks, not one",
@@ -25,25 +27,25 @@ STEPS: list[tuple[str, str, dict[str, View]]] = [
         "Aleatoric: the picture does not say",
         "Hide enough of a digit and no amount of training could tell which it was. Every draw hesitates, and they "
         "all hesitate alike. That doubt is **aleatoric**. A better picture would help; more data would not.",
-        {"Mostly hidden": replace(AWARE, box=22, left=6, top=8), "Drowned in noise": replace(AWARE, gaussian=1.0)},
+        {"Mostly hidden": replace(AWARE, box=22, left=6, top=8), "Drowned in noise": replace(AWARE, **DROWNED)},
     ),
     (
         "Epistemic: the model does not know",
         "Show a digit model a piece of clothing. The picture is perfectly clear, but training never settled what to "
         "do with it, so the draws disagree. That doubt is **epistemic**. More training data would help.",
-        {"Not a digit": replace(AWARE, **SHIRT)},  # type: ignore[arg-type]
+        {"Not a digit": replace(AWARE, **SHIRT)},
     ),
     (
         "The catch: most models mix them up",
         "The last two steps used a model that was trained to keep them apart. An ordinary Bayesian network, like the "
         "thesis's here, answers noise and clothing with much the same mixture. Its split cannot tell you what to do.",
-        {"Drowned in noise": replace(USUAL, gaussian=1.0), "Not a digit": replace(USUAL, **SHIRT)},  # type: ignore[arg-type]
+        {"Drowned in noise": replace(USUAL, **DROWNED), "Not a digit": replace(USUAL, **SHIRT)},
     ),
     (
         "Where the doubt comes from",
         "A heatmap blames some pixels for the doubt. Do not take its word: **What if** blurs those pixels, and shows "
         "whether the doubt goes.",
-        {"A noisy digit": View(gaussian=0.6, panel="what-if")},
+        {"Noisy and masked": View(gaussian=0.3, box=11, left=15, top=4, panel="what-if")},
     ),
 ]
 
@@ -52,7 +54,7 @@ if __name__ == "__main__":
     with page("Guide"), st.container(horizontal_alignment="center"), st.container(width=1000):
         st.title("Two kinds of doubt, in five minutes", anchor=False)
         for number, (title, text, examples) in enumerate(STEPS, start=1):
-            words, cards = st.columns([5, 6], gap="large")
+            words, cards = st.container(key=f"step-{number}").columns([5, 6], gap="large")
             words.markdown(f"#### {number}. {title}\n\n{text}")
             for caption, shown in examples.items():
                 image = dataset_named(shown.data).take([shown.image]).images[0]
@@ -64,4 +66,5 @@ if __name__ == "__main__":
         st.markdown(
             "#### 6. Test it on a thousand images\n\nOne image is an anecdote. Seven hypotheses make it a test."
         )
-        st.page_link("pages/hypotheses.py", label="See which models pass", icon=":material/arrow_forward:")
+        if st.button("See which models pass", icon=":material/arrow_forward:", type="primary"):
+            st.switch_page("pages/hypotheses.py")

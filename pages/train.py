@@ -1,0 +1,24 @@
+"""Train a model of your own, and see what the settings do."""
+
+import streamlit as st
+
+from pages.widgets import trainer
+from pages.widgets.library import is_classroom
+from pages.widgets.shared import page
+
+TABS = {"Your models": trainer.own_models, "Three lessons": trainer.lessons}
+
+# A spawned worker imports the script that was running when it started.
+if __name__ == "__main__":
+    with page("Train"):
+        if is_classroom():
+            st.info("Training is off in a classroom. These three lessons were trained beforehand.")
+            trainer.lessons()
+            st.stop()
+        with st.sidebar:
+            trainer.form()
+        tabs = st.tabs(list(TABS), key="train_tab", on_change="rerun", bind="query-params")
+        for tab, draw in zip(tabs, TABS.values(), strict=True):
+            if tab.open:
+                with tab:
+                    draw()

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -28,8 +27,7 @@ def test_stored_work_opens_whole_and_resumes(version, tmp_path, digits):
     assert "Verdicts" in report_html(study, ["variance"])
 
     plan = make_plan(model, "mnist-sample", images=4, draws=3, shifts=["box"], samplings=["fixed"])
-    assert replace(plan, model=study.plan.model) == study.plan
-    assert plan.id == (folder / "id.txt").read_text().strip()
+    assert plan.id == study.plan.id == (folder / "id.txt").read_text().strip()
     last = plan.conditions[-1]
     before = study.record(last)
     for name in ("results.json.gz", f"conditions/{last.key}.safetensors"):

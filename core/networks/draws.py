@@ -140,7 +140,9 @@ class Perturbation(Sampling):
     def _sizes(self) -> dict[str, Tensor]:
         """Unit by unit: one size for a whole layer would swamp its small filters, which batch norm then amplifies."""
         weights = {name: weight for name, weight in self.modules[0].named_parameters() if weight.ndim > 1}
-        return {name: each.square().mean(list(range(1, each.ndim)), keepdim=True).sqrt() for name, each in weights.items()}
+        return {
+            name: each.square().mean(list(range(1, each.ndim)), keepdim=True).sqrt() for name, each in weights.items()
+        }
 
     def _weights(self, draw: Draw) -> dict[str, Tensor]:
         """Biases and normalisation layers are left alone. One seed's fixed draws are kept, as far as they fit."""

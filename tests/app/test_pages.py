@@ -10,6 +10,7 @@ from streamlit.testing.v1 import AppTest
 from core import decompose, shift
 from core.figures.style import number
 from core.folders import ROOT
+from core.recipes import SHIPPED_METHODS
 from pages.widgets.state import DEFAULTS, EXAMPLES, to_query
 
 
@@ -113,7 +114,8 @@ WORDS = [
     "jpeg",
     "False",
 ]
-WORDS += ["cifar10", "cifar10-sample", "cifar10-thesis", "epsilon", "white"]
+WORDS += ["cifar10", "cifar10-sample", "cifar10-thesis", "epsilon", "white", "mnist-point", "mnist-closed-form"]
+WORDS += ["ua-backprop", "occlusion", "what-if", "maps", "scores", "entropy", "blur", "own"]
 
 
 @settings(max_examples=25)
@@ -139,3 +141,76 @@ def test_as_in_the_thesis():
     figures = [found[1] for each in app.markdown if (found := re.match(r"#+ Figure (\S+)\. ", each.value))]
     assert figures == ["4.2", "4.4", "5.1", "5.2", "5.3", "5.4", "5.6", "5.8", "5.9", "A.1", "A.2", "A.3"]
     assert sum("The thesis:" in each.proto.body for each in app.get("html")) == 11
+
+
+@pytest.mark.parametrize("method", SHIPPED_METHODS)
+def test_every_posterior_opens_on_explore(method):
+    app = opened(model=f"mnist-{method}", panel="what-if", gaussian="0.1")
+    assert shown(app, "label") == "3"
+    assert (shown(app, "epistemic") == "not estimable") == (method == "point")
+    assert ("draws no weights" in component(app, "panels")) == (method == "closed-form")
+    assert app.segmented_control("sampling").disabled == (method in ("point", "ensemble", "sgmcmc", "shift-aware"))
+
+
+def test_one_click_leads_to_the_shift_aware_model_and_a_slider_leaves_a_trail():
+    app = click(opened(data="fashion-mnist-sample", image="1"), "Try the shift-aware model")
+    assert (app.selectbox("model").value, shown(app, "reading")) == ("mnist-shift-aware", "unfamiliar")
+    for sigma in (0.5, 1.0):
+        checked(app.run().slider("gaussian").set_value(sigma).run())
+    assert len(set(re.search(r'class="trail" d="M(.*?)"', component(app, "panels"))[1].split("L"))) == 3
+
+
+def test_all_maps_stand_beside_the_baselines_and_a_refusal_names_its_reason():
+    panels = component(opened(panel="maps", gaussian="0.6"), "panels")
+    assert re.findall(r'data-method="(.*?)"', panels)[5:8] == ["gradient", "random", "brightness"]
+    assert "sum over classes" in component(opened(method="ua-backprop", measure="thesis"), "panels")
+
+
+def test_regrads_parts_switch_on_explore(model, digits):
+    from core import epistemic_score
+
+    app = opened(panel="scores", regrad_copies="False")
+    assert shown(app, "regrad") == number(float(epistemic_score(model, digits[3], parts=["classes", "layers"])))
+
+
+def test_compare_gives_each_models_own_numbers(digits):
+    from core import load_model
+
+    app = opened("pages/compare.py", models="mnist-laplace,mnist-point,cifar10-point", poisson="0.3")
+    assert re.findall(r'data-model="(.*?)"', component(app, "panels")) == ["mnist-laplace", "mnist-point"]
+    expected = decompose(load_model("mnist-laplace").predict(shift(digits[3], "poisson", 0.3))).aleatoric
+    assert shown(app, "aleatoric") == number(float(expected))
+
+
+def test_the_leaderboard_ranks_every_method_and_carries_the_caveat():
+    app = opened("pages/compare.py", tab="Leaderboard")
+    board = next(each.proto.body for each in app.get("html") if 'class="numbers leaderboard"' in each.proto.body)
+    names = re.findall(r"<th>mnist-([a-z-]+)", board)
+    assert (names[0], sorted(names)) == ("shift-aware", sorted(SHIPPED_METHODS))
+    assert "trained in, not inferred" in board
+    assert "Pick" in app.markdown[0].value
+
+
+def test_the_guides_examples_show_what_its_words_say():
+    cards = [json.loads(each.proto.json)["html"] for each in opened("pages/guide.py").get("bidi_component")]
+    readings = [re.search(r'data-value="reading">(.*?)<', card)[1] for card in cards]
+    assert readings[:4] == ["sure", "ambiguous", "ambiguous", "unfamiliar"]
+    assert readings[4] == readings[5] != "sure"
+
+
+def test_the_lessons_show_epistemic_falling_with_data():
+    from core.figures.training import lesson_results
+
+    app = opened("pages/train.py", train_tab="Three lessons")
+    assert len(app.get("plotly_chart")) == 3
+    values = [run["epistemic"] for run in lesson_results()["images"]]
+    assert values == sorted(values, reverse=True)
+
+
+def test_a_bad_training_setting_is_named_and_nothing_starts():
+    from core import runs
+
+    app = opened("pages/train.py")
+    app.number_input("train epochs").set_value(0)
+    assert "epochs" in click(app, "Train").toast[0].value
+    assert not runs.runs

@@ -20,7 +20,7 @@ def test_help_does_not_import_torch():
 def test_predict_gives_the_librarys_numbers(run, model):
     status, out, _ = run("predict", SIX, "--json", "--measure", "entropy", "--device", "cpu")
     line, probs = json.loads(out), model.predict(load_image(SIX, model))
-    assert (status, list(line)) == (0, ["file", "label", "probabilities", "aleatoric", "epistemic", "total"])
+    assert (status, list(line)) == (0, ["file", "label", "probabilities", "aleatoric", "epistemic", "total", "reading"])
     assert (line["label"], line["probabilities"]) == ("6", probs.mean(0)[0].tolist())
     assert line["epistemic"] == float(decompose(probs, "entropy").epistemic)
 

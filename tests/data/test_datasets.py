@@ -31,5 +31,5 @@ def test_a_missing_set_says_how_to_get_it():
 def test_a_damaged_set_says_how_to_mend_it(small_mnist, own_folders, keep):
     path = own_folders / "data/mnist.npz"
     path.write_bytes(path.read_bytes()[:keep])
-    with pytest.raises(DoubtscopeError, match="--force"):
+    with pytest.raises(DoubtscopeError, match="doubtscope download mnist"):
         load_dataset("mnist")

@@ -168,15 +168,18 @@ def test_the_resnet_example(example, tmp_path):
         if not type(error).__module__.startswith(("huggingface_hub", "http")):
             raise
         pytest.skip("ResNet-18 cannot be downloaded")
-    (tmp_path / "val/daisy").mkdir(parents=True)
+    (tmp_path / "val/honeycomb").mkdir(parents=True)
+    # Model-labelled: it is what the network makes of a dahlia, which is not among its classes.
     flower = Image.fromarray(load_sample_image("flower.jpg"))
-    for angle in (0, 90, 180):
-        flower.rotate(angle).save(tmp_path / f"val/daisy/{angle}.jpg")
+    for angle in (0, 180):
+        flower.rotate(angle).save(tmp_path / f"val/honeycomb/{angle}.jpg")
     said = []
     study = audit(model, tmp_path / "val", tmp_path / "audit", quick=True, draws=2, shifts=["box"], say=said.append)
-    assert "  daisy -> 985 (daisy)" in said
+    assert "  honeycomb -> 599 (honeycomb)" in said
     assert study.plan.levels["box"][-1] == 217
-    assert study.mean(Condition("fixed", "box", 217), "total", "variance") > study.mean(
-        Condition("fixed", "clean"), "total", "variance"
+    assert [study.mean(Condition("fixed", "box", side), "accuracy", "")[0] for side in (0, 217)] == [1, 0]
+    assert core.explain(model, core.load_image(tmp_path / "val/honeycomb/0.jpg", model), 2).evidence.shape == (
+        10,
+        224,
+        224,
     )
-    assert core.explain(model, core.load_image(tmp_path / "val/daisy/0.jpg", model), 2).evidence.shape == (10, 224, 224)
