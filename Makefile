@@ -18,6 +18,8 @@ check: $(VENV)/.dev
 benchmark: $(VENV)/.browser
 	$(BIN)/python -m benchmarks.library
 	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.wide features
+	$(BIN)/python -m benchmarks.classroom
 
 $(VENV)/.app: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Doubtscope needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -37,16 +37,16 @@ def against_peers(model: BayesianLeNet, images: torch.Tensor) -> float:
     fixed = seconds(lambda: model.predict(images))
     header("Work", "Peer", "Doubtscope", "Faster by")
     for work, theirs, ours, target in (
-        ("One image", single, seconds(lambda: model.predict(one)), 30),
+        ("One image", single, seconds(lambda: model.predict(one)), 50),
         ("One image, a new seed each time", single, seconds(lambda: model.predict(one, seed=next(seeds))), None),
-        ("1,000 images, fixed", batched, fixed, 3.5),
+        ("1,000 images, fixed", batched, fixed, 5),
         (
             "1,000 images, own draws for each",
             own * 1000 / PART,
             seconds(lambda: model.predict(images, sampling="random")),
-            35,
+            50,
         ),
-        ("LRP, 15 draws × 10 classes", lrp, seconds(lambda: explain(model, one)), 15),
+        ("LRP, 15 draws × 10 classes", lrp, seconds(lambda: explain(model, one)), 30),
     ):
         row(work, ms(theirs), ms(ours), ratio(theirs / ours, target) if target else f"{theirs / ours:.1f}×")
     return fixed
@@ -62,15 +62,7 @@ def against_matmul(model: BayesianLeNet, fixed: float) -> None:
         blocked = square.to_mkldnn()
         products.append(lambda: torch.nn.functional.linear(blocked, blocked))
     peak = 2 * side**3 / min(map(seconds, products))
-    print(f"\nFixed sampling: {flops / fixed / 1e9:,.0f} GFLOP/s, of {peak / 1e9:,.0f} for a float32 matrix product.")
-
-
-def other_sizes(model: BayesianLeNet, images: torch.Tensor) -> None:
-    header("Images", "Draws", "Fixed", "Random", "LRP of one")
-    for size, draws in ((1, 2), (1, 500), (37, 100), (10_000, 15)):
-        batch = images.repeat(10, 1, 1, 1)[:size]
-        times = [seconds(partial(model.predict, batch, draws, sampling), 0.3) for sampling in ("fixed", "random")]
-        row(f"{size:,}", draws, *map(ms, times), ms(seconds(partial(explain, model, batch[0], draws), 0.3)))
+    print(f"\nFixed sampling: {flops / fixed / 1e9:,.0f} GFLOP/s, {flops / fixed / peak:.0%} of a matrix product's.")
 
 
 def main(name: str = "mnist-variational", device: str = "auto") -> None:
@@ -78,7 +70,6 @@ def main(name: str = "mnist-variational", device: str = "auto") -> None:
     images = match_channels(load_dataset("mnist-sample").images, model.input_shape[0]).to(model.device)
     print(f"{name} on {device_name(model.device)}, torch {torch.__version__}, {torch.get_num_threads()} threads")
     against_matmul(model, against_peers(model, images))
-    other_sizes(model, images)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,12 @@ The clock runs in the browser, from the release of the slider to the first frame
 heatmaps are decoded. Every step is computed afresh.
 """
 
+import math
 import shutil
 import statistics
 import time
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,14 +19,24 @@ from core.folders import ROOT
 
 from .browser import chromium, streamlit
 from .timing import header, ms, row
+from .wide import large_photo
 
 EMPTY_PAGE = """
 import streamlit as st
 import torch
 
-st.html(f'<p data-value="total">{st.slider("Gaussian noise", 0.0, 1.0, step=0.05)}</p>')
+st.html(f'<p data-value="aleatoric">{st.slider("Gaussian noise", 0.0, 1.0, step=0.05)}</p>')
 """
-VALUE = "[data-value=total]"
+VALUE = "[data-value=aleatoric]"
+COUNT = """(value) => {
+  let last
+  window.changes = -1
+  new MutationObserver(() => {
+    const text = document.querySelector(value).textContent
+    window.changes += text !== last
+    last = text
+  }).observe(document.body, { subtree: true, childList: true })
+}"""
 WATCH = """(value) => {
   const text = () => document.querySelector(value)?.textContent
   const before = text()
@@ -33,7 +46,7 @@ WATCH = """(value) => {
     const observer = new MutationObserver(async () => {
       if (text() === before) return
       observer.disconnect()
-      await Promise.all([...document.querySelectorAll(".map img")].map((image) => image.decode()))
+      await Promise.all([...document.querySelectorAll("[data-map] img")].map((image) => image.decode()))
       requestAnimationFrame(() => done(performance.now() - began))
     })
     observer.observe(document.body, { subtree: true, childList: true, characterData: true })
@@ -61,20 +74,54 @@ def step_seconds(page: Page) -> float:
     return statistics.median(times)
 
 
-def measure(browser: Browser, script: Path, *queries: str) -> list[float]:
-    """The time from the server's start to the first result, and then a step's under each query."""
+def drag_rate(page: Page) -> float:
+    """New numbers a second, while the box is dragged to and fro."""
+    stage = page.locator(".stage").bounding_box()
+    assert stage
+    page.evaluate(COUNT, VALUE)
+    x, y, began = stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2, time.perf_counter()
+    page.mouse.move(x, y)
+    page.mouse.down()
+    while (spent := time.perf_counter() - began) < 4:
+        page.mouse.move(x + 60 * math.sin(3 * spent), y + 60 * math.cos(4 * spent))
+        page.wait_for_timeout(10)
+    page.mouse.up()
+    return page.evaluate("window.changes") / spent
+
+
+def upload_seconds(page: Page) -> float:
+    page.get_by_role("radio", name="Upload").click()
+    chooser, file = page.locator("input[type=file]"), large_photo()
+    chooser.wait_for(state="attached")
     began = time.perf_counter()
-    times: list[float] = []
-    with streamlit(script) as url:
-        for query in queries:
-            page = browser.new_page(viewport={"width": 1440, "height": 900})
-            page.goto(url + query)
-            page.wait_for_selector(VALUE, timeout=60_000)
-            times += [] if times else [time.perf_counter() - began]
-            page.wait_for_timeout(1000)
-            times.append(step_seconds(page))
+    chooser.set_input_files({"name": "large.jpg", "mimeType": "image/jpeg", "buffer": file})
+    page.get_by_text("Your upload").wait_for()
+    return time.perf_counter() - began
+
+
+def visit(browser: Browser, url: str) -> Page:
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.goto(url)
+    page.wait_for_selector(VALUE, timeout=60_000)
+    return page
+
+
+def start_seconds(browser: Browser, script: Path) -> float:
+    """From the server's start to the first result: the median of three."""
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        with streamlit(script) as url:
+            page = visit(browser, url)
+            times.append(time.perf_counter() - began)
             page.close()
-    return times
+    return statistics.median(times)
+
+
+def on_page(browser: Browser, url: str, measure: Callable[[Page], float]) -> float:
+    with closing(visit(browser, url)) as page:
+        page.wait_for_timeout(1000)
+        return measure(page)
 
 
 def main() -> None:
@@ -82,18 +129,26 @@ def main() -> None:
         "Explore as it opens": "",
         "Random sampling": "?sampling=random",
         "CIFAR-10 model": "?model=cifar10-variational&data=cifar10-sample",
+        "Shift-aware model": "?model=mnist-shift-aware",
         "100 draws": "?draws=100",
+        "All maps open": "?panel=maps",
+        "Compare, five models": "/compare",
     }
     with chromium() as browser, TemporaryDirectory() as folder:
         shutil.copytree(ROOT / ".streamlit", Path(folder, ".streamlit"))
         (empty := Path(folder, "empty.py")).write_text(EMPTY_PAGE)
-        empty_start, baseline = measure(browser, empty, "")
-        start, *steps = measure(browser, ROOT / "app.py", *cases.values())
-    header("Page", "Slider step", "Against the empty page (target 3× at T = 15)")
-    row("Empty", ms(baseline), "")
-    for name, duration in zip(cases, steps, strict=True):
-        row(name, ms(duration), f"{duration / baseline:.1f}×")
-    print(f"\nServer start to first result: {start:.1f} s, against {empty_start:.1f} s for the empty page.")
+        with streamlit(empty) as url:
+            baseline = on_page(browser, url, step_seconds)
+        header("Page", "Slider step", "Against the empty page (target 2× as it opens)")
+        row("Empty", ms(baseline), "")
+        with streamlit(ROOT / "app.py") as url:
+            for name, query in cases.items():
+                row(name, ms(step := on_page(browser, url + query, step_seconds)), f"{step / baseline:.1f}×")
+            rate = on_page(browser, f"{url}?box=12&left=10&top=10&gaussian=0.3", drag_rate)
+            print(f"\nDragging the box: {rate:.1f} updates a second (target 8).")
+            print(f"A 48-megapixel upload to its result: {ms(on_page(browser, url, upload_seconds))}.")
+        bare, ours = (start_seconds(browser, script) for script in (empty, ROOT / "app.py"))
+    print(f"Server start to first result: {ours:.1f} s against {bare:.1f} s, {ours / bare:.2f}× (target 1.5×).")
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ from collections.abc import Callable
 import torch
 
 
-def seconds(work: Callable[[], object], budget: float = 1.5) -> float:
-    """The median of at least three runs, after one to warm up."""
+def seconds(work: Callable[[], object], budget: float = 1.5, runs: int = 4) -> float:
+    """The median of at least `runs` runs, less the first, which warms up."""
     times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < budget:
+    while len(times) < runs or sum(times[1:]) < budget:
         began = time.perf_counter()
         work()
         if torch.cuda.is_initialized():

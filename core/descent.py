@@ -103,7 +103,8 @@ def descend(
     size = task.batch_size
     if task.device.type == "cuda":  # So small a network waits on kernel launches unless they are replayed as a graph.
         copies = [parameter.detach().requires_grad_() for parameter in parameters]
-        with warnings.catch_warnings():  # The capture warms up on another stream, and then warns about that.
+        with torch.cuda.device(task.device), warnings.catch_warnings():
+            # The capture warms up on another stream, and then warns about that.
             warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
             example = (torch.arange(size).to(task.device), task.jitter(size), *copies, *randomness())
             step = torch.cuda.make_graphed_callables(step, example)

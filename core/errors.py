@@ -16,13 +16,25 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_range(what: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
-    if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
+    if not (isinstance(value, Integral if whole else Real) and low <= value <= high):  # type: ignore[operator]
         kind = "a whole number" if whole else "a number"
         raise DoubtscopeError(f"{what} must be {kind} from {low:,} to {high:,}, not {value!r}.")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """By name, so that this module need not import torch."""
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+
+
+def is_for_the_user(error: BaseException) -> bool:
+    """Anything else is a bug. An installed package and a checkout each have their own DoubtscopeError."""
+    return isinstance(error, OSError) or type(error).__name__ == DoubtscopeError.__name__ or is_out_of_memory(error)
+
+
 def explained(error: BaseException) -> str:
     """One line for a user. The system's errors get their remedy."""
+    if is_out_of_memory(error):
+        return "There is not enough memory. Use fewer draws or images, or another device."
     if not (isinstance(error, OSError) and error.strerror):
         return str(error)
     where = re.sub(r"[/\\](\.unfinished-|tmp\w+$).*", "", str(error.filename or ""))

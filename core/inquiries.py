@@ -1,6 +1,7 @@
 """Further questions about an examined image: what if it were blurred, which map is true, and how odd is it."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from torch import Tensor
 
 from .attribution.blur import SHARE, blur_blamed
 from .attribution.faithfulness import BASELINES, blur_test, simple_baselines
-from .attribution.maps import METHODS, obstacle, uncertainty_maps
+from .attribution.maps import METHODS, uncertainty_maps
 from .clouds import pictures
+from .errors import DoubtscopeError
 from .examine import Prediction, Result, predict_one
 from .model import AnyModel
-from .scores import SCORES, epistemic_score
+from .scores import epistemic_score, supported_scores
 
 
 def _estimable(result: Result) -> list[str]:
@@ -38,11 +40,11 @@ def side_by_side(result: Result, methods: Iterable[str] = METHODS) -> dict[str, 
     """For each part: those maps that the model and the measure support, and then the baselines."""
     model, image, now = result.model, result.image, result.settings
     names = [*(name for name in methods if name not in BASELINES), "gradient"]
-    maps = {
-        name: uncertainty_maps(model, image, now.draws, now.seed, name, now.measure, now.rule).cpu()
-        for name in names
-        if not obstacle(model, name, now.measure)
-    } | {name: each.expand(2, -1, -1) for name, each in simple_baselines(image, now.seed).items()}
+    maps = {}
+    for name in names:
+        with suppress(DoubtscopeError):
+            maps[name] = uncertainty_maps(model, image, now.draws, now.seed, name, now.measure, now.rule).cpu()
+    maps |= {name: each.expand(2, -1, -1) for name, each in simple_baselines(image, now.seed).items()}
     tested = {}
     for place, part in enumerate(_estimable(result)):
         stack = torch.stack([each[place] for each in maps.values()])
@@ -54,7 +56,7 @@ def side_by_side(result: Result, methods: Iterable[str] = METHODS) -> dict[str, 
 def ranked_scores(result: Result, parts: Collection[str]) -> dict[str, tuple[float, int | None]]:
     """Each epistemic score, and the percentage of clean images that it is above, where some are at hand."""
     ranked = {}
-    for name in SCORES:
+    for name in supported_scores(result.model):
         value = epistemic_score(result.model, result.image, name, result.settings.seed, parts=parts)
         clean = _clean_scores(result.model, name, tuple(parts) if name == "regrad" else ())
         ranked[name] = float(value), None if clean is None else int(100 * (clean < value).double().mean())

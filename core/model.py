@@ -54,7 +54,7 @@ class Model(Hashable, Protocol):
     ) -> Tensor: ...
 
     def plain(self, images: Tensor) -> Tensor:
-        """Probabilities [N,K] of one network without any draw: the baseline that uncertainty must beat."""
+        """Probabilities [N,K] without draws, or else their mean: the baseline that uncertainty must beat."""
 
 
 class AnyModel(Model, Protocol):
@@ -62,6 +62,13 @@ class AnyModel(Model, Protocol):
 
     @property
     def why_no_maps(self) -> str | None: ...
+
+    @property
+    def why_not_fixed(self) -> str | None: ...
+
+    @property
+    def recognised(self) -> str | None:
+        """What a user's network was taken for."""
 
     def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
         """[T,N,K] under the fixed draws, with gradients."""
@@ -80,6 +87,7 @@ class BayesianLeNet:
     pixel_std: Tensor = field(repr=False)  # [C,1,1]
     card: Mapping[str, Any] = field(default_factory=dict, repr=False)  # See docs/files.md.
     memory_budget: int | None = None  # Bytes for one chunk; None suits the device.
+    recognised = why_not_fixed = None
 
     @property
     def input_shape(self) -> Shape:
@@ -142,10 +150,14 @@ class BayesianLeNet:
 
     @torch.no_grad()
     def plain(self, images: Tensor) -> Tensor:
-        """The mean network's probabilities [N,K], or the first member's."""
-        return replace(self, posterior=Members(self.posterior.architecture, self.posterior.mean[None])).predict(images)[
-            0
-        ]
+        """The mean network's, or the first member's. One that was taught to disagree is no baseline alone."""
+        if self.card.get("recipe", {}).get("outliers"):
+            return self.predict(images).mean(0)
+        return self._mean_network.predict(images)[0]
+
+    @cached_property
+    def _mean_network(self) -> "BayesianLeNet":
+        return replace(self, posterior=Members(self.posterior.architecture, self.posterior.mean[None]))
 
     def on(self, device: torch.device) -> "BayesianLeNet":
         tensors = {name: tensor.to(device) for name, tensor in tensors_of(self.posterior).items()}
@@ -182,9 +194,16 @@ class BayesianLeNet:
         return parts
 
 
-@lru_cache(maxsize=16, typed=True)
-def _fixed_draws(posterior: Posterior, draws: int, seed: int) -> lenet.Weights:
+def _draw(posterior: Posterior, draws: int, seed: int) -> lenet.Weights:
     return posterior.draw(draws, stream(seed, "fixed draws"))
+
+
+_few_draws, _many_draws = lru_cache(48, typed=True)(_draw), lru_cache(2, typed=True)(_draw)
+
+
+def _fixed_draws(posterior: Posterior, draws: int, seed: int) -> lenet.Weights:
+    """Cached. A draw takes 250 KB, so only two large sets are kept."""
+    return (_few_draws if draws <= 15 else _many_draws)(posterior, draws, seed)
 
 
 def draws_given(model: Model, draws: int) -> int:

@@ -30,7 +30,7 @@ class Thresholds(NamedTuple):
 
     @property
     def statement(self) -> str:
-        rate = f"False alarms: {self.false_alarms:.0%} of clean validation images do not read as sure"
+        rate = f"False alarms: {self.false_alarms:.0%} of clean held-out images do not read as sure"
         if self.epistemic is None:
             return f"{rate}. One network cannot tell unfamiliar from ambiguous."
         return f"{rate}, and at most {100 - PERCENTILE}% read as unfamiliar."

@@ -15,6 +15,7 @@ from .devices import full_precision
 from .errors import DoubtscopeError, check_choice
 from .jacobian import Jacobian
 from .model import AnyModel, BayesianLeNet
+from .networks.network import Network
 from .posteriors.attention import Attention
 from .posteriors.variational import Gaussian
 from .seeds import per_image, stream
@@ -52,8 +53,9 @@ def epistemic_score(
     check_choice("score", method, SCORES)
     for part in parts:
         check_choice("part of REGrad", part, REGRAD_PARTS)
-    if not isinstance(model, BayesianLeNet):
-        raise DoubtscopeError("These scores are worked out layer by layer for LeNet, and not for other networks.")
+    if isinstance(model, Network):
+        return _of_network(model, as_batch(images), method, seed, start)
+    assert isinstance(model, BayesianLeNet)
     if model.posterior.kind == Attention.kind:
         raise DoubtscopeError("An attention model predicts in two passes, so it is not one network to score.")
     images, parts = (
@@ -76,6 +78,24 @@ def epistemic_score(
             else:
                 scores.append(combine(*gradient_norms(copies, network), parts))
     return torch.cat(scores)
+
+
+def supported_scores(model: AnyModel) -> list[str]:
+    return [name for name in SCORES if name.endswith("perturbation") or not isinstance(model, Network)]
+
+
+def _of_network(network: Network, images: Tensor, method: str, seed: int, start: int) -> Tensor:
+    if method not in supported_scores(network):
+        raise DoubtscopeError(f"{SCORES[method]} is worked out for LeNet's layers. Choose a perturbation score.")
+    network = network.sized_for(images.shape[1:])
+    if network.behaviour.draws.method == "sampling":
+        raise DoubtscopeError(f"{network.name} samples by itself, so it is not one network to score.")
+    if method == "weight-perturbation":
+        moved = network.perturbed.predict(images, COPIES, seed=seed).transpose(0, 1)
+    else:
+        copies = (with_copies(image[None, None], seed, place)[0, 1:] for place, image in enumerate(images, start))
+        moved = torch.stack([network.plain(each) for each in copies])
+    return mean_kl(*(each.clamp_min(1e-38).log() for each in (moved, network.plain(images))))
 
 
 def with_copies(images: Tensor, seed: int, start: int, sigma: float = INPUT_SIGMA) -> Tensor:

@@ -121,8 +121,9 @@ def train(
     elif first := METHODS[recipe.method].builds_on:
         start = train(data, replace(recipe, method=first), device, on_epoch, test=False)
     training, validation, testing, seen = split(data, recipe)
-    if start and start.classes != training.classes:
-        raise DoubtscopeError(f"{start.name} was trained on other classes than {training.title} has.")
+    hashes = [*map(image_hash, (*training.images, *validation.images))] if name == OWN else []
+    if start and (start.classes, start.card.get("seen_hashes", [])) != (training.classes, hashes):
+        raise DoubtscopeError(f"{start.name} was trained on other images than {training.title} has.")
     images = training.images.to(target)
     pixel_std, pixel_mean = (moment[0] for moment in torch.std_mean(images, dim=(0, 2, 3), keepdim=True))
     # A network that is built on keeps its own scale. A constant channel has none.
@@ -154,7 +155,7 @@ def train(
     card = {
         "data": name,
         "seen": seen,
-        "seen_hashes": [*map(image_hash, (*training.images, *validation.images))] if name == OWN else [],
+        "seen_hashes": hashes,
         "recipe": asdict(recipe) | {"images": len(training)},
         "trained_on": device_name(target),
         "history": history,
@@ -166,7 +167,7 @@ def train(
 
 
 def _check_collapse(accuracies: list[float], chance: float) -> None:
-    if max(accuracies) > 5 * chance and accuracies[-1] < 1.5 * chance:
+    if max(accuracies) > min(5 * chance, (2 + chance) / 3) and accuracies[-1] < chance + 0.05:
         raise FloatingPointError(f"validation accuracy fell from {max(accuracies):.0%} to chance")
 
 

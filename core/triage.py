@@ -2,10 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from torch import Tensor
 
@@ -37,16 +37,28 @@ def list_uploads(uploads: Sequence[tuple[str, IO[bytes]]], limits: Limits) -> Li
         for inner, read in found.items():
             stem, _, suffix = inner.rpartition(".")
             files[f"{stem} ({len(files)}).{suffix}" if inner in files else inner] = read
-    check_limits("The upload", len(files), 0, limits)
+    check_limits("The upload", len(files), sum(file.seek(0, io.SEEK_END) for _, file in uploads), limits)
     unlabelled = list_files("The upload", files, labelled=False)
     return list_files("The upload", files) if all("/" in name for name in unlabelled.names) else unlabelled
 
 
-def triage(model: AnyModel, listing: Listing, settings: Settings) -> Iterator[tuple[Row, Tensor | None]]:
-    """A row and the prepared image for each picture in order, and then a row for each file that is none."""
+def known_labels(model: AnyModel, listing: Listing) -> dict[str, int]:
+    """The folders that name one of the model's classes. Others are shown, but not judged."""
     indices: dict[str, int] = {}
-    with suppress(DoubtscopeError):  # Folders that are not the model's classes are shown, but not judged.
-        indices = match_labels(listing.labels, model.classes, named=True).indices if listing.labels else {}
+    for label in set(listing.labels or ()):
+        with suppress(DoubtscopeError):
+            indices |= match_labels([label], model.classes, named=True).indices
+    return indices
+
+
+def triage(
+    model: AnyModel, listing: Listing, settings: Settings, run: Callable[..., Any]
+) -> Iterator[tuple[Row, Tensor | None]]:
+    """A row and the prepared image for each picture in order, and then a row for each file that is none.
+
+    `run(function, *arguments)` does the computing, but not the decoding, which may be slow.
+    """
+    indices = known_labels(model, listing)
     for place, name in enumerate(listing.names):
         label = listing.labels[place] if listing.labels else None
         try:
@@ -54,7 +66,7 @@ def triage(model: AnyModel, listing: Listing, settings: Settings) -> Iterator[tu
         except DoubtscopeError as error:
             yield Row(name, label, advice=f"unreadable: {error}"), None
             continue
-        found = predict_one(model, image, settings)
+        found = run(predict_one, model, image, settings)
         disputed = label in indices and indices[label or ""] != found.index
         advice = {
             "unfamiliar": "collect more like it",

@@ -71,7 +71,8 @@ def test_a_damaged_download_is_named_and_does_not_stop_explore(run, own_folders,
 
 def test_what_a_killed_writer_leaves_is_cleared_and_a_live_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr("core.folders._GRACE_SECONDS", 0)
-    code = "import sys, pathlib, core.folders as f\nwith f.staged(pathlib.Path(sys.argv[1])) as p: p.touch(); print(flush=True); input()"
+    code = "import sys, pathlib, core.folders as f\n"
+    code += "with f.staged(pathlib.Path(sys.argv[1])) as p: p.touch(); print(flush=True); input()"
     command = [sys.executable, "-c", code, tmp_path / "mnist.npz"]
 
     def write():

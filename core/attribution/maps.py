@@ -1,6 +1,6 @@
 """Evidence and uncertainty maps for one image."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from ..data.pixels import as_batch, match_channels
-from ..devices import full_precision
+from ..devices import full_precision, within_memory
 from ..errors import DoubtscopeError, check_choice
 from ..lenet import Layer, Weights
 from ..model import AnyModel, BayesianLeNet, draws_given
 from ..networks import relevance as zennit
-from ..networks.network import Network
+from ..networks.network import Network, one_line
 from ..uncertainty import BY_CLASS, MEASURES
 from . import gradients, ua_backprop
 from .lrp import RULES, relevance
@@ -27,6 +27,8 @@ METHODS = {
     "gradient": "Plain gradient",
 }
 BYTES_PER_MAP = 4 * 16_000  # Working memory for one class under one draw.
+
+Pair = tuple[Tensor, Tensor]
 
 _FROM_LOGITS: dict[str, Callable[[gradients.Logits, Tensor, str], Tensor]] = {
     "blur-gradient": gradients.blur_gradient,
@@ -52,9 +54,7 @@ def obstacle(model: AnyModel, method: str, measure: str) -> str | None:
     check_choice("measure", measure, MEASURES)
     if method == "ua-backprop" and measure not in BY_CLASS:
         return f"UA-Backprop needs a measure that is a sum over classes: {' or '.join(BY_CLASS)}."
-    if isinstance(model, Network):
-        if model.why_not_fixed:
-            return f"Heatmaps need fixed draws, and {model.name} has none: {model.why_not_fixed}."
+    if isinstance(model, Network) and not model.why_no_maps:
         if method == "ua-backprop":
             return "UA-Backprop is written for LeNet's layers. Choose another gradient map."
         return zennit.why_no_lrp(model) if method == "lrp" else None
@@ -72,6 +72,7 @@ def explain(
     rule: str = "composite",
 ) -> Maps:
     """Heatmaps of an image [C,32,32] under the draws that `predict` uses for fixed sampling."""
+    model = model.sized_for(as_batch(image).shape[1:]) if isinstance(model, Network) else model
     image = _checked(model, image, method, measure)
     evidence, classes = image.new_empty(0, *image.shape[1:]), torch.arange(0)
     if method == "lrp" or isinstance(model, BayesianLeNet):
@@ -94,7 +95,7 @@ def uncertainty_maps(
         if method == "ua-backprop" and isinstance(model, BayesianLeNet):
             standardised = model.standardise(image[None])
             spreads, probs = zip(
-                *(ua_backprop.spread(standardised, each) for each in _chunks(model, draws, seed)), strict=True
+                *_by_chunks(partial(ua_backprop.spread, standardised), model, draws, seed), strict=True
             )
             maps = ua_backprop.attribute(torch.stack(spreads).sum(0), torch.cat(probs), measure)[:, 0]
         else:
@@ -111,10 +112,17 @@ def _checked(model: AnyModel, image: Tensor, method: str, measure: str) -> Tenso
     return match_channels(batch[0].detach().to(model.device, torch.float32), model.input_shape[0])
 
 
-def _chunks(model: BayesianLeNet, draws: int, seed: int) -> Iterator[Weights]:
-    weights, step = model.weights(draws, seed), max(1, model.budget // (len(model.classes) * BYTES_PER_MAP))
-    for first in range(0, len(weights[0].bias), step):
-        yield tuple(Layer(weight[first : first + step], bias[first : first + step]) for weight, bias in weights)
+def _by_chunks(work: Callable[[Weights], Pair], model: BayesianLeNet, draws: int, seed: int) -> list[Pair]:
+    weights = model.weights(draws, seed)
+
+    def within(budget: int) -> list[Pair]:
+        step = max(1, budget // (len(model.classes) * BYTES_PER_MAP))
+        return [
+            work(tuple(Layer(weight[first : first + step], bias[first : first + step]) for weight, bias in weights))
+            for first in range(0, len(weights[0].bias), step)
+        ]
+
+    return within_memory(within, model.budget)
 
 
 @torch.no_grad()
@@ -123,12 +131,15 @@ def _lrp(model: AnyModel, image: Tensor, draws: int, seed: int, measure: str, ru
     check_choice("LRP rule", rule, RULES)
     with full_precision(model.device):
         if isinstance(model, Network):
-            maps, probs, classes = zennit.relevance(model, image, draws, seed, rule)
+            try:
+                maps, probs, classes = zennit.relevance(model, image, draws, seed, rule)
+            except (RuntimeError, TypeError, AttributeError) as error:
+                raise DoubtscopeError(f"Zennit cannot follow {model.name}. {one_line(error)}") from error
             return *summarise(maps, probs, measure), classes
         assert isinstance(model, BayesianLeNet)
         standardised = model.standardise(image[None])
         bounds = -model.pixel_mean / model.pixel_std, (1 - model.pixel_mean) / model.pixel_std
-        chunks = [relevance(standardised, chunk, rule, bounds) for chunk in _chunks(model, draws, seed)]
+        chunks = _by_chunks(lambda chunk: relevance(standardised, chunk, rule, bounds), model, draws, seed)
     maps, logits = map(torch.cat, zip(*chunks, strict=True))
     return *summarise(maps, logits.softmax(1).mean(0), measure), torch.arange(len(model.classes))
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ..errors import DoubtscopeError, explained
+from ..errors import explained, is_for_the_user
 from . import images, manage, study
 from .app import start_app
 from .console import fail
@@ -29,7 +29,9 @@ def main(arguments: list[str] | None = None) -> None:
     except typer.TyperException as error:
         fail(error.format_message())
         status = 2
-    except (DoubtscopeError, OSError) as error:
+    except Exception as error:
+        if not is_for_the_user(error):
+            raise
         fail(explained(error))
         status = 2
     sys.exit(status or 0)

@@ -11,7 +11,7 @@ from ..errors import DoubtscopeError
 from ..launch import Launch, is_loopback
 from .console import DEFAULT_MODEL, Data, Foreign, NetworkMethod, Size, SkipCheck, note
 
-CHECKED_IMAGES = 100
+FIRST_IMAGES = 100  # The server reads the rest.
 
 
 def start_app(
@@ -62,7 +62,7 @@ def _check(launch: Launch, model: str, skip_check: bool) -> None:
     from ..study.setup import set_up
 
     opened = open_model(model, "auto", launch.size, launch.method)
-    setup = set_up(opened, launch.data, launch.foreign, most=CHECKED_IMAGES, in_memory=True)
-    if recognised := getattr(setup.model, "recognised", None):
+    setup = set_up(opened, launch.data, launch.foreign, most=FIRST_IMAGES, in_memory=True)
+    if recognised := setup.model.recognised:
         note(recognised)
     show_setup(setup, None, note, skip_check)

@@ -27,7 +27,7 @@ from .console import (
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from ..model import Model
+    from ..model import AnyModel
 
 FindInk = Annotated[bool, typer.Option(help="For a digit model, crop and centre the ink as in MNIST.")]
 
@@ -54,15 +54,15 @@ def predict(
     from ..figures.style import number, percent
     from ..networks.loading import open_model
     from ..reading import ADVICE, thresholds
-    from ..scores import SCORES, epistemic_score
+    from ..scores import epistemic_score, supported_scores
 
-    wanted = list(SCORES) if scores == "all" else _names(scores) if scores else []
     parts = [] if regrad == "none" else _names(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
-    network, rows, failed = open_model(model, device, size, method), [], False
+    opened, network, rows, failed = open_model(model, device, size, method), None, [], False
+    wanted = supported_scores(opened) if scores == "all" else _names(scores) if scores else []
     for position, file in enumerate(files):
         try:
-            image = _read(file, network, find_ink)
+            network, image = _read(file, opened, find_ink)
         except DoubtscopeError as error:  # The other files still deserve their answers.
             fail(str(error))
             failed = True
@@ -78,10 +78,11 @@ def predict(
             )
     if rows:
         table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, "reading"], rows)
-    if rows and (limits := thresholds(network)):
+    if network and rows and (limits := thresholds(network)):
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
         note(limits.statement)
-    _note_model(network, draws)
+    if network:
+        _note_model(network, draws)
     return 2 if failed else 0
 
 
@@ -102,6 +103,7 @@ def explain(
     rule: Annotated[str, typer.Option(help="composite, epsilon or alpha-beta.")] = "composite",
     find_ink: FindInk = True,
     size: Size = None,
+    network_method: NetworkMethod = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
@@ -116,11 +118,10 @@ def explain(
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
     methods = list(METHODS) if method == "all" else _names(method)
     settings = Settings(draws=draws, seed=seed, measure=measure, rule=rule, method=methods[0])
-    network = open_model(model, device, size)
+    network, image = _read(file, open_model(model, device, size, network_method), find_ink)
     for name in methods if method != "all" else methods[:1]:
         if reason := obstacle(network, name, measure):
             raise DoubtscopeError(reason)
-    image = _read(file, network, find_ink)
     check_output(out, force)
     result = examine(network, image, settings)
     with staged(out) as scratch:
@@ -129,10 +130,10 @@ def explain(
     note(f"Wrote {out}.")
 
 
-def _note_model(model: "Model", draws: int) -> None:
+def _note_model(model: "AnyModel", draws: int) -> None:
     from ..model import draws_note
 
-    for message in filter(None, [getattr(model, "recognised", None), draws_note(model, draws)]):
+    for message in filter(None, [model.recognised, draws_note(model, draws)]):
         note(message)
 
 
@@ -140,8 +141,9 @@ def _names(listed: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in listed.split(",")))
 
 
-def _read(file: Path, model: "Model", find_ink: bool) -> "Tensor":
+def _read(file: Path, model: "AnyModel", find_ink: bool) -> tuple["AnyModel", "Tensor"]:
     from ..data.images import prepare_for, read_picture
+    from ..networks.network import Network
 
     try:
         image, how = prepare_for(read_picture(file), model, find_ink)
@@ -149,4 +151,4 @@ def _read(file: Path, model: "Model", find_ink: bool) -> "Tensor":
         raise DoubtscopeError(f"{file}: {error}") from error
     if how == "photo":
         note(f"{file} looks like a photo rather than a digit, so it went in whole. Try --model cifar10-variational.")
-    return image
+    return model.sized_for(image.shape) if isinstance(model, Network) else model, image

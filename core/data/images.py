@@ -72,6 +72,8 @@ def reads_digits(model: Model) -> bool:
 
 def prepare_for(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:
     """Turn a picture in mode L or RGB into the model's input."""
+    if sized_for := getattr(model, "sized_for", None):
+        model = sized_for((len(picture.getbands()), picture.height, picture.width))
     return prepare(picture, model.input_shape, find_ink if reads_digits(model) else None)
 
 

@@ -11,6 +11,7 @@ class Match(NamedTuple):
     indices: dict[str, int]  # Of each label's class.
     how: str
     classes: tuple[str, ...]  # The model's own names, or the labels where it had none.
+    rival: dict[str, int] | None = None  # Another order that the labels allow.
 
 
 def match_labels(labels: Sequence[str], classes: tuple[str, ...], named: bool) -> Match:
@@ -24,7 +25,10 @@ def match_labels(labels: Sequence[str], classes: tuple[str, ...], named: bool) -
     # Where a model's names are numbers, a label that is none of them is a mistake and not an index.
     numbered = named and any(name.isdecimal() and name != str(index) for index, name in enumerate(classes))
     if len(numbers) == len(found) and max(numbers.values()) < len(classes) and not numbered:
-        return Match(numbers, "as class indices", classes)
+        in_order = {label: index for index, label in enumerate(found)}
+        return Match(
+            numbers, "as class indices", classes, in_order if len(found) == len(classes) and not named else None
+        )
     if named:
         unknown = [label for label in found if not by_name[label]]
         raise DoubtscopeError(f"The model has no class named {_some(unknown)}. Its classes are {_some(classes)}.")

@@ -86,7 +86,13 @@ def as_image(content: Any, shape: Shape, find_ink: bool | None = None) -> Tensor
         content = file.getvalue()
     if isinstance(content, bytes):
         return prepare(read_picture(content, blank=True), shape, find_ink).image
-    return fit(_array_image(content), shape)
+    image = _array_image(content)
+    small = (255 * image).round().byte()
+    if (
+        find_ink is None and len(image) in (1, 3) and (small / 255).equal(image)
+    ):  # Then it is resized as its file would be.
+        return prepare(Image.fromarray(small.permute(1, 2, 0).squeeze(2).numpy()), shape, None).image
+    return fit(image, shape)
 
 
 def _array_image(values: Any) -> Tensor:

@@ -28,17 +28,23 @@ MAX_COLUMNS = 4
 PADDING = 0.04  # Of the x axis, at each end.
 
 
-@lru_cache(maxsize=1024)
 def sample_picture(study: Study, name: str, level: float) -> str | None:
     """One image at a level of a shift: an embedded one, or the first of the user's own."""
     if study.plan.data in CATALOGUE:
-        sample = load_dataset(sample_of(study.plan.data))
-        images = torch.cat([each([SHOWCASE[sample.name]]).images for each in (sample.take, sample.partners)])
-    elif (previews := study.previews) is not None:
-        images = previews[:2]
-    else:
-        return None
-    picture = to_picture(shift(images, base_shift(name), level, colour=BOXES.get(name, "black"))[0])
+        return _embedded_picture(sample_of(study.plan.data), name, level)
+    return None if study.previews is None else _shifted_picture(study.previews[:2], name, level)
+
+
+@lru_cache(maxsize=1024)
+def _embedded_picture(data: str, name: str, level: float) -> str:
+    sample = load_dataset(data)
+    return _shifted_picture(
+        torch.cat([each([SHOWCASE[data]]).images for each in (sample.take, sample.partners)]), name, level
+    )
+
+
+def _shifted_picture(pair: torch.Tensor, name: str, level: float) -> str:
+    picture = to_picture(shift(pair, base_shift(name), level, colour=BOXES.get(name, "black"))[0])
     smooth = Image.Resampling.NEAREST if max(picture.size) <= 64 else Image.Resampling.BILINEAR
     return data_url(ImageOps.contain(picture, (64, 64), smooth))
 

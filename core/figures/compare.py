@@ -5,7 +5,7 @@ from typing import Any
 
 from ..attribution.maps import METHODS as MAP_METHODS
 from ..examine import Result
-from ..model import Model
+from ..model import AnyModel
 from ..recipes import METHODS
 from ..study.plan import caveat
 from .inquiries import map_score
@@ -15,8 +15,8 @@ from .style import TEMPLATES
 from .tiles import data_url, main_tiles, to_picture
 
 
-def _about(model: Model) -> str:
-    return getattr(model, "recognised", None) or METHODS[model.card["recipe"]["method"]].about
+def _about(model: AnyModel) -> str:
+    return model.recognised or METHODS[model.card["recipe"]["method"]].about
 
 
 def _macros() -> Any:

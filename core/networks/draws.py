@@ -1,4 +1,4 @@
-"""The four ways in which a user's network gives draws. Each works on private copies in evaluation mode."""
+"""The ways in which a user's network gives draws. Each works on private copies in evaluation mode."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -34,6 +34,14 @@ class Draw(NamedTuple):
         return f"draw {self.number} at {self.start}"
 
 
+def copy_of(module: Any) -> Any:
+    """Pruning and weight norm keep computed weights as attributes, which `deepcopy` refuses."""
+    values = [value for each in module.modules() for value in vars(each).values()]
+    return deepcopy(
+        module, {id(each): each.detach().clone() for each in values if isinstance(each, Tensor) and not each.is_leaf}
+    )
+
+
 @contextmanager
 def seeded(seed: int, purpose: str) -> Iterator[None]:
     """Modules that sample use the global generator. It is put back afterwards."""
@@ -64,7 +72,7 @@ class Sampling:
 
     def concrete(self, draw: Draw) -> tuple[nn.Module, Forward]:
         """A module that holds this draw's weights and may be hooked, and how to call it."""
-        module = deepcopy(self.forward(draw))
+        module = copy_of(self.forward(draw))
         assert isinstance(module, nn.Module)
         return module, module
 
@@ -83,15 +91,33 @@ class Ensemble(Sampling):
 @dataclass(frozen=True, eq=False)
 class Dropout(Sampling):
     method = "dropout"
-    recognised = "a module with dropout, which stays on"
+    recognised = "a module with dropout, which is switched on"
     batches_own_draws = True
 
     def forward(self, draw: Draw) -> Forward:
         return partial(_with_masks, self.modules[0], draw)
 
     def concrete(self, draw: Draw) -> tuple[nn.Module, Forward]:
-        module = deepcopy(self.modules[0])
+        module = copy_of(self.modules[0])
         return module, partial(_with_masks, module, draw)
+
+
+@dataclass(frozen=True, eq=False)
+class Awake(Sampling):
+    """For dropout that no mask of ours can reach: in recurrent or scripted layers, or behind `if self.training`."""
+
+    method = "dropout"
+    recognised = "a module with dropout, which training mode switches on; its batch norms stay in evaluation"
+
+    @cached_property
+    def _module(self) -> nn.Module:
+        module = copy_of(self.modules[0])
+        for each in module.modules():
+            each.training = not hasattr(each, "running_mean")
+        return module
+
+    def forward(self, draw: Draw) -> Forward:
+        return self._module
 
 
 def _with_masks(module: nn.Module, draw: Draw, images: Tensor) -> Any:
@@ -132,7 +158,7 @@ class Perturbation(Sampling):
         return partial(torch.func.functional_call, self.modules[0], self._weights(draw))
 
     def concrete(self, draw: Draw) -> tuple[nn.Module, Forward]:
-        module = deepcopy(self.modules[0])
+        module = copy_of(self.modules[0])
         module.load_state_dict(self._weights(draw), strict=False)
         return module, module
 
@@ -162,4 +188,4 @@ class Perturbation(Sampling):
         return weights
 
 
-KINDS: dict[str, type[Sampling]] = {kind.method: kind for kind in (Ensemble, Sampling, Dropout, Perturbation)}
+METHODS = ("ensemble", "sampling", "dropout", "perturbation")

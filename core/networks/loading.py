@@ -27,7 +27,15 @@ def open_model(name: str, device: str = "auto", size: Size | str | None = None, 
     if stated:
         built, size, method = stated.modules, size or stated.size, method or stated.method
     preprocess, names = (stated.preprocess, stated.names) if stated else (None, None)
-    network = wrap(built, None, preprocess, names, method=method, device=device, name=path.stem)
+    network = wrap(
+        built,
+        None,
+        preprocess,
+        names,
+        method=method,
+        device=device,
+        name=path.stem + f".{function}" * (function != "build"),
+    )
     return replace(network, size=parse_size(size))
 
 

@@ -1,11 +1,9 @@
 """A user's modules behind the `Model` protocol."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,23 +14,13 @@ from ..data.pixels import MAX_SIDE, Shape, as_batch, match_channels
 from ..devices import default_budget, full_precision, pick_device, within_memory
 from ..errors import DoubtscopeError, check_choice, check_range
 from ..model import SAMPLINGS, draws_given
-from ..seeds import stream
-from .draws import KINDS, Draw, Dropout, Ensemble, Forward, Perturbation, Sampling, seeded
+from .draws import METHODS, Draw, Forward, Perturbation, Sampling, copy_of, seeded
+from .probing import Behaviour, probe
 
 BYTES_PER_VALUE = 64  # Working memory for each value of an image: about a ResNet's.
 MIN_BUDGET = 2**26
 
 Size = int | Sequence[int]
-
-
-class _Behaviour(NamedTuple):
-    """What a few probe images showed."""
-
-    draws: Sampling
-    classes: int
-    repeats: bool  # A seed gives the same draw again.
-    shares: bool  # And the same to every image of a batch.
-    fingerprint: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +33,14 @@ class Network:
     names: tuple[str, ...] | None = field(default=None, repr=False)
     method: str | None = None  # None: whichever is recognised.
     measured: Mapping[str, Any] = field(default_factory=dict, repr=False)  # What `calibrate` adds to its card.
-    why_no_maps = None
 
     @property
     def channels(self) -> int | None:
         """As stated, or else those of the first convolution."""
         if self.size and len(self.size) == 3:
             return self.size[0]
-        return next(filter(None, (getattr(each, "in_channels", None) for each in self.modules[0].modules())), None)
+        taken = [*filter(None, (getattr(each, "in_channels", None) for each in self.modules[0].modules()))]
+        return None if not taken else taken[0] if taken[0] <= 4 else min(taken)  # A head may be declared first.
 
     @property
     def input_shape(self) -> Shape:
@@ -85,12 +73,35 @@ class Network:
         return None if self.behaviour.repeats else "its draws do not follow torch's seed, so none can be repeated"
 
     @property
+    def why_no_maps(self) -> str | None:
+        if self.why_not_fixed:
+            return f"Heatmaps need fixed draws, and {self.name} has none: {self.why_not_fixed}."
+        return None if self.behaviour.has_gradients else f"Heatmaps need gradients, and {self.name} gives none."
+
+    @property
     def own_draws_are_costly(self) -> bool:
         """Random sampling then takes a pass, and maybe new weights, for every image."""
         return self.behaviour.shares and not (self.behaviour.draws.batches_own_draws or self.members)
 
     def on(self, device: torch.device) -> "Network":
-        return replace(self, modules=tuple(deepcopy(each).to(device) for each in self.modules), device=device)
+        """With private copies of its modules on that device."""
+
+        def private(module: nn.Module) -> nn.Module:
+            try:
+                copy = copy_of(module).to(device, torch.float32).eval()
+                for parameter in copy.parameters():
+                    parameter.requires_grad_(False)
+            except (RuntimeError, ValueError, TypeError) as error:
+                raise DoubtscopeError(f"{self.name} cannot be copied, as it must be. {one_line(error)}") from error
+            return copy
+
+        preprocess = private(self.preprocess) if isinstance(self.preprocess, nn.Module) else self.preprocess
+        return replace(self, modules=tuple(map(private, self.modules)), preprocess=preprocess, device=device)
+
+    def sized_for(self, shape: Sequence[int]) -> "Network":
+        """Without a stated size, images [C,H,W] go in at their own."""
+        size = self.channels or shape[0], *shape[1:]
+        return self if self.size else self._sized.setdefault(size, replace(self, size=size))
 
     @torch.no_grad()
     def predict(
@@ -98,9 +109,7 @@ class Network:
     ) -> Tensor:
         """Probabilities [T,N,K], on the model's device, for images [N,C,H,W] in 0..1 or one image [C,H,W]."""
         if not self.size:
-            shape = tuple(as_batch(images).shape[1:])
-            sized = self._sized.setdefault(shape, replace(self, size=(self.channels or shape[0], *shape[1:])))
-            return sized.predict(images, draws, sampling, seed, start=start)
+            return self.sized_for(as_batch(images).shape[1:]).predict(images, draws, sampling, seed, start=start)
         check_choice("sampling", sampling, SAMPLINGS)
         images, draws = as_batch(images, self.input_shape), draws_given(self, draws)
         fixed = sampling == "fixed" or draws == self.members
@@ -112,7 +121,9 @@ class Network:
 
     @torch.no_grad()
     def plain(self, images: Tensor) -> Tensor:
-        """Probabilities [N,K] of the network as it is, or of the first in a list."""
+        """Probabilities [N,K] of the network as it is, or of the first in a list. One that samples gives its mean."""
+        if self.behaviour.draws.method == Sampling.method:
+            return self.predict(images, sampling="random" if self.why_not_fixed else "fixed").mean(0)
         with full_precision(self.device):
             return self._draw(as_batch(images, self.input_shape), Draw(0, 1, 0, None), Sampling(self.modules)).softmax(
                 1
@@ -127,7 +138,12 @@ class Network:
     def prepared(self, images: Tensor) -> Tensor:
         """A copy, as a module may write to its input."""
         images = match_channels(images.to(self.device, torch.float32, copy=True), self.input_shape[0])
-        return self.preprocess(images) if self.preprocess else images
+        try:
+            return self.preprocess(images) if self.preprocess else images
+        except (TypeError, ValueError, AttributeError) as error:
+            raise DoubtscopeError(
+                f"preprocess must take a batch of tensors [N,C,H,W] in 0..1. {one_line(error)}"
+            ) from error
 
     def _draw(self, images: Tensor, draw: Draw, draws: Sampling | None = None) -> Tensor:
         draws, batched = draws or self.behaviour.draws, self.behaviour.shares
@@ -160,64 +176,17 @@ class Network:
         return as_logits(output, len(images), self.name)
 
     @cached_property
+    def perturbed(self) -> "Network":
+        """Its first module alone, with noise on the weights."""
+        return replace(self, modules=self.modules[:1], method=Perturbation.method)
+
+    @cached_property
     def _sized(self) -> dict[tuple[int, ...], "Network"]:
         return {}
 
     @cached_property
-    @torch.no_grad()
-    def behaviour(self) -> _Behaviour:
-        probes = torch.rand(3, *self.input_shape, generator=stream(0, "probes"))
-
-        def run(draws: Sampling, number: int, images: Tensor = probes) -> Tensor:
-            draw = Draw(number, len(self.modules), 0, None)
-            return self._call(draws.forward(draw), images, draw)
-
-        def alike(first: Tensor, second: Tensor) -> bool:
-            return bool((first - second).abs().max() <= 1e-4 * first.abs().max())
-
-        plain = [run(Sampling([module]), 0) for module in self.modules]
-        classes = plain[0].shape[1]
-        if any(each.shape[1] != classes for each in plain):
-            raise DoubtscopeError(f"The modules of {self.name} differ in their number of classes.")
-        if self.names and len(self.names) != classes:
-            raise DoubtscopeError(f"{self.name} gives {classes} logits, but has {len(self.names)} class names.")
-        if any((each >= 0).all() and ((each.sum(1) - 1).abs() < 1e-2).all() for each in plain):
-            raise DoubtscopeError(f"{self.name} returns probabilities, not logits. Remove its last softmax.")
-        masked = run(Dropout(self.modules), 0)
-        fits = {
-            Ensemble: len(self.modules) > 1,
-            Sampling: not run(Dropout(self.modules), 1).equal(run(_Reseeded(self.modules), 1)),
-            Dropout: not masked.equal(plain[0]),
-            Perturbation: any(weight.ndim > 1 for weight in self.modules[0].parameters()),
-        }
-        kind = KINDS[self.method] if self.method else next((kind for kind in fits if fits[kind]), Perturbation)
-        if not fits[kind] or (kind is not Ensemble and fits[Ensemble]):
-            raise DoubtscopeError(f"{self.name} cannot be treated as {kind.recognised.split(',')[0]}.")
-        draws = kind(self.modules)
-        repeats = alike(together := run(draws, 0), run(draws, 0))
-        shares = repeats and all(alike(together[-size:], run(draws, 0, probes[-size:])) for size in (1, 2))
-        digest = hashlib.sha256(f"{kind.method} {self.input_shape}".encode())
-        # The answers stand for what no weight shows: the preprocessing, and the code of `forward`.
-        answers = [(100 * together.softmax(1)).round(), self.prepared(probes)][not repeats :]
-        for tensor in (*(weight for module in self.modules for weight in module.parameters()), *answers):
-            digest.update(tensor.float().contiguous().numpy(force=True).data)
-        for name, buffer in (pair for module in self.modules for pair in module.named_buffers()):
-            if "running_" in name:  # Other buffers may hold the last draw.
-                digest.update(buffer.float().numpy(force=True).tobytes())
-        return _Behaviour(draws, classes, repeats, shares, digest.hexdigest())
-
-
-class _Reseeded(Dropout):
-    """Draw 1's masks under another state of the global generator: any difference is the module's own sampling."""
-
-    def forward(self, draw: Draw) -> Forward:
-        masked = super().forward(draw)
-
-        def run(images: Tensor) -> Any:
-            with seeded(draw.seed, "another state"):
-                return masked(images)
-
-        return run
+    def behaviour(self) -> Behaviour:
+        return probe(self.name, self.modules, self.input_shape, self.names, self.method, self._call)
 
 
 def one_line(error: BaseException) -> str:
@@ -225,8 +194,14 @@ def one_line(error: BaseException) -> str:
 
 
 def as_logits(output: Any, images: int, name: str) -> Tensor:
-    """Also from a (logits, KL) pair, as bayesian-torch's layers give, or from an object with `.logits`."""
-    output = getattr(output, "logits", output[0] if isinstance(output, tuple) and output else output)
+    """Also from a (logits, KL) pair, as bayesian-torch's layers give, or from a dict or object with `logits`."""
+    if isinstance(output, tuple) and not hasattr(output, "logits"):
+        matrices = [each for each in output if isinstance(each, Tensor) and each.ndim == 2]
+        if len(matrices) > 1:
+            raise DoubtscopeError(f"{name} returns {len(matrices)} matrices. Make it return the logits alone.")
+        output = matrices[0] if matrices else output
+    output = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
+    output = output[None] if isinstance(output, Tensor) and output.ndim == images == 1 else output  # It was squeezed.
     if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != images or output.shape[1] < 2:
         given = f"shape {list(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
         raise DoubtscopeError(f"{name} returns {given} for {images} images, not logits [images, two or more classes].")
@@ -253,12 +228,11 @@ def wrap(
     if not modules or not all(isinstance(each, nn.Module) for each in modules):
         raise DoubtscopeError(f"Expected a torch module or a list of them, not {type(module).__name__}.")
     if method is not None:
-        check_choice("method", method, KINDS)
-    target = pick_device(device)
-    copies = tuple(deepcopy(each).to(target).eval().requires_grad_(False) for each in modules)
-    preprocess = deepcopy(preprocess).to(target).eval() if isinstance(preprocess, nn.Module) else preprocess
-    names = None if classes is None else tuple(map(str, classes))
-    return Network(name or type(modules[0]).__name__, copies, target, parse_size(size), preprocess, names, method)
+        check_choice("method", method, METHODS)
+    target, names = pick_device(device), None if classes is None else tuple(map(str, classes))
+    return Network(
+        name or type(modules[0]).__name__, tuple(modules), target, parse_size(size), preprocess, names, method
+    ).on(target)
 
 
 def parse_size(size: Size | str | None) -> tuple[int, ...] | None:

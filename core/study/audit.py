@@ -53,12 +53,14 @@ def audit(
     bar: Bar = _no_bar,
 ) -> Study:
     """Study a model, a model's name, a module or a list of modules, and write the report to the folder `out`."""
-    for measure in measures:
-        check_choice("measure", measure, MEASURES)
     model = (
         open_model(str(model)) if isinstance(model, str | Path) else model if hasattr(model, "plain") else wrap(model)
     )
-    foreign = foreign if isinstance(foreign, list | tuple) else [foreign]
+    several = isinstance(foreign, list | tuple) and not any(isinstance(each, tuple) for each in foreign)
+    foreign = foreign if several else [foreign]
+    shifts, samplings, measures = ([each] if isinstance(each, str) else each for each in (shifts, samplings, measures))  # type: ignore[assignment]
+    for measure in measures:
+        check_choice("measure", measure, MEASURES)
     most, out = QUICK_IMAGES if quick else DEFAULT_IMAGES, Path(out)
     with bar("Reading images", images or most) as advance:
         setup = set_up(model, data, foreign, images, seed, advance, most)
@@ -75,7 +77,7 @@ def audit(
         if missing and not Study(out, plan).is_finished:
             seconds = estimate_seconds(setup.model, plan, setup.data, missing)
             shared = f", shared among {helpers.workers} workers" if helpers else ""
-            say(f"{len(missing)} conditions will take about {_duration(seconds)} of this machine's time{shared}.")
+            say(f"{len(missing)} conditions will take about {duration(seconds)} of this machine's time{shared}.")
         with bar("Conditions", len(plan.conditions)) as advance:
             study = run_study(setup.model, plan, out, advance, setup.sets, helpers)
     export(study, measures, per_image)
@@ -113,7 +115,7 @@ def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> 
     else:
         say(f"Clean accuracy: {checked.accuracy:.1%} on {checked.checked} images.")
     if not skip_check:
-        checked.raise_near_chance(setup)
+        checked.refuse_if_wrong(setup)
 
 
 def _say_some(lines: list[str], say: Say) -> None:
@@ -121,7 +123,7 @@ def _say_some(lines: list[str], say: Say) -> None:
         say(f"  {line}")
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours (--quick takes far less)"

@@ -3,7 +3,7 @@
 import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -43,6 +43,11 @@ class Cluster:
     @property
     def workers(self) -> int:
         return max(len(self.client.nthreads()), 1)
+
+    def release(self) -> None:
+        """Shared workers would keep the model for good."""
+        with suppress(Exception):  # The scheduler itself may be what failed.
+            self.client.unregister_worker_plugin(self.name)
 
     def __call__(self, plan: Plan, batches: Iterable[Batch]) -> Iterator[Record]:
         pending: deque[Any] = deque()
@@ -122,5 +127,5 @@ def connect(model: AnyModel, device: str, scheduler: str | None, workers: int | 
         except (OSError, ValueError) as error:
             raise DoubtscopeError(f"No Dask scheduler with a worker answers at {scheduler}.") from error
         cluster = Cluster(client, model, device)
+        stack.callback(cluster.release)
         yield cluster
-        client.unregister_worker_plugin(cluster.name)

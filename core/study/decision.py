@@ -10,15 +10,15 @@ from .. import metrics
 from ..seeds import stream
 from ..uncertainty import PARTS
 
-BASELINE = "softmax"  # 1 − the top probability of one network without any draw.
+BASELINE = "softmax"  # 1 − the top probability that `Model.plain` gives.
 MIN_CASES = 10  # Of each kind, for a comparison.
 RESAMPLES = 300
 REFUSED = 0.1
 
-Record = Mapping[str, Tensor]
 
-
-def decide(clean: Record, foreign: Sequence[Record], measure: str, seed: int) -> dict[str, Any]:
+def decide(
+    clean: Mapping[str, Tensor], foreign: Sequence[Mapping[str, Tensor]], measure: str, seed: int
+) -> dict[str, Any]:
     """AUROCs for mistakes and for foreign images, and a threshold for each score."""
     columns = {part: f"{measure}_{part}" for part in PARTS if not clean[f"{measure}_{part}"].isnan().any()}
     columns[BASELINE] = BASELINE

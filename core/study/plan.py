@@ -115,6 +115,12 @@ class Plan:
         return condition.shift if condition.shift in self.all_foreign else self.data
 
 
+def usual_foreign(data: str) -> tuple[list[str], list[str]]:
+    """For one of Doubtscope's sets: those that enter verdicts, and those only reported. Full ones where present."""
+    judged = FOREIGN.get(sample_of(data), ())
+    return [*map(best_present, judged)], [best_present(name) for name in FURTHER_FOREIGN if judged]
+
+
 def seen_in(model: Model, data: str) -> list[int]:
     """The images of `data` that went into the model's training."""
     return list(model.card.get("seen", [])) if data == model.card.get("data") else []
@@ -142,7 +148,7 @@ def make_plan(
     seed: int = 0,
     quick: bool = False,
 ) -> Plan:
-    """By default the foreign sets are the usual ones for `data`: full where they are present, else samples."""
+    """By default the foreign sets are the usual ones for `data`."""
     asked = (QUICK_DRAWS if quick else 15) if draws is None else draws
     draws, shifts = draws_given(model, asked), (NOISES if quick else STUDY_SHIFTS) if shifts is None else shifts
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
@@ -152,9 +158,7 @@ def make_plan(
     if own.classes != model.classes:
         raise DoubtscopeError(f"{model.name} does not know the classes of {own.title}.")
     if foreign is None:
-        usual = FOREIGN.get(sample_of(own.name), ())
-        foreign = [load_dataset(best_present(name)) for name in usual]
-        further = [load_dataset(best_present(name)) for name in FURTHER_FOREIGN if usual]
+        foreign, further = ([*map(load_dataset, names)] for names in usual_foreign(own.name))
     seen = seen_in(model, own.name)
     images = min(QUICK_IMAGES if quick else DEFAULT_IMAGES, len(own) - len(seen)) if images is None else images
     what = f"The number of images from {own.title}" + f" that {model.name} has not seen" * bool(seen)

@@ -123,7 +123,14 @@ def shifted_images(plan: Plan, batch: Batch, channels: int) -> Tensor:
 def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
     """The one task of a study, in this process or on a worker."""
     condition, labels, images = batch.condition, batch.labels, shifted_images(plan, batch, model.input_shape[0])
-    probs = model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)
+    try:
+        probs = model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)
+    except DoubtscopeError as error:
+        if not condition.level:
+            raise
+        # Standardising each image by itself, for one, divides by 0 once a box has blanked it.
+        where = f"That was under {condition.shift} at level {condition.level:g}; --shifts can leave it out."
+        raise DoubtscopeError(f"{error} {where}") from error
     mean = in_float64(probs).mean(0).cpu()
     confidence, prediction = mean.max(1)
     record = {"image": batch.indices, "label": labels, "prediction": prediction, "confidence": confidence}

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..data.catalogue import CATALOGUE, OWN, best_present, sample_of
+from ..data.catalogue import CATALOGUE, OWN, best_present
 from ..data.datasets import Dataset, load_dataset
 from ..data.images import reads_digits
 from ..data.labels import Match, match_labels
 from ..data.listings import list_images, of_arrays
 from ..data.own import Surveyed
+from ..data.pixels import fit, to_floats
 from ..errors import DoubtscopeError, check_range
+from ..lenet import SIDE
 from ..model import AnyModel
 from ..networks.network import Network
-from .plan import DEFAULT_IMAGES, FOREIGN, FURTHER_FOREIGN, MAX_IMAGES
+from .plan import DEFAULT_IMAGES, MAX_IMAGES, usual_foreign
 
 CHECKED_IMAGES = 200
 MAX_FOREIGN = 8
@@ -64,9 +66,7 @@ def set_up(
     check_range("The number of foreign sets", len(foreign), 0, MAX_FOREIGN)
     if images is not None:
         check_range("The number of images", images, 2, MAX_IMAGES, whole=True)
-    usual = FOREIGN.get(sample_of(data), ()) if is_named(data) and not foreign else ()
-    further = [best_present(name) for name in FURTHER_FOREIGN if usual]
-    foreign = [*foreign, *map(best_present, usual)]
+    foreign, further = usual_foreign(data) if is_named(data) and not foreign else (foreign, [])
     count, match = images or most, None
     # A shipped kind of model takes Doubtscope's own sets as they are.
     as_is = not isinstance(model, Network)
@@ -75,7 +75,7 @@ def set_up(
         if own.classes != model.classes:
             raise DoubtscopeError(f"{model.name} does not know the classes of {CATALOGUE[data].title}.")
     else:
-        surveyed = _surveyed(data, model, labelled=True)
+        surveyed = _surveyed(data, model, True, in_memory)
         if isinstance(model, Network):
             channels, *sides = surveyed.shape(model.size)
             model = replace(model, size=(model.channels or channels, *sides))
@@ -98,7 +98,7 @@ def set_up(
     def open_foreign(number: int, source: Any) -> Dataset:
         if as_is and is_named(source):
             return load_dataset(source)
-        surveyed = _surveyed(source, model, labelled=False)
+        surveyed = _surveyed(source, model, False, in_memory)
         options: dict[str, Any] = {
             "find_ink": reads_digits(model) or None,
             "on_image": on_image,
@@ -110,12 +110,17 @@ def set_up(
     return Setup(model, own, sets[: len(foreign)], sets[len(foreign) :], match)
 
 
-def _surveyed(source: Any, model: AnyModel, labelled: bool) -> Surveyed:
+def _surveyed(source: Any, model: AnyModel, labelled: bool, in_memory: bool) -> Surveyed:
     if not is_named(source):
-        return Surveyed.of(list_images(source, labelled=labelled))
+        return Surveyed.of(list_images(source, labelled=labelled, in_memory=in_memory))
     named = load_dataset(source)
-    # Resized once only: from the published pixels to a stated size, or else to the 32×32 that `load_dataset` gives.
-    read = named.pixels.__getitem__ if getattr(model, "size", None) else lambda index: named.take([index]).images[0]
+    height, width = (getattr(model, "size", None) or (SIDE, SIDE))[-2:]
+
+    def read(index: int) -> Tensor:
+        """Resized once, and as `load_dataset` does it."""
+        image = to_floats(named.pixels[index : index + 1])[0]
+        return fit(image, (len(image), height, width))
+
     labels = [named.classes[label] for label in named.labels.tolist()] if labelled else None
     if labels and isinstance(model, Network) and not model.names:
         labels = [*map(str, named.labels.tolist())]
@@ -130,6 +135,7 @@ class Check(NamedTuple):
     checked: int
     accuracy: float | None  # None without labels.
     chance: float
+    rival_accuracy: float  # Under the other order of the labels, where there is one.
 
     @property
     def is_near_chance(self) -> bool:
@@ -138,7 +144,13 @@ class Check(NamedTuple):
         margin = min(max(0.1 * (1 - self.chance), luck), 0.5 * (1 - self.chance))
         return self.accuracy is not None and self.accuracy < self.chance + margin
 
-    def raise_near_chance(self, setup: Setup) -> None:
+    def refuse_if_wrong(self, setup: Setup) -> None:
+        if self.accuracy is not None and self.rival_accuracy > self.accuracy + 0.1:
+            raise DoubtscopeError(
+                f"Clean accuracy is {self.accuracy:.0%} with the labels as class indices, but "
+                f"{self.rival_accuracy:.0%} in torchvision's order (0, 1, 10, 2 and so on), so no study was run. "
+                "Name the classes in the order of the network's logits, with wrap(module, classes=…)."
+            )
         if self.is_near_chance:
             how = f"the labels were matched {setup.match.how}, which may be wrong" if setup.match else "other classes"
             raise DoubtscopeError(
@@ -164,4 +176,8 @@ def check(setup: Setup) -> Check:
         if len(labels.unique()) > 1:  # What guessing with the network's own preferences would get.
             shares = [each.bincount(minlength=len(classes)).double() / len(each) for each in (labels, predictions)]
             chance = max(chance, float(shares[0] @ shares[1]))
-    return Check(data.take(first).images, captions, len(chosen), accuracy, chance)
+    rival = 0.0
+    if setup.match and setup.match.rival:
+        other = {setup.match.indices[label]: index for label, index in setup.match.rival.items()}
+        rival = float((predictions == torch.tensor([other[label] for label in labels.tolist()])).double().mean())
+    return Check(data.take(first).images, captions, len(chosen), accuracy, chance, rival)

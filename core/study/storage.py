@@ -100,7 +100,7 @@ class Study:
     def save_record(self, condition: Condition, record: Record) -> None:
         self._write(_file(condition), safetensors.torch.save(record))
 
-    @property
+    @cached_property
     def previews(self) -> Tensor | None:
         """Of the user's own data, the first few images [N,C,H,W] as the model got them."""
         return self._load(_PREVIEWS, safetensors.torch.load)["images"] / 255 if self._exists(_PREVIEWS) else None
@@ -171,8 +171,6 @@ def claim(folder: Path | None, plan: Plan) -> Iterator[Study]:
         if not (folder / _HEADER).exists():
             with staged(folder / _HEADER) as scratch:
                 scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "plan": asdict(plan)}, indent=1))
-        for leftover in (folder / _CONDITIONS).glob(".unfinished-*"):
-            shutil.rmtree(leftover)
         yield open_study(folder)
 
 

@@ -111,5 +111,5 @@ def diagnose(records: list[Record], measure: str) -> dict[str, Any]:
     elif all(part.mean() < NEGLIGIBLE_SHARE * whole.mean() for part, whole in zip(epistemic, total, strict=True)):
         warnings.append(f"The epistemic part is near zero everywhere: under {NEGLIGIBLE_SHARE:.0%} of the total.")
     if abs(correlation) >= COPIES_FROM:
-        warnings.append(f"The two parts are near copies of each other: their rank correlation is {correlation:.2f}.")
+        warnings.append(f"The two parts are near copies or mirror images: their rank correlation is {correlation:.2f}.")
     return {"correlation": None if math.isnan(correlation) else correlation, "warnings": warnings}

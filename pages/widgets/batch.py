@@ -8,17 +8,16 @@ import streamlit as st
 from core.data.images import SUFFIXES, read_picture
 from core.data.listings import Limits, Listing
 from core.errors import DoubtscopeError
-from core.examine import Settings
+from core.examine import Settings, default_draws
 from core.figures.style import COLOURS
 from core.figures.tiles import data_url, to_picture
 from core.model import AnyModel
 from core.reading import thresholds
-from core.triage import Row, cells, list_uploads, triage, triage_csv
+from core.triage import Row, cells, known_labels, list_uploads, triage, triage_csv
 
 from .library import is_classroom
 from .shared import download_button, plain
 from .sources import open_upload
-from .state import unshifted, view
 from .worker import compute
 
 THUMBNAIL = 64
@@ -54,9 +53,8 @@ def _discard() -> None:
 def _triaged(model: AnyModel, listing: Listing, settings: Settings) -> list[tuple[Row, str | None]]:
     """A picture at a time, so that other visitors' sliders get their turn."""
     if st.session_state.get("triaged", (None,))[0] != (model, listing, settings):
-        rows, done, bar = triage(model, listing, settings), list[tuple[Row, str | None]](), st.empty()
-        while found := compute(next, rows, None):
-            row, image = found
+        done, bar = list[tuple[Row, str | None]](), st.empty()
+        for row, image in triage(model, listing, settings, compute):
             if picture := image is not None and to_picture(image):
                 picture.thumbnail((THUMBNAIL, THUMBNAIL))
             done.append((row, data_url(picture) if picture else None))
@@ -77,7 +75,11 @@ def table(model: AnyModel) -> None:
             "(they are unfamiliar)."
         )
         return
-    done = _triaged(model, listing, unshifted(view()))
+    done = _triaged(
+        model,
+        listing,
+        settings := Settings(draws=default_draws(model), sampling="random" if model.why_not_fixed else "fixed"),
+    )
     rows = [row for row, _ in done]
     counts = Counter(row.reading or "unreadable or not used" for row in rows)
     text = triage_csv(rows)
@@ -107,7 +109,10 @@ def table(model: AnyModel) -> None:
         key=f"triage {digest}",
     )
     limits = thresholds(model)
-    st.caption(f"Click a heading to sort, and a row to explore it. {limits.statement if limits else ''}")
+    how = f"Click a heading to sort, and a row to explore it. The variance measure, T = {settings.draws}."
+    st.caption(f"{how} {limits.statement if limits else ''}")
+    if unknown := sorted(set(listing.labels or ()) - set(known_labels(model, listing))):
+        st.warning(plain(f"These folders are none of the model's classes: {', '.join(unknown[:10])}."))
     if (picked := event.selection.cells) and done[place := picked[0][0]][1]:
         open_upload(read_picture(listing.read(place)))
         st.switch_page("pages/explore.py")

@@ -22,7 +22,7 @@ from core.study.storage import Study
 from . import stage
 from .controls import switch_model
 from .library import model_named, model_names
-from .shared import plain
+from .shared import errors_shown, plain
 from .sources import Chosen
 from .state import to_query, view
 from .studies import all_studies
@@ -105,6 +105,7 @@ def live(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
 
 
 @st.fragment(key="result")
+@errors_shown()
 def _result(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
     now = replace(view(), heatmaps=view().heatmaps and draw is rows)
     results = [compute(examine, model, chosen.image, now, chosen.partner) for model in models]

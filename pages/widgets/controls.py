@@ -22,7 +22,7 @@ def model_picker() -> AnyModel:
     control(st.selectbox, "Model", "model", model_names(), apply=switch_model)
     model = model_named(view().model)
     if model.card["data"] == OWN:
-        st.caption(plain(getattr(model, "recognised", "Trained on your own images.")))
+        st.caption(plain(model.recognised or "Trained on your own images."))
         return model
     aware = model.card["recipe"]["method"] == "shift-aware"
     st.button(
@@ -52,7 +52,7 @@ def main_controls(model: AnyModel | None = None) -> None:
     for name in PIXEL_NOISES:
         control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05, apply=shift_changed)
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
-    if reason := getattr(model, "why_not_fixed", None):
+    if reason := model and model.why_not_fixed:
         _sampling(f"This network has no fixed sampling: {reason}.")
     elif model and draws_given(model, view().draws) == model.members:
         _sampling("Every stored network is used, so random equals fixed.")
@@ -91,7 +91,15 @@ def more_controls(model: AnyModel | None = None) -> None:
         limit = (
             f"This model stores {members} network{'s' * (members > 1)}, and gives no more draws." if members else None
         )
-        control(draws.number_input, "Draws T", "draws", 1, most_draws(), disabled=members == 1, help=limit)
+        control(
+            draws.number_input,
+            "Draws T",
+            "draws",
+            1,
+            most_draws(model_named(now.model)),
+            disabled=members == 1,
+            help=limit,
+        )
         control(seed.number_input, "Seed", "seed", 0, MAX_SEED)
         _measure()
         why = model.why_no_maps if model else None

@@ -1,11 +1,12 @@
 """The images behind a clicked point."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import streamlit as st
 
 from core.data.catalogue import CATALOGUE, sample_of
 from core.errors import DoubtscopeError
+from core.examine import is_large
 from core.figures.charts import condition_title
 from core.figures.panels import Selection
 from core.figures.style import number, percent
@@ -71,6 +72,8 @@ def _images(study: Study, model: AnyModel, condition: Condition, part: str, meas
         "The least uncertain": summary["least"].get(f"{measure}_{part}", []),
         "Confidently wrong": summary["wrong"],
     }
+    if data.name == plan.data and not plan.labelled:
+        del rows["Confidently wrong"]
     st.caption(
         f"Under each image: its label → the prediction, and its probability · {part} uncertainty. "
         "Click one to open it on Explore with the very same noise and draws."
@@ -86,7 +89,8 @@ def _images(study: Study, model: AnyModel, condition: Condition, part: str, meas
         st.markdown(f"**{title}**" + ("" if found else ": none"))
         if (picked := picker(title, thumbnails_html("examples", items))) is not None:
             chosen = found[int(picked)]
-            open_view(View(**asdict(chosen.settings), model=model.name, data=data.name, image=chosen.number))
+            settings = asdict(replace(chosen.settings, heatmaps=not is_large(model)))
+            open_view(View(**settings, model=model.name, data=data.name, image=chosen.number))
             st.switch_page("pages/explore.py")
 
 

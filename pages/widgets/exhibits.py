@@ -12,7 +12,7 @@ from core.study.findings import THESIS_MODELS, Reproduction
 from core.study.verdicts import HYPOTHESES
 
 from . import examples
-from .shared import picker
+from .shared import errors_shown, picker
 from .state import EXAMPLES, open_example
 
 HINT = "Click a point or a bar to see its images. Bands and whiskers are one standard error."
@@ -59,8 +59,10 @@ def beyond(shown: Selection) -> None:
 
 
 @st.fragment
+@errors_shown()
 def _exhibit(exhibit: contents.Exhibit, shown: Selection, place: int = 0) -> None:
-    drawn = _drawn(exhibit, shown) if all(study.is_finished for study in shown.studies) else exhibit.draw(shown)
+    lasting = all(study.is_finished and study.memory is None for study in shown.studies)
+    drawn = _drawn(exhibit, shown) if lasting else exhibit.draw(shown)
     if drawn is None:
         st.caption("The chosen studies have nothing to show here.")
     elif isinstance(drawn, str):

@@ -15,7 +15,7 @@ from core.model import AnyModel
 
 from . import stage
 from .library import model_named
-from .shared import download_button, plain
+from .shared import download_button, errors_shown, plain
 from .sources import Chosen
 from .state import EXAMPLES, first_view, open_example, suited, update, view
 from .worker import compute
@@ -34,6 +34,7 @@ def show(model: AnyModel, chosen: Chosen) -> None:
 
 
 @st.fragment(key="result")
+@errors_shown()
 def _result(model: AnyModel, chosen: Chosen, downloads: DeltaGenerator) -> None:
     """All that a slider redraws."""
     now, session = view(), st.session_state

@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartParser
 
 from core.data.catalogue import CATALOGUE
 from core.data.downloads import SOURCES, download
-from core.errors import DoubtscopeError, explained
+from core.errors import DoubtscopeError, explained, is_for_the_user
 
 from .library import is_classroom
 
@@ -37,22 +37,29 @@ def page(title: str) -> Iterator[None]:
     st.session_state.page = title
     if is_classroom():
         MultiPartParser.spool_max_size = 2**40  # Or an upload over 1 MB would pass through a temporary file.
+    with errors_shown():
+        yield
+
+
+@contextmanager
+def errors_shown(show: Callable[[str], object] = st.error) -> Iterator[None]:
+    """A fragment needs its own, as Streamlit catches its exceptions before the page does."""
     try:
         yield
-    except (DoubtscopeError, OSError) as error:
-        st.error(plain(explained(error)))
+    except Exception as error:
+        if not is_for_the_user(error):
+            raise
+        show(plain(explained(error)))
 
 
 def toasting(callback: Callable[P, None]) -> Callable[P, None]:
     """Callbacks run before the page, outside its frame, so they show their errors themselves."""
+    return errors_shown(lambda text: st.toast(text, icon=":material/error:", duration="long"))(callback)
 
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
-        try:
-            callback(*args, **kwargs)
-        except (DoubtscopeError, OSError) as error:
-            st.toast(plain(explained(error)), icon=":material/error:", duration="long")
 
-    return guarded
+def delete_button(title: str, key: str, delete: Callable[[], None], why_not: str | None = None) -> None:
+    with st.popover("Delete", key=f"delete {key}", disabled=bool(why_not), help=why_not):
+        st.button(plain(f"Delete {title} for good"), key=f"really {key}", type="primary", on_click=toasting(delete))
 
 
 def component(name: str, **arguments: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from core.data.catalogue import SHOWCASE
-from core.errors import check_choice, check_range
+from core.errors import DoubtscopeError, check_choice, check_range
 from core.examine import Settings, default_draws, is_large
 from core.figures.inquiries import PANELS
 from core.model import MAX_DRAWS, AnyModel
@@ -16,10 +16,9 @@ from core.scores import REGRAD_PARTS
 from core.shifts import NOISES
 
 from .library import dataset_named, dataset_titles, given, is_classroom, model_named, model_names, own_data
-from .shared import plain
+from .shared import plain, toasting
 
 SLIDERS = (*NOISES, "level")
-CLASSROOM_DRAWS = 100
 
 
 @dataclass(frozen=True)
@@ -73,12 +72,8 @@ def suited(shown: View, model: AnyModel) -> View:
     return replace(shown, model=model.name)
 
 
-def unshifted(shown: View) -> Settings:
-    return Settings(sampling=shown.sampling, draws=shown.draws, seed=shown.seed, measure=shown.measure)
-
-
-def most_draws() -> int:
-    return CLASSROOM_DRAWS if is_classroom() else MAX_DRAWS
+def most_draws(model: AnyModel) -> int:
+    return 2 * default_draws(model) if is_classroom() else MAX_DRAWS
 
 
 def view() -> View:
@@ -89,8 +84,11 @@ def update(**changes: Any) -> None:
     """The slider that moved last is the one whose whole range is plotted."""
     changed = replace(view(), **changes)
     model = model_named(changed.model)
-    check_range("The number of draws", changed.draws, 1, most_draws())
-    changed = replace(changed, sampling="random") if getattr(model, "why_not_fixed", None) else changed
+    if is_classroom():  # Everybody waits while one visitor's result is computed.
+        changed = replace(
+            changed, draws=min(changed.draws, most_draws(model)), heatmaps=changed.heatmaps and not is_large(model)
+        )
+    changed = replace(changed, sampling="random") if model.why_not_fixed else changed
     st.session_state.view = changed.within(*model.input_shape[1:])
     for name in SLIDERS:
         if changes.get(name):
@@ -99,8 +97,8 @@ def update(**changes: Any) -> None:
 
 def open_view(opened: View) -> None:
     """Show a gallery image with these settings."""
-    st.session_state.update(view=opened, source="Gallery")
     update(**asdict(opened))
+    st.session_state.source = "Gallery"
 
 
 def open_example(figure: str) -> None:
@@ -122,7 +120,7 @@ def control(
     value = getattr(view(), field)
     if st.session_state.get(field) != value:
         st.session_state[field] = value
-    widget(label, *args, key=field, on_change=lambda: apply(**{field: st.session_state[field]}), **options)
+    widget(label, *args, key=field, on_change=toasting(lambda: apply(**{field: st.session_state[field]})), **options)
 
 
 def to_query(shown: View) -> dict[str, str]:
@@ -131,7 +129,10 @@ def to_query(shown: View) -> dict[str, str]:
 
 def read_url() -> None:
     """Follow a link on arrival. After that the browser mirrors the view into the URL, always a little behind."""
-    if view().model not in model_names():  # It was deleted.
+    try:
+        model_named(view().model)
+    except DoubtscopeError as error:  # It was deleted or damaged.
+        st.toast(plain(str(error)), duration="long")
         update(model=first_view().model)
     if st.session_state.arrived:
         update()

@@ -13,7 +13,7 @@ from core.study import exports, jobs
 from core.study.storage import REFERENCES, Study, delete_study
 
 from .library import is_classroom
-from .shared import download_button, plain, toasting
+from .shared import delete_button, download_button, plain
 from .studies import opened, visible_folders
 from .study_runs import repeat
 
@@ -77,8 +77,4 @@ def _own_buttons(study: Study) -> None:
 def _delete_button(folder: Path, title: str, running: bool = False) -> None:
     if is_classroom():
         return
-    with st.popover(
-        "Delete", key=f"delete {folder.name}", disabled=running, help="Cancel it first." if running else None
-    ):
-        label = plain(f"Delete {title} for good")
-        st.button(label, key=f"really {folder.name}", type="primary", on_click=toasting(delete_study), args=[folder])
+    delete_button(title, folder.name, partial(delete_study, folder), "Cancel it first." if running else None)

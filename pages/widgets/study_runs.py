@@ -1,5 +1,7 @@
 """Starting studies, and watching them run."""
 
+import weakref
+from itertools import chain
 from typing import Any
 
 import streamlit as st
@@ -12,12 +14,10 @@ from core.jobs import waiting_before
 from core.model import SAMPLINGS
 from core.shifts import NOISES
 from core.study import jobs
-from core.study.audit import plan_for
+from core.study.audit import duration, plan_for
 from core.study.findings import THESIS_MODELS
 from core.study.plan import (
     DEFAULT_IMAGES,
-    FOREIGN,
-    FURTHER_FOREIGN,
     QUICK_DRAWS,
     QUICK_IMAGES,
     STUDY_SHIFTS,
@@ -25,7 +25,10 @@ from core.study.plan import (
     make_plan,
     seen_in,
     shift_title,
+    usual_foreign,
 )
+from core.study.run import estimate_seconds
+from core.study.setup import Setup
 from core.study.storage import Study
 
 from .library import (
@@ -40,11 +43,13 @@ from .library import (
     own_data,
 )
 from .shared import offer_download, plain, toasting
+from .state import most_draws
 from .studies import all_studies
+from .worker import compute
 
 REFRESH_SECONDS = 1
 REDRAW_EVERY = 12  # Conditions
-CLASSROOM_IMAGES, CLASSROOM_DRAWS = 200, 30
+CLASSROOM_IMAGES = 200
 
 
 def new_study() -> None:
@@ -67,10 +72,10 @@ def new_study() -> None:
         if own == OWN and not own_data(model):
             st.info(plain(f"To study it, start the app with its images: doubtscope app --model {name} --data FOLDER"))
             return
-        titles, usual = dataset_titles(), () if own == OWN else (*FOREIGN[sample_of(own)], *FURTHER_FOREIGN)
+        titles = dataset_titles()
         sets = [OWN] if own == OWN else list(dict.fromkeys((best_present(own), sample_of(own))))
         data = st.selectbox("Data", sets, format_func=titles.__getitem__)
-        foreign = [each.name for each in setup.foreign] if setup and own == OWN else map(best_present, usual)
+        foreign = list(named.sets)[1:] if (named := _given_for(name, data)) else list(chain(*usual_foreign(data)))
         st.caption(plain("Foreign data: " + (", ".join(titles[each] for each in foreign) or "none") + "."))
         actions, (left, right) = st.container(), st.columns(2)
         # No upper bounds here: a widget would keep its old value in silence, where the plan says what is wrong.
@@ -88,9 +93,15 @@ def new_study() -> None:
         st.multiselect("Shifts", STUDY_SHIFTS, shifts, format_func=shift_title, key="new shifts", **kept)
         with actions:
             st.button("Run the study", type="primary", width="stretch", on_click=_submit, args=[name, data])
-            for each in (own, *usual) if usual else ():
+            for each in (full_of(each) for each in (data, *foreign) if each in CATALOGUE):
                 if not is_present(each):
                     offer_download(each, "new study")
+
+
+def _given_for(model: str, data: str) -> Setup | None:
+    """The command line's own foreign sets go with its model and its data."""
+    setup = given()
+    return setup if setup and (model, data) == (setup.model.name, setup.data.name) else None
 
 
 def _default_images(model: str, data: str, quick: bool = False) -> int:
@@ -101,23 +112,35 @@ def _default_images(model: str, data: str, quick: bool = False) -> int:
 def _submit(model: str, data: str) -> None:
     """Reads the form now, as the click itself may have committed the last thing typed."""
     names = "images", "draws", "seed", "samplings", "shifts", "quick"
-    _start(model, data, **{name: st.session_state[f"new {name}"] for name in names})
+    form: dict[str, Any] = {name: st.session_state.get(f"new {name}") for name in names}
+    _start(model, data, **form)
 
 
 @toasting
 def _start(name: str, data: str, images: int | None, quick: bool, **settings: Any) -> None:
-    session, setup = st.session_state, given()
+    session, setup = st.session_state, _given_for(name, data)
     settings |= {"quick": quick, "images": _default_images(name, data, quick) if images is None else images}
-    plan = plan_for(setup, **settings) if setup and data == OWN else make_plan(model_named(name), data, **settings)
+    plan = plan_for(setup, **settings) if setup else make_plan(model_named(name), data, **settings)
+    if is_classroom() and (plan.images > CLASSROOM_IMAGES or plan.draws > most_draws(model_named(name))):
+        raise DoubtscopeError(
+            f"A classroom study has at most {CLASSROOM_IMAGES} images and {most_draws(model_named(name))} draws."
+        )
+    if is_classroom() and is_large(model_named(name)):
+        raise DoubtscopeError("A classroom cannot study so large a network. Its owner can, and can --show the result.")
+    seconds = compute(estimate_seconds, model_named(name), plan, dataset_named(data), plan.conditions)
+    st.toast(f"{len(plan.conditions)} conditions will take up to about {duration(seconds)}.")
     if not is_classroom():
         jobs.start(plan, _source(name))
         session.next_studies = [plan.id]  # For the next run, as the chooser may be drawn already.
         return
-    if plan.images > CLASSROOM_IMAGES or plan.draws > CLASSROOM_DRAWS:
-        raise DoubtscopeError(f"A classroom study has at most {CLASSROOM_IMAGES} images and {CLASSROOM_DRAWS} draws.")
     if "visitors_job" in session:
         raise DoubtscopeError("Your last study has not finished yet.")
-    session.visitors_job = jobs.start_in_memory(plan, _source(name))
+    session.visitors_job, session.token = jobs.start_in_memory(plan, _source(name)), _Token()
+    weakref.finalize(session.token, session.visitors_job.cancel)
+
+
+class _Token:
+    """It goes when its visitor's session does, and takes their waiting study out of the queue."""
 
 
 def _source(name: str) -> jobs.Source:

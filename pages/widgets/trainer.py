@@ -19,7 +19,7 @@ from core.recipes import METHODS, TRAINING_DATA, recipe_for
 
 from .controls import switch_model
 from .library import model_named
-from .shared import offer_download, plain, toasting
+from .shared import delete_button, offer_download, plain, toasting
 
 REFRESH_SECONDS = 1
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}
@@ -124,7 +124,7 @@ def _model(path: Path, newest: bool) -> None:
         card = model_named(name).card
     except DoubtscopeError as error:
         st.warning(plain(str(error)))
-        _delete_button(path)
+        delete_button(name, name, path.unlink)
         return
     recipe, test = card["recipe"], card["figures"]["test"]
     data = "your images" if card["data"] == OWN else describe(card["data"], "training")
@@ -140,21 +140,10 @@ def _model(path: Path, newest: bool) -> None:
         if st.button("Study it", key=f"study {name}"):
             st.session_state.to_study = name
             st.switch_page("pages/hypotheses.py")
-        _delete_button(path)
+        delete_button(name, name, path.unlink)
         shown = st.toggle("Curves", value=newest, key=f"show {name} {newest}")
     if shown:
         _curves(card["history"], name)
-
-
-def _delete_button(path: Path) -> None:
-    with st.popover("Delete", key=f"delete {path.stem}"):
-        label = plain(f"Delete {path.stem} for good")
-        st.button(label, key=f"really {path.stem}", type="primary", on_click=_delete, args=[path])
-
-
-@toasting
-def _delete(path: Path) -> None:
-    path.unlink(missing_ok=True)
 
 
 def lessons() -> None:

@@ -85,7 +85,9 @@ def test_ones_own_network_from_explore_to_triage_and_a_study(visit, app, project
     page.locator("input[type=file]").set_input_files(shutil.make_archive(tmp_path / "val", "zip", tmp_path, "val"))
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
-    rows = {row["file"]: row for row in csv.DictReader(Path(download.value.path()).open(encoding="utf-8"))}
+    rows = {
+        row["file"]: row for row in csv.DictReader(Path(download.value.path()).read_text(encoding="utf-8").splitlines())
+    }
     assert (len(rows), rows["0/=wrong.png"]["advice"][:7], rows["3/<i>broken.png"]["advice"][:10]) == (
         152,
         "relabel",
@@ -118,7 +120,7 @@ def test_a_classroom_hides_the_owners_work_keeps_visitors_apart_and_writes_nothi
 
     first.get_by_text("Run your own study").click()
     expect(first.get_by_role("button", name="Run the study")).to_be_visible()
-    expect(first.get_by_role("button", name="Download")).to_have_count(0)
+    expect(first.get_by_role("button", name="Download MNIST")).to_have_count(0)
     first.get_by_label("Images", exact=True).fill("900")
     first.get_by_role("button", name="Run the study").click()
     expect(first.get_by_text("at most 200 images")).to_be_visible()

@@ -104,8 +104,25 @@ def test_nothing_is_dropped_in_silence(folder):
     assert len(data) == 6
 
 
+def test_no_row_of_a_csv_is_dropped_in_silence(folder):
+    lines = (
+        "path,label",
+        "cat/x.raw,cat",
+        "cat/a.png,cat",
+        "cat/a.png,dog",
+        "cat/B.JPG,cat",
+        "cat/B.JPG,cat",
+        "dog/e.jpeg,dog",
+        "chèvre/ü ñ.PNG,",
+    )
+    (folder / "list.csv").write_text("\n".join(lines), encoding="utf-8")
+    data = prepared(folder / "list.csv")
+    assert sorted(data.files) == ["cat/B.JPG", "dog/e.jpeg"]
+    assert [name for name, _ in data.skipped] == ["cat/a.png", "cat/x.raw", "chèvre/ü ñ.PNG"]
+
+
 def test_mixed_sizes_ask_for_one_and_a_flat_folder_has_no_labels(folder):
-    with pytest.raises(DoubtscopeError, match="mixed sizes.*--size"):
+    with pytest.raises(DoubtscopeError, match=r"mixed sizes.*--size"):
         Surveyed.of(list_images(folder)).shape(None)
     assert list_images(folder / "cat").labels is None
 
@@ -121,7 +138,9 @@ def test_arrays_and_torchvision_sets(tmp_path, layout):
         (tmp_path / "val" / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(tmp_path / "val" / label / f"{number}.png")
     dataset = datasets.ImageFolder(tmp_path / "val", transforms.ToTensor() if layout == "float" else None)
-    assert len({prepared(each).fingerprint for each in (tmp_path / "set.npz", tmp_path / "val", dataset)}) == 1
+    assert (
+        len({prepared(each, (3, 5, 5)).fingerprint for each in (tmp_path / "set.npz", tmp_path / "val", dataset)}) == 1
+    )
 
 
 def test_normalised_arrays_and_pickles_are_refused(tmp_path):

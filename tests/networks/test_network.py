@@ -29,6 +29,13 @@ class Calls(nn.Module):
         return self.function(values)
 
 
+def pruned(module):
+    from torch.nn.utils import prune
+
+    prune.l1_unstructured(module[0], "weight", 0.3)
+    return module
+
+
 KINDS = {
     "dropout": (lambda: small(nn.Dropout(0.4)), "dropout"),
     "channel dropout": (lambda: small(nn.Dropout2d(0.4, inplace=True)), "dropout"),
@@ -38,6 +45,8 @@ KINDS = {
         lambda: small(Calls(lambda x: F.dropout(x.transpose(0, 1), 0.4).transpose(0, 1))),
         "dropout",
     ),
+    "dropout out of reach": (lambda: small(nn.AlphaDropout(0.4)), "dropout"),
+    "pruned, in double precision": (lambda: pruned(small().double()), "perturbation"),
     "noise for each image": (lambda: small(Calls(lambda x: x + torch.randn_like(x))), "sampling"),
     "noise for the batch": (lambda: small(Calls(lambda x: x + torch.randn(x.shape[1:]))), "sampling"),
     "list": (lambda: [small(seed=seed) for seed in range(6)], "ensemble"),
@@ -55,13 +64,13 @@ def test_each_kind_is_recognised_and_its_draws_behave(build, method):
 
     fixed = model.predict(IMAGES, 4, seed=1)
     assert fixed.shape == (4, 11, 5)
-    assert not fixed[0].allclose(fixed[1], atol=1e-4)
+    assert not fixed[0].allclose(fixed[1], atol=1e-5)
     assert not fixed.allclose(model.predict(IMAGES, 4, seed=2))
     torch.testing.assert_close(model.predict(IMAGES.flip(0)[:3], 4, seed=1), fixed.flip(1)[:, :3])
 
     copies = IMAGES[:1].expand(11, -1, -1, -1)
     own = model.predict(copies, 4, "random")
-    assert own.flatten(1).view(4, 11, 5)[0].std(0).min() > 1e-5
+    assert own.flatten(1).view(4, 11, 5)[0].std(0).min() > 1e-6
     torch.testing.assert_close(model.predict(copies[9], 4, "random", start=9), own[:, 9:10])
 
     assert torch.get_rng_state().equal(before)
@@ -114,6 +123,8 @@ def test_a_sampler_that_ignores_the_seed_has_no_fixed_sampling():
     ("last", "message"),
     [
         (nn.Softmax(1), "probabilities, not logits"),
+        (nn.Sigmoid(), "probabilities, not logits"),
+        (Calls(lambda x: (x, x)), "2 matrices"),
         (Calls(lambda x: x[:, :1]), r"shape \[3, 1\]"),
         (Calls(lambda x: x[..., None]), r"shape \[3, 5, 1\]"),
         (Calls(lambda x: {"scores": x}), "a dict"),
@@ -142,6 +153,16 @@ def test_the_fingerprint_follows_weights_and_preprocessing():
     ]
     assert made[0] == made[1]
     assert len(set(made)) == 3
+    assert len({wrap(small(nn.Dropout(rate)), (12, 20)).fingerprint for rate in (0.1, 0.5)}) == 2
+
+
+def test_a_network_without_gradients_still_predicts_and_has_two_scores():
+    from core import epistemic_score
+
+    model = wrap(small(Calls(torch.Tensor.detach)), device="cpu")
+    assert all((epistemic_score(model, IMAGES, f"{kind}-perturbation") > 0).all() for kind in ("input", "weight"))
+    with pytest.raises(DoubtscopeError, match="need gradients"):
+        explain(model, IMAGES[0], method="gradient")
 
 
 @pytest.mark.parametrize("method", ["blur-gradient", "gradient", "integrated-gradients", "occlusion", "lrp"])

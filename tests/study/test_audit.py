@@ -183,3 +183,13 @@ def test_the_resnet_example(example, tmp_path):
         224,
         224,
     )
+
+
+def test_numbered_folders_in_torchvisions_order_do_not_pass_for_indices(tmp_path):
+    order = sorted(range(11), key=str)
+    labels = [0, 1] * 10 + order
+    images = torch.stack([(torch.arange(16) == order.index(label)).float().view(1, 4, 4) for label in labels])
+    module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(16, 11, bias=False))
+    module[1].weight.data = 9 * torch.eye(11, 16)
+    with pytest.raises(core.DoubtscopeError, match="but 100% in torchvision's order"):
+        audit(module, list(zip(images, labels, strict=True)), tmp_path, say=str)
