@@ -11,6 +11,9 @@ from .errors import DoubtscopeError
 
 R = TypeVar("R")
 
+# Having freed one block this large, glibc keeps a chunk's memory for the next instead of faulting it in again.
+torch.empty(2**25 - 2**16, dtype=torch.uint8)
+
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
     """Resolve "auto" (CUDA, then MPS, then the CPU), "cpu", "cuda", "cuda:N" or "mps"."""

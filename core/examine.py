@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -119,7 +120,7 @@ class Prediction:
     parts: dict[str, Part]
     reading: str | None  # "sure", "ambiguous" or "unfamiliar". None for a network without a yardstick.
 
-    @property
+    @cached_property
     def index(self) -> int:
         return int(self.probs.mean(0).argmax())
 
@@ -127,7 +128,7 @@ class Prediction:
     def label(self) -> str:
         return self.classes[self.index]
 
-    @property
+    @cached_property
     def confidence(self) -> float:
         return float(self.probs.mean(0).max())
 

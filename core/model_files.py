@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from functools import cache
 from itertools import chain, count
 from pathlib import Path
 from tempfile import mkdtemp
@@ -25,7 +26,7 @@ from .posteriors.dropout import Dropout
 from .posteriors.last_layer import LastLayer
 from .posteriors.members import Members
 from .posteriors.variational import Gaussian
-from .recipes import Recipe
+from .recipes import SHIPPED_METHODS, Recipe
 from .uncertainty import MEASURES, PARTS
 
 FORMAT_VERSION = 2
@@ -37,11 +38,14 @@ KINDS: dict[str, Callable[..., Posterior]] = {
 
 def list_models() -> dict[str, Path]:
     """The shipped models and then the user's own, which cannot hide a shipped one."""
-    models: dict[str, Path] = {}
-    for folder in (SHIPPED_MODELS, home_folder() / "models"):
-        for path in sorted(folder.glob(f"*{SUFFIX}")):
-            models.setdefault(path.stem, path)
-    return models
+    own = sorted((home_folder() / "models").glob(f"*{SUFFIX}"))
+    return _shipped() | {path.stem: path for path in own if path.stem not in _shipped()}
+
+
+@cache
+def _shipped() -> dict[str, Path]:
+    names = [f"{data}-{method}" for data in ("mnist", "cifar10") for method in SHIPPED_METHODS]
+    return {name: SHIPPED_MODELS / f"{name}{SUFFIX}" for name in names}
 
 
 def own_model_path(name: str) -> Path:

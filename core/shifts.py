@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
@@ -138,9 +139,17 @@ def _translation(images: Tensor, pixels: float, options: _Options) -> Tensor:
 
 
 def _blur(images: Tensor, sigma: float, options: _Options) -> Tensor:
-    from scipy.ndimage import gaussian_filter
+    rows, columns = (_blur_matrix(length, sigma).to(images) for length in images.shape[2:])
+    return (rows @ images @ columns.T).clamp_(images.min(), images.max())
 
-    return torch.from_numpy(gaussian_filter(images.float().numpy(force=True), sigma, axes=(2, 3)))
+
+@lru_cache(maxsize=16)
+def _blur_matrix(length: int, sigma: float) -> Tensor:
+    """A Gaussian cut off at 4σ, with the edges mirrored."""
+    offsets = torch.arange(-int(4 * sigma + 0.5), int(4 * sigma + 0.5) + 1)
+    kernel = (-0.5 * (offsets.double() / sigma).square()).softmax(0).expand(length, -1)
+    places = (torch.arange(length)[:, None] + offsets) % (2 * length)
+    return kernel.new_zeros(length, length).scatter_add_(1, torch.minimum(places, 2 * length - 1 - places), kernel)
 
 
 def _contrast(images: Tensor, share: float, options: _Options) -> Tensor:

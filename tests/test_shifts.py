@@ -81,6 +81,14 @@ def test_geometry_and_mixing_by_hand(photos):
     assert [float((peppered == shade).float().mean()) for shade in (0, 1)] == pytest.approx([0.1, 0.1], abs=0.005)
 
 
+@pytest.mark.parametrize("sigma", [0.4, 3, 20])
+def test_blur_equals_scipys(photos, sigma):
+    from scipy.ndimage import gaussian_filter
+
+    expected = gaussian_filter(photos[..., :24].numpy(), sigma, axes=(2, 3))
+    torch.testing.assert_close(shift(photos[..., :24], "blur", sigma), torch.from_numpy(expected))
+
+
 def test_blur_spreads_a_point_by_sigma():
     point = torch.zeros(1, 33, 33)
     point[0, 16, 16] = 1

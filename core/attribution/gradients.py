@@ -66,15 +66,16 @@ def blur_gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
     Where doubt is greatest its gradient vanishes, as any class gaining would lower it. So the gradient is averaged
     along the way on which one of the likeliest classes takes the lead, for the class whose map promises most.
     """
-    copies = image.repeat(3 * RIVALS, 1, 1, 1).requires_grad_()
+    copies = image.repeat(2 * RIVALS, 1, 1, 1).requires_grad_()
     outputs = logits(copies)
     now = outputs.detach()[:, 0]
     rivals = now.softmax(1).mean(0).argsort(descending=True)[torch.arange(RIVALS) % now.shape[1]]
     leads = (torch.arange(LEAD_STEPS, device=now.device)[:, None, None] + 0.5) * (LEAD / LEAD_STEPS)
     ways = (now[:, None, None] + leads * torch.nn.functional.one_hot(rivals, now.shape[1])).requires_grad_()
-    parts = parts_of(ways.flatten(1, 2), measure).sum(1) / LEAD_STEPS
+    parts = parts_of(ways.flatten(1, 2), measure).sum(1)[:2] / LEAD_STEPS
     slopes = torch.cat([torch.autograd.grad(part, ways, retain_graph=True)[0].sum(1) for part in parts], dim=1)
-    [gradients] = torch.autograd.grad(outputs, copies, slopes)
-    maps = (gradients * (image - blurred(image))).sum(1).relu().unflatten(0, (3, RIVALS))
+    [gradients] = torch.autograd.grad((outputs * slopes).sum(), copies)
+    maps = (gradients * (image - blurred(image))).sum(1).unflatten(0, (2, RIVALS))
+    maps = torch.cat([maps, maps.sum(0, keepdim=True)]).relu()
     promises = maps.flatten(2).topk(max(round(SHARE * image[0].numel()), 1)).values.sum(2)
     return maps[torch.arange(3), promises.argmax(1)]

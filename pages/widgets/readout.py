@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -41,15 +42,18 @@ def _result(model: AnyModel, chosen: Chosen, downloads: DeltaGenerator) -> None:
     result = session.shown = compute(examine, model, chosen.image, now, chosen.partner)
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
+    shown = result, _sweep(model, chosen), stage.trail(result, chosen), session.get("pinned"), session.get("recent", ())
+    stage.show(chosen, compute(readout_html, *shown) + compute(inquiry_html, result, now.panel, now.regrad), {})
     # In a container of the fragment's own: written straight into an outer one, the second displaces the first.
     # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
     with downloads, st.container(horizontal=True, width="content"):
         if result.maps:
             download_button("Sheet (PNG)", lambda: sheet_png(result), "doubtscope-sheet.png")
-        numbers = {"image": chosen.caption, **result.as_dict()}
-        download_button("Numbers (JSON)", lambda: json.dumps(numbers, indent=2), "doubtscope-numbers.json")
-    shown = result, _sweep(model, chosen), stage.trail(result, chosen), session.get("pinned"), session.get("recent", ())
-    stage.show(chosen, compute(readout_html, *shown) + compute(inquiry_html, result, now.panel, now.regrad), {})
+        download_button("Numbers (JSON)", partial(_numbers, result, chosen.caption), "doubtscope-numbers.json")
+
+
+def _numbers(result: Result, caption: str) -> str:
+    return json.dumps({"image": caption, **result.as_dict()}, indent=2)
 
 
 def _sweep(model: AnyModel, chosen: Chosen) -> Sweep | None:
