@@ -52,7 +52,7 @@ def known_labels(model: AnyModel, listing: Listing) -> dict[str, int]:
 
 
 def triage(
-    model: AnyModel, listing: Listing, settings: Settings, run: Callable[..., Any]
+    model: AnyModel, listing: Listing, settings: Settings, run: Callable[..., Any], find_ink: bool
 ) -> Iterator[tuple[Row, Tensor | None]]:
     """A row and the prepared image for each picture in order, and then a row for each file that is none.
 
@@ -62,7 +62,7 @@ def triage(
     for place, name in enumerate(listing.names):
         label = listing.labels[place] if listing.labels else None
         try:
-            image = prepare_for(read_picture(listing.read(place)), model).image
+            image = prepare_for(read_picture(listing.read(place)), model, find_ink).image
         except DoubtscopeError as error:
             yield Row(name, label, advice=f"unreadable: {error}"), None
             continue
@@ -71,7 +71,7 @@ def triage(
         advice = {
             "unfamiliar": "collect more like it",
             "ambiguous": "relabel or retake",
-            "sure": "relabel: the model is sure of another class" * disputed,
+            "sure": "relabel: sure of another class" * disputed,
         }.get(found.reading or "", "")
         values = found.parts["aleatoric"].value, found.parts["epistemic"].value
         yield Row(name, label, found.label, found.confidence, *values, found.reading, advice), image

@@ -11,5 +11,5 @@ if __name__ == "__main__":
         state.read_url()
         with st.sidebar:
             model = controls.model_picker()
-            batch.uploader()
+            batch.uploader(model)
         batch.table(model)

@@ -64,7 +64,7 @@ def lesson_figure(setting: str) -> go.Figure:
     panels: dict[str, tuple[dict[str, str], dict[str, Any]]] = {
         "Uncertainty": ({"aleatoric": "aleatoric", "epistemic": "epistemic"}, {"type": "log", "dtick": 1}),
         "Accuracy": ({"accuracy": "accuracy"}, {"tickformat": ".1~%"}),
-        "Mean σ of the weights": ({"sigma": "total"}, {"type": "log", "dtick": "D2", "tickformat": "~g"}),
+        "Mean σ": ({"sigma": "total"}, {"rangemode": "tozero"}),
     }
     for title, (curves, y_axis) in panels.items():
         axis = x_axis(LESSONS[setting].axis, type="log", tickvals=x, ticktext=ticks, showgrid=False)

@@ -93,6 +93,6 @@ def sentences(decision: Mapping[str, Any]) -> list[str]:
             continue
         better = [f"{part} ({row['auroc']:.3f})" for part, row in rows.items() if row["verdict"] == "better"]
         baseline = f"softmax confidence (AUROC {rows[BASELINE]['auroc']:.3f})"
-        answer = f"yes, {' and '.join(better)} uncertainty" if better else "no, no uncertainty"
+        answer = f"yes, {' and '.join(better)} uncertainty" if better else "no, none of the uncertainties"
         said.append(f"{subject}: {answer} catches them {'' if better else 'clearly '}better than {baseline}.")
     return said

@@ -17,7 +17,7 @@ from core.triage import Row, cells, known_labels, list_uploads, triage, triage_c
 
 from .library import is_classroom
 from .shared import download_button, plain
-from .sources import open_upload
+from .sources import ink_toggle, open_upload
 from .worker import compute
 
 THUMBNAIL = 64
@@ -27,7 +27,7 @@ def _limits() -> Limits:
     return Limits(100, 10**8) if is_classroom() else Limits(2000, 10**9)
 
 
-def uploader() -> None:
+def uploader(model: AnyModel) -> None:
     def keep() -> None:
         session = st.session_state
         session.batch_error = None
@@ -41,6 +41,7 @@ def uploader() -> None:
     if st.session_state.get("batch_error") and st.session_state.files:
         st.error(plain(st.session_state.batch_error))
     st.caption(f"Up to {_limits().files:,} pictures. In a zip, a folder for each class gives their labels.")
+    ink_toggle(model)
     if "batch" in st.session_state and not st.session_state.files:
         st.button("Discard the pictures", type="tertiary", on_click=_discard)
 
@@ -52,9 +53,10 @@ def _discard() -> None:
 
 def _triaged(model: AnyModel, listing: Listing, settings: Settings) -> list[tuple[Row, str | None]]:
     """A picture at a time, so that other visitors' sliders get their turn."""
-    if st.session_state.get("triaged", (None,))[0] != (model, listing, settings):
+    find_ink = st.session_state.get("find_ink", True)
+    if st.session_state.get("triaged", (None,))[0] != (model, listing, settings, find_ink):
         done, bar = list[tuple[Row, str | None]](), st.empty()
-        for row, image in triage(model, listing, settings, compute):
+        for row, image in triage(model, listing, settings, compute, find_ink):
             if picture := image is not None and to_picture(image):
                 picture.thumbnail((THUMBNAIL, THUMBNAIL))
             done.append((row, data_url(picture) if picture else None))
@@ -63,7 +65,7 @@ def _triaged(model: AnyModel, listing: Listing, settings: Settings) -> list[tupl
                     min(len(done) / len(listing.names), 1), f"{len(done):,} of {len(listing.names):,} pictures"
                 )
         bar.empty()
-        st.session_state.triaged = (model, listing, settings), done
+        st.session_state.triaged = (model, listing, settings, find_ink), done
     return st.session_state.triaged[1]
 
 
@@ -95,9 +97,10 @@ def table(model: AnyModel) -> None:
         {"image": [source for _, source in done]} | {name: cells for name, cells in columns.items() if any(cells)},
         column_config={
             "image": st.column_config.ImageColumn(width=60),
+            "advice": st.column_config.TextColumn(width=210),
             "probability": st.column_config.NumberColumn(format="percent"),
             **{
-                part: st.column_config.ProgressColumn(format="%.3f", max_value=top, color=COLOURS[part])
+                part: st.column_config.ProgressColumn(width=130, format="%.3f", max_value=top, color=COLOURS[part])
                 for part in ("aleatoric", "epistemic")
             },
         },

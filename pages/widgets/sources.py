@@ -154,8 +154,23 @@ def _upload(model: AnyModel) -> Chosen | None:
     if "upload" not in st.session_state:
         return None
     picture, preview = st.session_state.upload
+    find_ink = ink_toggle(model)
+    image, how = _prepared(picture, model, find_ink)
+    st.html(
+        f'<div class="before-after"><img src="{preview}" alt="Before"> → '
+        f'<img src="{data_url(to_picture(image))}" alt="After"><p>{PREPARATIONS[how]}</p></div>'
+    )
+    if reads_digits(model):  # A photo of one thing on a plain ground can pass for ink.
+        kind: Literal["primary", "tertiary"] = "primary" if how == "photo" else "tertiary"
+        st.button("Use the CIFAR-10 model", on_click=switch_model, args=["cifar10-variational"], type=kind)
+    if file is None:
+        st.button("Discard the picture", on_click=_discard, type="tertiary")
+    return Chosen(image, "Your upload")
+
+
+def ink_toggle(model: AnyModel) -> bool:
     digits = reads_digits(model)
-    find_ink = st.toggle(
+    return st.toggle(
         "Find and centre the digit",
         value=True,
         key="find_ink",
@@ -163,17 +178,6 @@ def _upload(model: AnyModel) -> Chosen | None:
         help=None if digits else "Only digit models look for ink.",
         persist_state="session",
     )
-    image, how = _prepared(picture, model, find_ink)
-    st.html(
-        f'<div class="before-after"><img src="{preview}" alt="Before"> → '
-        f'<img src="{data_url(to_picture(image))}" alt="After"><p>{PREPARATIONS[how]}</p></div>'
-    )
-    if digits:  # A photo of one thing on a plain ground can pass for ink.
-        kind: Literal["primary", "tertiary"] = "primary" if how == "photo" else "tertiary"
-        st.button("Use the CIFAR-10 model", on_click=switch_model, args=["cifar10-variational"], type=kind)
-    if file is None:
-        st.button("Discard the picture", on_click=_discard, type="tertiary")
-    return Chosen(image, "Your upload")
 
 
 def _discard() -> None:
