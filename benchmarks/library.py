@@ -1,6 +1,7 @@
 """Prediction and LRP against bayesian-torch and Zennit: python -m benchmarks.library [MODEL] [DEVICE]"""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 
@@ -12,7 +13,7 @@ from core.devices import device_name, full_precision
 from core.model import BayesianLeNet
 
 from .peers import bayesian_torch_lenet, bayesian_torch_predict, plain_lenet, zennit_composite, zennit_relevance
-from .timing import header, ms, ratio, row, seconds
+from .timing import header, in_turn, ms, ratio, row, seconds
 
 DRAWS = 15
 BATCHES = (125, 250, 500, 1000)
@@ -25,31 +26,32 @@ def against_peers(model: BayesianLeNet, images: torch.Tensor) -> float:
     for each in plain:
         zennit_composite(model, "composite").register(each)  # type: ignore[attr-defined]
 
-    def peer(count: int, batch: int) -> float:
-        return seconds(partial(bayesian_torch_predict, network, standardised[:count], DRAWS, batch))
+    def clock(work: Callable[..., object], *arguments: object, scale: float = 1) -> Callable[[], float]:
+        return lambda: scale * seconds(partial(work, *arguments), 0.2, 2)
 
-    def zennit() -> float:
-        return seconds(lambda: [zennit_relevance(each, standardised[:1], len(model.classes)) for each in plain])
+    def peer(count: int, batch: int, scale: float = 1) -> Callable[[], float]:
+        return clock(bayesian_torch_predict, network, standardised[:count], DRAWS, batch, scale=scale)
 
-    one, seeds = images[0], count(1)
-    with full_precision(model.device):
-        single, batched, own, lrp = peer(1, 1), min(peer(1000, size) for size in BATCHES), peer(PART, 1), zennit()
-    fixed = seconds(lambda: model.predict(images))
+    one, seeds, best = images[0], count(1), min(BATCHES, key=lambda batch: peer(1000, batch)())
+    zennit = clock(lambda: [zennit_relevance(each, standardised[:1], len(model.classes)) for each in plain])
     header("Work", "Peer", "Doubtscope", "Faster by")
-    for work, theirs, ours, target in (
-        ("One image", single, seconds(lambda: model.predict(one)), 50),
-        ("One image, a new seed each time", single, seconds(lambda: model.predict(one, seed=next(seeds))), None),
-        ("1,000 images, fixed", batched, fixed, 5),
+    times = {}
+    for work, their_clock, our_clock, target in (
+        ("One image", peer(1, 1), clock(model.predict, one), 50),
+        ("One image, a new seed each time", peer(1, 1), clock(lambda: model.predict(one, seed=next(seeds))), None),
+        ("1,000 images, fixed", peer(1000, best), clock(model.predict, images), 5),
         (
             "1,000 images, own draws for each",
-            own * 1000 / PART,
-            seconds(lambda: model.predict(images, sampling="random")),
+            peer(PART, 1, 1000 / PART),
+            clock(model.predict, images, DRAWS, "random"),
             50,
         ),
-        ("LRP, 15 draws × 10 classes", lrp, seconds(lambda: explain(model, one)), 30),
+        ("LRP, 15 draws × 10 classes", zennit, clock(explain, model, one), 30),
     ):
+        with full_precision(model.device):
+            theirs, ours = times[work] = in_turn(their_clock, our_clock)
         row(work, ms(theirs), ms(ours), ratio(theirs / ours, target) if target else f"{theirs / ours:.1f}×")
-    return fixed
+    return times["1,000 images, fixed"][1]
 
 
 def against_matmul(model: BayesianLeNet, fixed: float) -> None:

@@ -26,7 +26,7 @@ from core.study.verdicts import spearman
 from core.training import train
 
 from .peers import bayesian_torch_lenet
-from .timing import header, ms, ratio, row, seconds
+from .timing import header, in_turn, ms, ratio, row, seconds
 
 PART = 4096
 
@@ -85,17 +85,17 @@ def peer_epoch(data: str, recipe: Recipe) -> float:
             (F.cross_entropy(network(images[batch]), labels[batch]) + get_kl_loss(network) / len(images)).backward()
             optimiser.step()
 
-    return seconds(epoch)
+    return seconds(epoch, 0, 2)
 
 
 def epoch() -> None:
     header("10,000 images in batches of 128", "bayesian-torch", "Doubtscope", "Faster by", "With warps", "In float32")
     for data in ("mnist", "cifar10"):
-        recipe = recipe_for(data, "thesis", epochs=5)
-        theirs, ours = peer_epoch(data, recipe), epoch_seconds(data, recipe)
-        warped = epoch_seconds(data, replace(recipe, translate=2, warp=0.15))
-        with patch.object(Task, "in_bfloat16", False):
-            plain = epoch_seconds(data, recipe)
+        recipe = recipe_for(data, "thesis", epochs=2)
+        recipes = recipe, replace(recipe, translate=2, warp=0.15)
+        clocks = [partial(epoch_seconds, data, each) for each in recipes]
+        in_float32 = patch.object(Task, "in_bfloat16", False)(clocks[0])
+        theirs, ours, warped, plain = in_turn(partial(peer_epoch, data, recipe), *clocks, in_float32, rounds=3)
         row(data, ms(theirs), ms(ours), ratio(theirs / ours, 2), f"{theirs / warped:.1f}×", f"{theirs / plain:.1f}×")
 
 

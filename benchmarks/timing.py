@@ -35,3 +35,8 @@ def ms(duration: float) -> str:
 
 def ratio(value: float, target: float) -> str:
     return f"{value:.1f}× (target {target:g}×{'' if value >= target else ', missed'})"
+
+
+def in_turn(*clocks: Callable[[], float], rounds: int = 5) -> list[float]:
+    """Each clock's median. They take turns, as a shared machine's speed drifts within seconds."""
+    return [*map(statistics.median, zip(*([clock() for clock in clocks] for _ in range(rounds)), strict=True))]

@@ -55,7 +55,7 @@ def through_pool(flow: Tensor, routes: Tensor, weight: Tensor) -> Tensor:
     pool as channels on both sides: a 3×3 kernel, four times as wide.
     """
     draws, outputs, channels = weight.shape[:3]
-    kernel = F.pixel_unshuffle(pool_places(weight, 2).view(draws * outputs * 4, channels, 6, 6), 2)
+    kernel = F.pixel_unshuffle(pool_places(weight, 2).reshape(draws * outputs * 4, channels, 6, 6), 2)
     places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
     shares = (flow.contiguous().unsqueeze(3) * places[:, None]).flatten(2, 3).flatten(0, 1)
     return F.conv_transpose2d(shares, kernel, groups=draws).unflatten(0, flow.shape[:2])

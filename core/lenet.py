@@ -54,8 +54,16 @@ class Architecture:
 
 
 def packed(weights: Weights) -> Weights:
-    """Copies that each lie in one piece, for weights that are used many times."""
-    return tuple(Layer(weight.contiguous(), bias.contiguous()) for weight, bias in weights)
+    """Copies in the layout that their kernels want, for weights that are used many times."""
+
+    def laid_out(weight: Tensor) -> Tensor:
+        return weight.movedim(2, -1).contiguous().movedim(-1, 2) if weight.is_cpu else weight.contiguous()
+
+    return tuple(Layer(laid_out(weight), bias.contiguous()) for weight, bias in weights)
+
+
+def some_draws(weights: Weights, which: slice) -> Weights:
+    return tuple(Layer(weight[which], bias[which]) for weight, bias in weights)
 
 
 def convolve(maps: Tensor, layer: Layer) -> Tensor:

@@ -22,6 +22,7 @@ from .seeds import BLOCK, per_image, stream
 
 SAMPLINGS = ("fixed", "random")
 MAX_DRAWS = 1000
+GROUP = 16  # Of many draws, this many meet all images before the next, so that their weights stay in the cache.
 
 
 class Model(Hashable, Protocol):
@@ -146,7 +147,8 @@ class BayesianLeNet:
             return torch.empty(draws, 0, len(self.classes), device=self.device)
         sample = self._fixed_logits if sampling == "fixed" or draws == self.members else self._random_logits
         with full_precision(self.device):
-            return torch.cat(within_memory(partial(sample, images, draws, seed, start), self.budget), dim=1).softmax(2)
+            parts = within_memory(partial(sample, images, draws, seed, start), self.budget)
+        return (parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)).softmax(2)
 
     @torch.no_grad()
     def plain(self, images: Tensor) -> Tensor:
@@ -164,22 +166,29 @@ class BayesianLeNet:
         moved = self.pixel_mean.to(device), self.pixel_std.to(device)
         return replace(self, posterior=replace(self.posterior, **tensors), pixel_mean=moved[0], pixel_std=moved[1])
 
-    def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
+    def logits(self, images: Tensor, draws: int = 15, seed: int = 0, which: slice = slice(None)) -> Tensor:
+        """`which` picks some of the draws, where all layers have their own."""
         images, posterior, draws = self.standardise(images), self.posterior, draws_given(self, draws)
         if isinstance(posterior, ClosedForm):
             noise = torch.randn(1, draws, len(self.classes), generator=stream(seed, "fixed draws"))
             return posterior.independent_logits(images, noise.to(self.device))
-        gains = posterior.gains(images) if isinstance(posterior, Attention) else None
-        return lenet.logits(images, _fixed_draws(posterior, draws, seed), gains)
+        weights = _fixed_draws(posterior, draws, seed)
+        weights = weights if which.stop is None else lenet.some_draws(weights, which)
+        return lenet.logits(images, weights, posterior.gains(images) if isinstance(posterior, Attention) else None)
 
     def _fixed_logits(self, images: Tensor, draws: int, seed: int, start: int, budget: int) -> list[Tensor]:
-        # Memory, in plain passes. A draw that shares the convolutions needs about a twentieth of one.
+        if len(images) == 1:
+            return [self.logits(images, draws, seed)]
+        groups = [slice(None)]
         if isinstance(self.posterior, ClosedForm):
-            passes = 8
-        else:
-            passes = max(len(_fixed_draws(self.posterior, draws, seed)[0].bias), 1 + draws // 20)
-        step = max(1, budget // (passes * lenet.ACTIVATION_BYTES))
-        return [self.logits(chunk, draws, seed) for chunk in images.split(step)]
+            passes = 8  # Its memory, in plain passes.
+        elif len(_fixed_draws(self.posterior, draws, seed)[0].bias) < draws:
+            passes = 1 + draws // 20  # Draws that share the convolutions need little.
+        elif (passes := draws) > 2 * GROUP and draws * len(images) * lenet.ACTIVATION_BYTES > 2 * budget:
+            passes, groups = GROUP, [slice(first, first + GROUP) for first in range(0, draws, GROUP)]
+        chunks = images.split(max(1, budget // (passes * lenet.ACTIVATION_BYTES)))
+        parts = [[self.logits(chunk, draws, seed, group) for chunk in chunks] for group in groups]
+        return parts[0] if len(parts) == 1 else [torch.cat([torch.cat(each, dim=1) for each in parts])]
 
     def _random_logits(self, images: Tensor, draws: int, seed: int, start: int, budget: int) -> list[Tensor]:
         size = self.posterior.noise_size

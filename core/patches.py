@@ -4,6 +4,7 @@ LeNet has too few channels to fill a vector register, so here the images are the
 One 6×6 patch holds all four 5×5 windows of a pool.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,7 +14,14 @@ from torch import Tensor
 
 def pool_places(weight: Tensor, axis: int) -> Tensor:
     """5×5 kernels within 6×6 ones, on a new axis: once for each place in a pool."""
-    return torch.stack([F.pad(weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)], dim=axis)
+    return (weight.flatten(-2) @ _placing(weight.device, weight.dtype)).unflatten(-1, (4, 6, 6)).movedim(-3, axis)
+
+
+@cache
+def _placing(device: torch.device, dtype: torch.dtype) -> Tensor:
+    """[25,4·36] of zeros and ones."""
+    units = torch.eye(25, device=device, dtype=dtype).view(25, 5, 5)
+    return torch.stack([F.pad(units, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)], dim=1).flatten(1)
 
 
 def convolve_and_pool(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -84,3 +84,8 @@ def test_no_images_give_no_rows(model, digits):
 def test_nonsense_is_refused(model, digits, arguments):
     with pytest.raises(DoubtscopeError):
         model.predict(**{"images": digits[:2]} | arguments)
+
+
+def test_many_draws_in_groups_equal_them_all_at_once(model, digits):
+    grouped, whole = (replace(model, memory_budget=budget).predict(digits[:7], 41) for budget in (2**21, 2**30))
+    torch.testing.assert_close(grouped, whole)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..data.pixels import as_batch, match_channels
 from ..devices import full_precision, within_memory
 from ..errors import DoubtscopeError, check_choice
-from ..lenet import Layer, Weights
+from ..lenet import Weights, some_draws
 from ..model import AnyModel, BayesianLeNet, draws_given
 from ..networks import relevance as zennit
 from ..networks.network import Network, one_line
@@ -117,10 +117,7 @@ def _by_chunks(work: Callable[[Weights], Pair], model: BayesianLeNet, draws: int
 
     def within(budget: int) -> list[Pair]:
         step = max(1, budget // (len(model.classes) * BYTES_PER_MAP))
-        return [
-            work(tuple(Layer(weight[first : first + step], bias[first : first + step]) for weight, bias in weights))
-            for first in range(0, len(weights[0].bias), step)
-        ]
+        return [work(some_draws(weights, slice(first, first + step))) for first in range(0, len(weights[0].bias), step)]
 
     return within_memory(within, model.budget)
 

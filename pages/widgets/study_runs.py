@@ -112,12 +112,11 @@ def _default_images(model: str, data: str, quick: bool = False) -> int:
 def _submit(model: str, data: str) -> None:
     """Reads the form now, as the click itself may have committed the last thing typed."""
     names = "images", "draws", "seed", "samplings", "shifts", "quick"
-    form: dict[str, Any] = {name: st.session_state.get(f"new {name}") for name in names}
-    _start(model, data, **form)
+    _start(model, data, **{name: value for name in names if (value := st.session_state.get(f"new {name}")) is not None})
 
 
 @toasting
-def _start(name: str, data: str, images: int | None, quick: bool, **settings: Any) -> None:
+def _start(name: str, data: str, images: int | None = None, quick: bool = False, **settings: Any) -> None:
     session, setup = st.session_state, _given_for(name, data)
     settings |= {"quick": quick, "images": _default_images(name, data, quick) if images is None else images}
     plan = plan_for(setup, **settings) if setup else make_plan(model_named(name), data, **settings)
