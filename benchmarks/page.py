@@ -27,7 +27,7 @@ import torch
 
 st.html(f'<p data-value="aleatoric">{st.slider("Gaussian noise", 0.0, 1.0, step=0.05)}</p>')
 """
-VALUE = "[data-value=aleatoric]"
+VALUE = "[data-value=aleatoric], [data-value=epistemic]"
 COUNT = """(value) => {
   let last
   window.changes = -1
@@ -38,9 +38,10 @@ COUNT = """(value) => {
   }).observe(document.body, { subtree: true, childList: true })
 }"""
 WATCH = """(value) => {
-  const text = () => document.querySelector(value)?.textContent
+  const text = () => [...document.querySelectorAll(value)].map((each) => each.textContent).join()
   const before = text()
-  window.step = new Promise((done) => {
+  window.step = new Promise((done, fail) => {
+    setTimeout(() => fail(new Error("the page did not change")), 10000)
     let began
     addEventListener("pointerup", () => (began = performance.now()), { once: true, capture: true })
     const observer = new MutationObserver(async () => {

@@ -187,13 +187,26 @@ def predict_one(model: AnyModel, image: Tensor, settings: Settings) -> Predictio
 def examine(model: AnyModel, image: Tensor, settings: Settings, partner: Tensor | None = None) -> Result:
     settings = settings.within(*image.shape[1:])
     shifted = match_channels(settings.apply(image, partner), model.input_shape[0])
-    made = None
-    if settings.heatmaps and not obstacle(model, settings.method, settings.measure):
-        choices = {"method": settings.method, "measure": settings.measure, "rule": settings.rule}
-        made = explain(model, shifted, settings.draws, settings.seed, **choices)
     prediction = predict_one(model, shifted, settings)
     unshifted = predict_one(model, image, settings) if settings.is_shifted else prediction
-    return Result(model, settings, shifted, prediction, unshifted, made and Maps(*(part.cpu() for part in made)))
+    result = Result(model, settings, shifted, prediction, unshifted, None)
+    return result if result.why_no_maps else _with_maps(result, settings.method, prediction.index)
+
+
+def with_all_evidence(result: Result) -> Result:
+    """`examine` finds the evidence for the prediction alone, where that is quicker."""
+    if not result.maps or len(result.maps.classes) != 1:
+        return result
+    lrp = _with_maps(result, "lrp", None).maps
+    return replace(result, maps=lrp and result.maps._replace(evidence=lrp.evidence, classes=lrp.classes))
+
+
+def _with_maps(result: Result, method: str, only: int | None) -> Result:
+    now = result.settings
+    maps = explain(
+        result.model, result.image, now.draws, now.seed, method=method, measure=now.measure, rule=now.rule, only=only
+    )
+    return replace(result, maps=Maps(*(part.cpu() for part in maps)))
 
 
 class Sweep(NamedTuple):

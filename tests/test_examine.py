@@ -32,3 +32,13 @@ def test_percentiles_of_clean_digits_are_uniform(model, digits):
 def test_one_draw_gives_null_and_never_nan(model, digits):
     numbers = json.loads(json.dumps(examine(model, digits[0], Settings(draws=1)).as_dict(), allow_nan=False))
     assert numbers["epistemic"] is None
+
+
+def test_the_predictions_evidence_alone_is_that_among_all(model, digits):
+    from core.examine import with_all_evidence
+
+    result = examine(model, digits[3], Settings(gaussian=0.2))
+    whole = with_all_evidence(result).maps
+    assert (result.maps.classes.tolist(), len(whole.evidence)) == ([3], 10)
+    torch.testing.assert_close(result.maps.evidence[0], whole.evidence[3])
+    assert whole.epistemic.equal(result.maps.epistemic)

@@ -56,8 +56,10 @@ RULES: dict[str, tuple[Rule, Rule, Rule]] = {
 }
 
 
-def relevance(image: Tensor, weights: Weights, rule: str, bounds: Bounds) -> tuple[Tensor, Tensor]:
-    """For a standardised image [1,C,H,W]: each logit's relevance [T,K,H,W], and the logits [T,K]."""
+def relevance(
+    image: Tensor, weights: Weights, rule: str, bounds: Bounds, classes: slice = slice(None)
+) -> tuple[Tensor, Tensor]:
+    """For a standardised image [1,C,H,W]: the relevance of the `classes` [T,J,H,W], and all logits [T,K]."""
     *convolution_rules, dense_rule = RULES[rule]
     draws = len(weights[0].weight)
 
@@ -79,11 +81,11 @@ def relevance(image: Tensor, weights: Weights, rule: str, bounds: Bounds) -> tup
         hidden = outputs.relu()
 
     logits = outputs[:, 0]
-    flow = torch.diag_embed(logits)  # [T,K,K]: class k starts with its own logit alone.
+    flow = torch.diag_embed(logits)[:, classes]  # [T,J,K]: class k starts with its own logit alone.
     for inputs, weight, totals in reversed(denses):
         flow = torch.bmm(flow / _stabilise(totals), weight).mul_(inputs)
 
-    flow = flow.transpose(0, 1).reshape(logits.shape[1], -1, 5, 5)  # Classes become the batch.
+    flow = flow.transpose(0, 1).reshape(flow.shape[1], -1, 5, 5)  # Classes become the batch.
     flow = F.pixel_shuffle(_through_pool_and_convolution(flow, *convolutions[1]).flatten(1, 3), 2)
     flow = F.pixel_shuffle(_through_pool_and_convolution(flow, *convolutions[0]).sum(2).flatten(1, 2), 2)
     return flow.transpose(0, 1), logits

@@ -70,13 +70,17 @@ def explain(
     method: str = "lrp",
     measure: str = "variance",
     rule: str = "composite",
+    only: int | None = None,
 ) -> Maps:
-    """Heatmaps of an image [C,32,32] under the draws that `predict` uses for fixed sampling."""
+    """Heatmaps of an image [C,H,W] under the draws that `predict` uses for fixed sampling.
+
+    `only` names the one class whose evidence is wanted, which saves time unless the method is LRP itself.
+    """
     model = model.sized_for(as_batch(image).shape[1:]) if isinstance(model, Network) else model
     image = _checked(model, image, method, measure)
     evidence, classes = image.new_empty(0, *image.shape[1:]), torch.arange(0)
     if method == "lrp" or isinstance(model, BayesianLeNet):
-        evidence, parts, classes = _lrp(model, image, draws, seed, measure, rule)
+        evidence, parts, classes = _lrp(model, image, draws, seed, measure, rule, None if method == "lrp" else only)
     aleatoric, epistemic, total = (
         parts if method == "lrp" else uncertainty_maps(model, image, draws, seed, method, measure)
     )
@@ -123,7 +127,9 @@ def _by_chunks(work: Callable[[Weights], Pair], model: BayesianLeNet, draws: int
 
 
 @torch.no_grad()
-def _lrp(model: AnyModel, image: Tensor, draws: int, seed: int, measure: str, rule: str) -> tuple[Tensor, ...]:
+def _lrp(
+    model: AnyModel, image: Tensor, draws: int, seed: int, measure: str, rule: str, only: int | None = None
+) -> tuple[Tensor, ...]:
     """The evidence, the three uncertainty maps, and the evidence's classes."""
     check_choice("LRP rule", rule, RULES)
     with full_precision(model.device):
@@ -136,9 +142,10 @@ def _lrp(model: AnyModel, image: Tensor, draws: int, seed: int, measure: str, ru
         assert isinstance(model, BayesianLeNet)
         standardised = model.standardise(image[None])
         bounds = -model.pixel_mean / model.pixel_std, (1 - model.pixel_mean) / model.pixel_std
-        chunks = _by_chunks(lambda chunk: relevance(standardised, chunk, rule, bounds), model, draws, seed)
+        wanted = slice(None) if only is None else slice(only, only + 1)
+        chunks = _by_chunks(lambda chunk: relevance(standardised, chunk, rule, bounds, wanted), model, draws, seed)
     maps, logits = map(torch.cat, zip(*chunks, strict=True))
-    return *summarise(maps, logits.softmax(1).mean(0), measure), torch.arange(len(model.classes))
+    return *summarise(maps, logits.softmax(1).mean(0)[wanted], measure), torch.arange(len(model.classes))[wanted]
 
 
 def summarise(maps: Tensor, mean_probs: Tensor, measure: str) -> tuple[Tensor, Tensor]:

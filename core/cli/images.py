@@ -1,9 +1,12 @@
 """Commands about single pictures."""
 
 import json
+import os
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from ..model import AnyModel
+
+AHEAD = 8
 
 FindInk = Annotated[bool, typer.Option(help="For a digit model, crop and centre the ink as in MNIST.")]
 
@@ -60,9 +65,9 @@ def predict(
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     opened, network, rows, failed = open_model(model, device, size, method), None, [], False
     wanted = supported_scores(opened) if scores == "all" else _names(scores) if scores else []
-    for position, file in enumerate(files):
+    for position, (file, reading) in enumerate(_read_ahead(files, opened, find_ink)):
         try:
-            network, image = _read(file, opened, find_ink)
+            network, image = reading.result()
         except DoubtscopeError as error:  # The other files still deserve their answers.
             fail(str(error))
             failed = True
@@ -139,6 +144,13 @@ def _note_model(model: "AnyModel", draws: int) -> None:
 
 def _names(listed: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in listed.split(",")))
+
+
+def _read_ahead(files: list[Path], model: "AnyModel", find_ink: bool) -> Iterator[tuple[Path, Future[Any]]]:
+    """Reading a photo takes far longer than predicting it, so a few are read side by side."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, AHEAD)) as threads:
+        for some in (files[first : first + AHEAD] for first in range(0, len(files), AHEAD)):
+            yield from [(file, threads.submit(_read, file, model, find_ink)) for file in some]
 
 
 def _read(file: Path, model: "AnyModel", find_ink: bool) -> tuple["AnyModel", "Tensor"]:

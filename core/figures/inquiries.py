@@ -71,4 +71,4 @@ def inquiry_html(result: Result, panel: str, regrad: Collection[str]) -> str:
             body = macros.classes(tiles, result.prediction.index) if tiles else macros.absent(NO_EVIDENCE)
     except DoubtscopeError as error:
         body = macros.absent(str(error))
-    return str(macros.section(PANELS, panel, body, next(iter(tiles.values()), None)))
+    return str(macros.section(PANELS, panel, body, next(iter(tiles.values()), None), result.image.shape))

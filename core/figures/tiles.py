@@ -10,7 +10,7 @@ from PIL import Image, ImageColor
 from torch import Tensor
 
 from ..attribution.maps import METHODS
-from ..examine import Result
+from ..examine import Result, with_all_evidence
 from .style import COLOURS, TEMPLATES
 
 UNDERLAY = 0.16  # The brightness of the input beneath an evidence map.
@@ -49,7 +49,7 @@ def thumbnails_html(kind: str, items: Sequence[Thumbnail], chosen: int | None = 
 
 def class_tiles(result: Result) -> dict[int, Tile]:
     """Evidence for the classes that are shown, on one scale."""
-    evidence = _evidences(result)
+    evidence = _evidences(with_all_evidence(result))
     shown = [index for index in result.prediction.shown if index in evidence]
     if not shown:
         return {}

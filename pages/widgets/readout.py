@@ -16,7 +16,7 @@ from core.model import AnyModel
 
 from . import stage
 from .library import model_named
-from .shared import download_button, errors_shown, plain
+from .shared import download_button, errors_shown, picker, plain
 from .sources import Chosen
 from .state import EXAMPLES, first_view, open_example, suited, update, view
 from .worker import compute
@@ -43,12 +43,14 @@ def _result(model: AnyModel, chosen: Chosen, downloads: DeltaGenerator) -> None:
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
     shown = result, _sweep(model, chosen), stage.trail(result, chosen), session.get("pinned"), session.get("recent", ())
-    stage.show(chosen, compute(readout_html, *shown) + compute(inquiry_html, result, now.panel, now.regrad), {})
+    stage.show(chosen, compute(readout_html, *shown), {})
+    # Sent after the rest, which the browser paints meanwhile.
+    picker("inquiry", compute(inquiry_html, result, now.panel, now.regrad), lambda pick: stage.apply(json.loads(pick)))
     # In a container of the fragment's own: written straight into an outer one, the second displaces the first.
     # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
     with downloads, st.container(horizontal=True, width="content"):
         if result.maps:
-            download_button("Sheet (PNG)", lambda: sheet_png(result), "doubtscope-sheet.png")
+            download_button("Sheet (PNG)", partial(compute, sheet_png, result), "doubtscope-sheet.png")
         download_button("Numbers (JSON)", partial(_numbers, result, chosen.caption), "doubtscope-numbers.json")
 
 

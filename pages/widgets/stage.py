@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
@@ -43,10 +44,13 @@ def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
             "shade": BOX_COLOURS[now.colour],
             "panels": panels,
         },
-        on_set_change=lambda: shift_changed(
-            **{name: session.readout.set[name] for name in SETTABLE if name in session.readout.set}
-        ),
+        on_set_change=lambda: apply(session.readout.set),
     )
+
+
+def apply(asked: dict[str, Any]) -> None:
+    """What the browser asks to change."""
+    shift_changed(**{name: asked[name] for name in SETTABLE if name in asked})
 
 
 def trail(result: Result, chosen: Chosen) -> list[Point]:

@@ -30,8 +30,14 @@ def component(app, field):
     return next(data[field] for each in app.get("bidi_component") if field in (data := json.loads(each.proto.json)))
 
 
+def below(app):
+    return "".join(
+        html for each in app.get("bidi_component") if "inquiry" in (html := json.loads(each.proto.json).get("html", ""))
+    )
+
+
 def shown(app, name):
-    return html.unescape(re.search(f'data-value="{name}">(.*?)<', component(app, "panels"))[1])
+    return html.unescape(re.search(f'data-value="{name}">(.*?)<', component(app, "panels") + below(app))[1])
 
 
 def click(app, label):
@@ -161,7 +167,7 @@ def test_one_click_leads_to_the_shift_aware_model_and_a_slider_leaves_a_trail():
 
 
 def test_all_maps_stand_beside_the_baselines_and_a_refusal_names_its_reason():
-    panels = component(opened(panel="maps", gaussian="0.6"), "panels")
+    panels = below(opened(panel="maps", gaussian="0.6"))
     assert re.findall(r'data-method="(.*?)"', panels)[5:8] == ["gradient", "random", "brightness"]
     assert "sum over classes" in component(opened(method="ua-backprop", measure="thesis"), "panels")
 

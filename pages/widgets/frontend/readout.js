@@ -87,13 +87,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
   stage.querySelector("img").src = data.input
   root.querySelector(".input .ends").textContent = data.caption
 
-  // A button in the panels sets what its data-set says, and keeps the keyboard's focus when they are redrawn.
-  const panels = root.querySelector(".panels")
-  const buttons = () => [...panels.querySelectorAll("[data-set]")]
-  const focused = buttons().indexOf(document.activeElement)
-  panels.innerHTML = data.panels
-  buttons()[focused]?.focus({ preventScroll: true })
-  for (const button of buttons()) button.onclick = () => setTriggerValue("set", JSON.parse(button.dataset.set))
+  root.querySelector(".panels").innerHTML = data.panels
+  for (const button of root.querySelectorAll("[data-set]"))
+    button.onclick = () => setTriggerValue("set", JSON.parse(button.dataset.set))
 
   // An answer to an earlier key or move must not pull the box back.
   clearTimeout(root.settle)
