@@ -2,7 +2,7 @@
 
 from benchmarks.timing import header, row
 from core.study.findings import FINDINGS, THESIS_MODELS, Reproduction
-from core.study.storage import REFERENCES, open_study, study_folders
+from core.study.storage import REFERENCES, open_study
 from core.study.verdicts import HYPOTHESES
 
 MEASURES = ("variance", "thesis")
@@ -11,7 +11,8 @@ MEASURES = ("variance", "thesis")
 def main() -> None:
     header("Model", "Measure", *HYPOTHESES)
     row("The thesis", "", *(hypothesis.thesis for hypothesis in HYPOTHESES.values()))
-    for study in (study for study in map(open_study, study_folders()) if study.is_reference):
+    names = (f"{data}-{method}" for data in ("mnist", "cifar10") for method in ("thesis", "variational"))
+    for study in (open_study(REFERENCES / name) for name in names):
         for measure in MEASURES:
             found = [
                 [each["verdict"] for each in study.rows("verdicts", measure=measure, hypothesis=name)]
