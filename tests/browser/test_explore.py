@@ -53,7 +53,7 @@ def test_everything_is_in_view_and_a_slider_changes_it(page, model, digits):
     expect_result_of(page, model, shift(digits[3], "gaussian", 0.6))
     assert heatmap.get_attribute("src") != before
     expect(page).to_have_url(re.compile("gaussian=0.6"))
-    page.get_by_role("button", name="Image 7: 7").click()
+    page.get_by_role("button", name="Image 7: label 7").click()
     expect_result_of(page, model, shift(digits[7], "gaussian", 0.6))
     expect(page).to_have_url(re.compile("image=7"))
     page.reload()

@@ -67,7 +67,7 @@ def test_a_study_from_its_start_to_its_images_its_report_and_its_deletion(visit,
 
     page.go_back()
     page.get_by_role("tab", name="Studies and files").click()
-    expect(page.get_by_role("button", name="report.html")).to_have_count(5)
+    expect(page.get_by_role("button", name="report.html")).to_have_count(1)
     with page.expect_download() as download:
         page.get_by_role("button", name="report.html").last.click()
     download.value.save_as(tmp_path / "report.html")

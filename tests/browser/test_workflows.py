@@ -93,8 +93,11 @@ def test_ones_own_network_from_explore_to_triage_and_a_study(visit, app, project
         "relabel",
         "unreadable",
     )
-    page.wait_for_timeout(1000)
-    page.get_by_test_id("stDataFrame").click(position={"x": 150, "y": 60})
+    table, first_row = page.get_by_test_id("stDataFrame"), {"x": 150, "y": 60}
+    expect(table.locator("td").first).to_be_attached()
+    table.hover(position=first_row)
+    page.wait_for_timeout(500)  # The grid drops a click that comes in the same instant as the pointer.
+    table.click(position=first_row, delay=100)
     expect(page.locator(".input .ends")).to_have_text("Your upload")
     expect(page.locator("[data-value=label]")).to_have_text("0")
 

@@ -8,4 +8,4 @@ def test_parts_that_copy_each_other_are_flagged():
     record = {"variance_aleatoric": values, "variance_epistemic": values**2, "variance_total": values + values**2}
     diagnosis = diagnose([record], "variance")
     assert diagnosis["correlation"] == 1
-    assert diagnosis["warnings"] == ["The two parts are near copies of each other: their rank correlation is 1.00."]
+    assert diagnosis["warnings"] == ["The two parts are near copies or mirror images: their rank correlation is 1.00."]
