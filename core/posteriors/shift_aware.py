@@ -60,17 +60,13 @@ def fit(task: Task) -> Fitting:
 
 
 def add_noise(images: Tensor, generator: torch.Generator) -> Tensor:
-    """Gaussian noise, Poisson noise and boxes, and no other shift.
-
-    A third of the boxes are not black, and a third of the noise is the same in every channel.
-    """
+    """Gaussian noise, Poisson noise and boxes, and no other shift. A third of the boxes are not black."""
     parts = []
     for part, name in zip(images.tensor_split(len(NOISES)), NOISES, strict=True):
         strength, tone, seed = torch.rand(3, generator=generator, dtype=torch.float64).tolist()
         level = 1 + int(strength * SIDE) if name == "box" else strength
         colour = "black" if tone < 2 / 3 else "grey" if tone < 5 / 6 else "white"
-        planes = [part] if colour == "black" else part.split(1, dim=1)
-        parts.append(torch.cat([shift(each, name, level, int(seed * MAX_SEED), colour=colour) for each in planes], 1))
+        parts.append(shift(part, name, level, int(seed * MAX_SEED), colour=colour))
     return torch.cat(parts)
 
 
