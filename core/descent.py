@@ -54,7 +54,7 @@ class Task:
 
     @cached_property
     def in_bfloat16(self) -> bool:
-        """On a CPU with instructions for it, this halves a step's time. The weights stay float32."""
+        """On a CPU with instructions for it, this shortens a step. The weights stay float32."""
         return self.images.is_cpu and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
     def standardise(self, images: Tensor) -> Tensor:

@@ -27,6 +27,12 @@ UNLABELLED = -1
 SURVEYED_ARRAYS = 100
 
 
+def _exact_bytes(image: Tensor) -> Tensor | None:
+    """The image in 8 bits, if that loses nothing."""
+    small = (255 * image).round().byte()
+    return small if (small / 255).equal(image) else None
+
+
 class PixelFile:
     """Images one after another: as bytes where that loses nothing, else as floats. A copy reads the same file."""
 
@@ -39,8 +45,8 @@ class PixelFile:
             weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
 
     def append(self, image: Tensor) -> None:
-        small = (255 * image).round().byte()
-        values = (small if (small / 255).equal(image) else image).contiguous().numpy()
+        small = _exact_bytes(image)
+        values = (image if small is None else small).contiguous().numpy()
         self.digest = hashlib.sha256(self.digest + values.tobytes()).digest()
         if not self.path:
             self.places.append(values)
@@ -87,10 +93,8 @@ def as_image(content: Any, shape: Shape, find_ink: bool | None = None) -> Tensor
     if isinstance(content, bytes):
         return prepare(read_picture(content, blank=True), shape, find_ink).image
     image = _array_image(content)
-    small = (255 * image).round().byte()
-    if (
-        find_ink is None and len(image) in (1, 3) and (small / 255).equal(image)
-    ):  # Then it is resized as its file would be.
+    if find_ink is None and len(image) in (1, 3) and (small := _exact_bytes(image)) is not None:
+        # Then it is resized as its file would be.
         return prepare(Image.fromarray(small.permute(1, 2, 0).squeeze(2).numpy()), shape, None).image
     return fit(image, shape)
 

@@ -42,16 +42,17 @@ def copy_of(module: Any) -> Any:
     )
 
 
+def _cuda_devices() -> range:
+    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+
+
 @contextmanager
 def seeded(seed: int, purpose: str) -> Iterator[None]:
     """Modules that sample use the global generator. It is put back afterwards."""
-    with (
-        _GLOBAL_GENERATOR,
-        torch.random.fork_rng(range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)),
-    ):
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(_cuda_devices()):
         state = int(torch.randint(MAX_SEED, (), generator=stream(seed, purpose)))
         torch.default_generator.manual_seed(state)
-        for device in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
+        for device in _cuda_devices():
             torch.cuda.default_generators[device].manual_seed(state)
         if torch.backends.mps.is_available():
             torch.mps.manual_seed(state)
@@ -60,7 +61,7 @@ def seeded(seed: int, purpose: str) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """A module that draws by itself. The other three build on it."""
+    """A module that draws by itself. The other ways build on it."""
 
     method: ClassVar[str] = "sampling"
     recognised: ClassVar[str] = "a module that samples by itself"

@@ -37,9 +37,6 @@ class Setup:
     def sets(self) -> dict[str, Dataset]:
         return {each.name: each for each in (self.data, *self.foreign, *self.further_foreign)}
 
-    def with_model(self, model: AnyModel) -> "Setup":
-        return replace(self, model=model)
-
 
 def is_named(source: Any) -> bool:
     """One of Doubtscope's own sets. `./mnist` is a folder."""

@@ -1,5 +1,6 @@
 """The models and data sets that a visitor may use. A visitor only ever picks a name from these lists."""
 
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def _given() -> Setup:
     if not isinstance(setup.model, Network):
         return setup
     draws, count = default_draws(setup.model), POINTS // 3 if is_large(setup.model) else POINTS
-    return setup.with_model(calibrate(setup.model, setup.data, setup.foreign, draws, count))
+    return replace(setup, model=calibrate(setup.model, setup.data, setup.foreign, draws, count))
 
 
 def model_files() -> dict[str, Path]:
