@@ -58,7 +58,7 @@ def start_app(
 def _check(launch: Launch, model: str, skip_check: bool) -> None:
     """Here, where a mistake can still be one line in the terminal."""
     from ..networks.loading import open_model
-    from ..study.audit import show_setup
+    from ..study.checking import show_setup
     from ..study.setup import set_up
 
     opened = open_model(model, "auto", launch.size, launch.method)

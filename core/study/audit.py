@@ -9,20 +9,16 @@ from typing import Any
 from ..data.own import OwnSet
 from ..errors import check_choice
 from ..folders import staged
-from ..model import AnyModel
 from ..networks.loading import open_model
 from ..networks.network import wrap
 from ..uncertainty import MEASURES
 from . import cluster, exports
+from .checking import CHECK_SHEET, Say, show_setup
 from .plan import DEFAULT_IMAGES, QUICK_IMAGES, Plan, make_plan
 from .run import estimate_seconds, run_study
-from .setup import Setup, check, set_up
+from .setup import Setup, set_up
 from .storage import Study, check_free
 
-CHECK_SHEET = "setup-check.png"
-LISTED = 10  # Labels or files that are named aloud. The report has them all.
-
-Say = Callable[[str], object]
 Bar = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]
 
 
@@ -90,37 +86,6 @@ def plan_for(setup: Setup, **settings: Any) -> Plan:
         return plan
     notes = [*plan.notes, f"Labels were matched to classes {setup.match.how}."]
     return replace(plan, mapping=setup.match.indices, notes=notes)
-
-
-def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> None:
-    """What a person must see before trusting any result."""
-    from ..figures.sheet import check_png
-
-    model: AnyModel = setup.model
-    for each in (each for each in setup.sets.values() if isinstance(each, OwnSet)):
-        say(f"{each.title}: {len(each):,} of {each.found:,} images, at {'x'.join(map(str, model.input_shape))}.")
-        if each.skipped:
-            say(f"  Unreadable or not used: {len(each.skipped):,}.")
-            _say_some([f"{name}: {why}" for name, why in each.skipped], say)
-    if setup.match:
-        say("Labels:")
-        _say_some([f"{label} -> {index} ({model.classes[index]})" for label, index in setup.match.indices.items()], say)
-    checked = check(setup)
-    if sheet:
-        with staged(sheet) as scratch:
-            scratch.write_bytes(check_png(checked.images, checked.captions))
-        say(f"The first images, as the model gets them, are in {sheet}.")
-    if checked.accuracy is None:
-        say("The data has no labels, so the set-up cannot be checked by its accuracy.")
-    else:
-        say(f"Clean accuracy: {checked.accuracy:.1%} on {checked.checked} images.")
-    if not skip_check:
-        checked.refuse_if_wrong(setup)
-
-
-def _say_some(lines: list[str], say: Say) -> None:
-    for line in lines[:LISTED] + [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED):
-        say(f"  {line}")
 
 
 def duration(seconds: float) -> str:

@@ -1,11 +1,9 @@
-"""Fitting a model and data to each other, and checking that they do fit: a wrong set-up gives a plausible report."""
+"""Fitting a model and data to each other."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..data.catalogue import CATALOGUE, OWN, best_present
@@ -21,7 +19,6 @@ from ..model import AnyModel
 from ..networks.network import Network
 from .plan import DEFAULT_IMAGES, MAX_IMAGES, usual_foreign
 
-CHECKED_IMAGES = 200
 MAX_FOREIGN = 8
 
 
@@ -122,59 +119,3 @@ def _surveyed(source: Any, model: AnyModel, labelled: bool, in_memory: bool) -> 
     if labels and isinstance(model, Network) and not model.names:
         labels = [*map(str, named.labels.tolist())]
     return Surveyed.of(of_arrays(named.title, len(named), read, labels))
-
-
-class Check(NamedTuple):
-    """The network as it is, on the first clean images."""
-
-    images: Tensor  # The first eight
-    captions: list[str]
-    checked: int
-    accuracy: float | None  # None without labels.
-    chance: float
-    rival_accuracy: float  # Under the other order of the labels, where there is one.
-
-    @property
-    def is_near_chance(self) -> bool:
-        """Within a tenth of the way to perfect, or within what luck gives."""
-        luck = 2.33 * math.sqrt(self.chance * (1 - self.chance) / self.checked)
-        margin = min(max(0.1 * (1 - self.chance), luck), 0.5 * (1 - self.chance))
-        return self.accuracy is not None and self.accuracy < self.chance + margin
-
-    def refuse_if_wrong(self, setup: Setup) -> None:
-        if self.accuracy is not None and self.rival_accuracy > self.accuracy + 0.1:
-            raise DoubtscopeError(
-                f"Clean accuracy is {self.accuracy:.0%} with the labels as class indices, but "
-                f"{self.rival_accuracy:.0%} in torchvision's order (0, 1, 10, 2 and so on), so no study was run. "
-                "Name the classes in the order of the network's logits, with wrap(module, classes=…)."
-            )
-        if self.is_near_chance:
-            how = f"the labels were matched {setup.match.how}, which may be wrong" if setup.match else "other classes"
-            raise DoubtscopeError(
-                f"Clean accuracy is {self.accuracy:.0%}, and chance is {self.chance:.0%}, so no study was run. Likely "
-                f"causes: {how}; the preprocessing is missing or differs from training's, as images arrive in 0..1 and "
-                f"in RGB order; the size {'x'.join(map(str, setup.model.input_shape))} is not training's; the weights "
-                "were not loaded. If all that is right, add --skip-check."
-            )
-
-
-def check(setup: Setup) -> Check:
-    data, classes = setup.data, setup.model.classes
-    chosen = torch.arange(min(len(data), CHECKED_IMAGES))
-    predictions = torch.cat([setup.model.plain(data.take(part).images).argmax(1).cpu() for part in chosen.split(20)])
-    labels, first = data.labels[chosen], chosen[:8]
-    captions = [
-        f"{classes[label] if label >= 0 else 'no label'}\npredicted: {classes[prediction]}"
-        for label, prediction in zip(labels[first].tolist(), predictions[first].tolist(), strict=True)
-    ]
-    accuracy, chance = None, 1 / len(classes)
-    if setup.match or labels.min() >= 0:
-        accuracy = float((predictions == labels).double().mean())
-        if len(labels.unique()) > 1:  # What guessing with the network's own preferences would get.
-            shares = [each.bincount(minlength=len(classes)).double() / len(each) for each in (labels, predictions)]
-            chance = max(chance, float(shares[0] @ shares[1]))
-    rival = 0.0
-    if setup.match and setup.match.rival:
-        other = {setup.match.indices[label]: index for label, index in setup.match.rival.items()}
-        rival = float((predictions == torch.tensor([other[label] for label in labels.tolist()])).double().mean())
-    return Check(data.take(first).images, captions, len(chosen), accuracy, chance, rival)
