@@ -100,11 +100,12 @@ def study(
 
 
 def _print_verdicts(study: "Study", measures: list[str]) -> None:
+    from ..study.answers import decision_of
     from ..study.decision import sentences
     from ..study.verdicts import HYPOTHESES
 
     columns = [{"measure": measure, "sampling": sampling} for measure in measures for sampling in study.plan.samplings]
-    for decision in study.rows("decisions", **columns[0]):
+    if decision := decision_of(study, **columns[0]):
         for sentence in sentences(decision):
             note(sentence)
     rows = [

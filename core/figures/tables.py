@@ -6,7 +6,8 @@ from typing import Any
 
 from ..data.catalogue import sample_of
 from ..shifts import NOISES, SHIFTS
-from ..study.decision import sentences
+from ..study.answers import decision_of
+from ..study.decision import sentences, supported_score
 from ..study.findings import FINDINGS, Reproduction
 from ..study.leaderboard import Standing, score_results, timings
 from ..study.plan import CLEAN, Condition, base_shift, shift_title
@@ -44,9 +45,9 @@ def detection_html(shown: Selection) -> str | None:
 
 def decision_html(shown: Selection) -> str | None:
     decisions = [
-        (study, decision, sentences(decision))
+        (study, decision, sentences(decision), supported_score(decision))
         for study in shown.studies
-        for decision in study.rows("decisions", measure=shown.measure, sampling=study.plan.samplings[0])
+        if (decision := decision_of(study, shown.measure))
     ]
     return _render("decision", decisions, len(shown.studies) > 1) if decisions else None
 

@@ -1,6 +1,7 @@
-"""The question that a study opens with: is each uncertainty of more use than the network's own softmax confidence?"""
+"""The question that a study opens with: is each uncertainty of more use than the prediction's own confidence?"""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -9,11 +10,20 @@ from torch import Tensor
 from .. import metrics
 from ..seeds import stream
 from ..uncertainty import PARTS
+from .plan import CLEAN, Condition, Plan
 
-BASELINE = "softmax"  # 1 − the top probability that `Model.plain` gives.
+BASELINE = "softmax"  # 1 − the confidence of the prediction that is judged, which is the mean over the draws.
+TARGETS = {"mistakes": "Mistakes", "foreign": "Foreign images"}
+MIN_GAIN = 0.01  # A smaller difference in AUROC does not matter, however sure it is.
+CHANCE = 0.5
 MIN_CASES = 10  # Of each kind, for a comparison.
 RESAMPLES = 300
 REFUSED = 0.1
+
+
+def conditions_needed(plan: Plan, sampling: str) -> list[Condition]:
+    """The conditions that `decide` takes: the clean one, and then the foreign ones."""
+    return [Condition(sampling, name) for name in (CLEAN, *plan.foreign)]
 
 
 def decide(
@@ -21,20 +31,25 @@ def decide(
 ) -> dict[str, Any]:
     """AUROCs for mistakes and for foreign images, and a threshold for each score."""
     columns = {part: f"{measure}_{part}" for part in PARTS if not clean[f"{measure}_{part}"].isnan().any()}
-    columns[BASELINE] = BASELINE
-    own = torch.stack([clean[column] for column in columns.values()])
-    odd = torch.stack([torch.cat([own[0, :0], *(each[column] for each in foreign)]) for column in columns.values()])
+    names = [*columns, BASELINE]
+
+    def scores(record: Mapping[str, Tensor]) -> Tensor:
+        return torch.stack([*(record[column] for column in columns.values()), 1 - record["confidence"]])
+
+    own = scores(clean)
+    odd = torch.cat([own[:, :0], *map(scores, foreign)], dim=1)
     right = clean["accuracy"].bool() if "accuracy" in clean else None
     catches = {
         "mistakes": "The data has no labels." if right is None else _compare(own[:, right], own[:, ~right], seed),
         "foreign": _compare(own, odd, seed) if foreign else "No foreign data was given.",
     }
     return {
+        "min_gain": MIN_GAIN,
         "catches": {
-            target: rows if isinstance(rows, str) else dict(zip(columns, rows, strict=True))
+            target: rows if isinstance(rows, str) else dict(zip(names, rows, strict=True))
             for target, rows in catches.items()
         },
-        "thresholds": {name: _threshold(own[place], odd[place], right) for place, name in enumerate(columns)},
+        "thresholds": {name: _threshold(own[place], odd[place], right) for place, name in enumerate(names)},
     }
 
 
@@ -52,15 +67,21 @@ def _compare(negatives: Tensor, positives: Tensor, seed: int) -> list[dict[str, 
         return [metrics.auroc(first[low], second[high]) for first, second in zip(negatives, positives, strict=True)]
 
     scores, samples = aurocs(False), torch.tensor([aurocs(True) for _ in range(RESAMPLES)])
-    intervals = (samples - samples[:, -1:]).quantile(torch.tensor([0.025, 0.975]), dim=0).T.tolist()
+    ends = torch.tensor([0.025, 0.975])
+    gains = (samples - samples[:, -1:]).quantile(ends, dim=0).T.tolist()
+    floors = samples.quantile(ends[0], dim=0).tolist()
     return [
-        {
-            "auroc": score,
-            "gain": [low, high],
-            "verdict": "better" if low > 0 else "worse" if high < 0 else "no clear gain",
-        }
-        for score, (low, high) in zip(scores, intervals, strict=True)
+        {"auroc": score, "gain": interval, "verdict": _verdict(score - scores[-1], interval, floor)}
+        for score, interval, floor in zip(scores, gains, floors, strict=True)
     ]
+
+
+def _verdict(gain: float, interval: Sequence[float], lowest_auroc: float) -> str:
+    """A difference counts if it is both sure and large enough. A score that may be chance catches nothing."""
+    low, high = interval
+    if gain >= MIN_GAIN and low > 0 and lowest_auroc > CHANCE:
+        return "better"
+    return "worse" if gain <= -MIN_GAIN and high < 0 else "no clear gain"
 
 
 def _threshold(own: Tensor, foreign: Tensor, right: Tensor | None) -> dict[str, Any]:
@@ -83,16 +104,32 @@ def _threshold(own: Tensor, foreign: Tensor, right: Tensor | None) -> dict[str, 
     }
 
 
+def supported_score(decision: Mapping[str, Any]) -> str | None:
+    """The score to refuse images by, or None for an old study that could not be decided again.
+
+    It is the uncertainty with the best mean AUROC among those that are better for one purpose and worse for none.
+    Without such an uncertainty it is the baseline.
+    """
+    if BASELINE not in decision["thresholds"]:
+        return None
+    decided = [rows for rows in decision["catches"].values() if not isinstance(rows, str)]
+    verdicts = {score: {rows[score]["verdict"] for rows in decided} for score in decision["thresholds"]}
+    supported = [score for score, said in verdicts.items() if "better" in said and "worse" not in said]
+    return max(supported, key=lambda score: fmean(rows[score]["auroc"] for rows in decided), default=BASELINE)
+
+
 def sentences(decision: Mapping[str, Any]) -> list[str]:
     """The answer in words, for mistakes and for foreign images."""
     said = []
     for target, rows in decision["catches"].items():
-        subject = {"mistakes": "Mistakes", "foreign": "Foreign images"}[target]
         if isinstance(rows, str):
-            said.append(f"{subject}: undecided. {rows}")
+            said.append(f"{TARGETS[target]}: undecided. {rows}")
             continue
         better = [f"{part} ({row['auroc']:.3f})" for part, row in rows.items() if row["verdict"] == "better"]
+        if better:
+            answer = f"yes, {' and '.join(better)} uncertainty catches them"
+        else:
+            answer = "no, none of the uncertainties catches them clearly"
         baseline = f"softmax confidence (AUROC {rows[BASELINE]['auroc']:.3f})"
-        answer = f"yes, {' and '.join(better)} uncertainty" if better else "no, none of the uncertainties"
-        said.append(f"{subject}: {answer} catches them {'' if better else 'clearly '}better than {baseline}.")
+        said.append(f"{TARGETS[target]}: {answer} better than {baseline}, by at least {decision['min_gain']:g}.")
     return said

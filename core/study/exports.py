@@ -9,8 +9,10 @@ from dataclasses import asdict, replace
 import pandas as pd
 
 from ..data.catalogue import CATALOGUE
+from ..errors import DoubtscopeError
 from ..uncertainty import PARTS
-from .decision import BASELINE
+from .answers import decision_of
+from .decision import supported_score
 from .plan import Condition
 from .storage import FORMAT_VERSION, Study
 
@@ -24,13 +26,12 @@ def as_text(cell: str) -> str:
 
 def writers(study: Study, per_image: bool) -> dict[str, Callable[[Study, Sequence[str]], str]]:
     """The tables that this study can give, by file name."""
-    optional = {
-        "threshold.json": threshold_json if study.rows("decisions") else None,
-        "images.csv": per_image and images_csv,
-    }
-    return {"curves.csv": curves_csv, "verdicts.json": verdicts_json} | {
-        name: write for name, write in optional.items() if write
-    }
+    tables = {"curves.csv": curves_csv, "verdicts.json": verdicts_json}
+    if (decision_of(study, "variance") or {}).get("thresholds"):
+        tables["threshold.json"] = threshold_json
+    if per_image:
+        tables["images.csv"] = images_csv
+    return tables
 
 
 def _named(study: Study, name: str) -> str:
@@ -72,25 +73,29 @@ def verdicts_json(study: Study, measures: Sequence[str]) -> str:
         | {"images": plan.images, "data_used": [*map(plan.describe, plan.counts)]},
         **{
             table: [row for measure in measures for row in study.rows(table, measure=measure)]
-            for table in ("verdicts", "diagnoses", "decisions")
+            for table in ("verdicts", "diagnoses")
         },
+        "decisions": [
+            decision
+            for measure in measures
+            for sampling in plan.samplings
+            if (decision := decision_of(study, measure, sampling))
+        ],
     }
     return json.dumps(document, indent=1, allow_nan=False)
 
 
 def threshold_json(study: Study, measures: Sequence[str]) -> str:
-    """What a program needs in order to refuse images as the report did."""
-    plan = study.plan
-    [decision] = study.rows("decisions", measure=measures[0], sampling=plan.samplings[0])
-    settings = {name: decision[name] for name in ("model", "measure", "sampling")} | {
-        "draws": plan.draws,
-        "seed": plan.seed,
-    }
-    score = "total" if "total" in decision["thresholds"] else BASELINE
-    chosen = {"score": score, **decision["thresholds"][score]}
-    return json.dumps(
-        {"format_version": FORMAT_VERSION, **settings, **chosen, "scores": decision["thresholds"]}, indent=1
-    )
+    """What a program needs in order to refuse images as the report did. It leads with the score to use."""
+    plan, decision = study.plan, decision_of(study, measures[0])
+    if not decision:
+        raise DoubtscopeError(f"The study {study.title} is not finished, so it has no thresholds.")
+    settings = {name: decision[name] for name in ("model", "measure", "sampling")}
+    settings |= {"draws": plan.draws, "seed": plan.seed}
+    score, thresholds = supported_score(decision), decision["thresholds"]
+    chosen = thresholds[score] if score else {field: None for each in thresholds.values() for field in each}
+    document = {"format_version": FORMAT_VERSION, **settings, "score": score, **chosen, "scores": thresholds}
+    return json.dumps(document, indent=1)
 
 
 def images_csv(study: Study, measures: Sequence[str]) -> str:

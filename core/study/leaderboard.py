@@ -1,6 +1,7 @@
 """Finished studies side by side, and what follows from them."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from statistics import fmean
@@ -12,6 +13,7 @@ from .storage import Study
 
 TIMINGS = ASSETS / "timings.json"
 SCORE_RESULTS = ASSETS / "scores.json"
+USEFUL_AUROC = 0.7  # Below it, an epistemic part is too near to chance to be recommended.
 
 
 class Standing(NamedTuple):
@@ -58,17 +60,26 @@ def standing(study: Study, model: Model, sampling: str, measure: str) -> Standin
 
 
 def advice(standings: Sequence[Standing]) -> str:
-    """Which to pick for what. The last two choices are among models with an epistemic part."""
-    able = [each for each in standings if "epistemic" in each.auroc]
+    """Which model to pick for what. Being the best is not enough: a model must also serve the purpose."""
+    informed = [each for each in standings if each.test["nll"] < math.log(len(each.study.classes))]
+    sound = [each for each in informed if 2 * each.holding > len(each.verdicts)]
+    able = [each for each in informed if each.auroc.get("epistemic", 0) >= USEFUL_AUROC]
     timed = [each for each in able if each.prediction]
     purposes: dict[str, tuple[Sequence[Standing], Callable[[Standing], Any]]] = {
-        "the best probabilities (lowest NLL)": (standings, lambda each: each.test["nll"]),
-        "the most hypotheses": (standings, lambda each: (-each.holding, each.test["nll"])),
+        "the best probabilities (lowest NLL)": (informed, lambda each: each.test["nll"]),
+        "the most hypotheses": (sound, lambda each: (-each.holding, each.test["nll"])),
         "spotting foreign images": (able, lambda each: -each.auroc["epistemic"]),
         "the fastest epistemic part": (timed, lambda each: each.prediction),
     }
+    if not informed:
+        return "None of these models gives better probabilities than a guess."
     picks: dict[str, list[str]] = {}
     for purpose, (among, cost) in purposes.items():
         if among:
             picks.setdefault(min(among, key=cost).study.title, []).append(purpose)
-    return "Pick " + "; ".join(f"{name} for {' and for '.join(uses)}" for name, uses in picks.items()) + "."
+    said = ["Pick " + "; ".join(f"{name} for {' and for '.join(uses)}" for name, uses in picks.items()) + "."]
+    if not sound:
+        said.append("None passes more than half of the hypotheses under this measure.")
+    if not able:
+        said.append(f"None has an epistemic part that spots foreign images at an AUROC of {USEFUL_AUROC} or more.")
+    return " ".join(said)

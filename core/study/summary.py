@@ -11,7 +11,7 @@ from .. import metrics
 from ..seeds import stream
 from ..shifts import NOISES
 from ..uncertainty import MEASURES, PARTS
-from .decision import BASELINE, decide
+from .decision import conditions_needed, decide
 from .plan import CLEAN, Condition, Plan
 from .verdicts import judge, spearman
 
@@ -41,9 +41,8 @@ def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
             results["verdicts"] += [about | verdict for verdict in judge(plan, judged, sampling, measure)]
             results["detection"] += [about | row for row in _detection(plan, judged, sampling, measure)]
             results["diagnoses"].append(about | diagnose(list(judged.values()), measure))
-            clean, *foreign = (judged[Condition(sampling, name)] for name in (CLEAN, *plan.foreign))
-            if all(BASELINE in record for record in (clean, *foreign)):  # Format 1 did not keep it.
-                results["decisions"].append(about | decide(clean, foreign, measure, plan.seed))
+            clean, *foreign = (judged[condition] for condition in conditions_needed(plan, sampling))
+            results["decisions"].append(about | decide(clean, foreign, measure, plan.seed))
     return results
 
 
