@@ -5,6 +5,13 @@ import re
 from collections.abc import Collection
 from numbers import Integral, Real
 
+NO_MEMORY = "There is not enough memory. Use fewer draws or images, or another device."
+# Except on CUDA, torch reports a failed allocation as a plain RuntimeError, in words that differ between systems.
+_FAILED_ALLOCATION = re.compile(
+    r"out of memory|not enough memory|can(no|')t allocate memory|bad[_ ]alloc|ALLOC_FAILED|Invalid buffer size",
+    re.IGNORECASE,
+)
+
 
 class DoubtscopeError(ValueError):
     """Something that the user can put right. Its message is one plain line."""
@@ -22,8 +29,17 @@ def check_range(what: str, value: object, low: float, high: float, *, whole: boo
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """By name, so that this module need not import torch."""
-    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    """Whether an allocation failed, on any device. It goes by name, so that this module need not import torch."""
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and bool(_FAILED_ALLOCATION.search(str(error)))
+
+
+def _began_as_out_of_memory(error: BaseException | None) -> bool:
+    """Code that turns any failure into "this file is damaged" cannot tell that the file was not at fault."""
+    return error is not None and (is_out_of_memory(error) or _began_as_out_of_memory(error.__cause__))
 
 
 def is_for_the_user(error: BaseException) -> bool:
@@ -33,8 +49,8 @@ def is_for_the_user(error: BaseException) -> bool:
 
 def explained(error: BaseException) -> str:
     """One line for a user. The system's errors get their remedy."""
-    if is_out_of_memory(error):
-        return "There is not enough memory. Use fewer draws or images, or another device."
+    if _began_as_out_of_memory(error):
+        return NO_MEMORY
     if not (isinstance(error, OSError) and error.strerror):
         return str(error)
     where = re.sub(r"[/\\](\.unfinished-|tmp\w+$).*", "", str(error.filename or ""))
