@@ -16,7 +16,6 @@ from ..errors import DoubtscopeError
 from ..model import Model
 from ..shifts import shift
 from ..uncertainty import MEASURES, decompose, in_float64
-from .decision import BASELINE
 from .plan import BOXES, Condition, Plan, base_shift
 from .storage import Study, claim
 from .summary import Record, conclude
@@ -140,8 +139,6 @@ def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
             "nll": metrics.nll(mean, labels),
             "brier": metrics.brier(mean, labels),
         }
-    if not condition.level:
-        record[BASELINE] = 1 - in_float64(model.plain(images)).amax(1).cpu()
     for measure in MEASURES:
         record |= {f"{measure}_{part}": values.cpu() for part, values in decompose(probs, measure)._asdict().items()}
     return record
