@@ -12,13 +12,13 @@ from torch import Tensor
 from . import lenet
 from .data.pixels import as_batch, match_channels
 from .devices import full_precision
-from .errors import DoubtscopeError, check_choice
+from .errors import DoubtscopeError, check_choice, check_range
 from .jacobian import Jacobian
 from .model import AnyModel, BayesianLeNet
-from .networks.network import Network
+from .networks.network import Network, check_model
+from .perturbing import PERTURBATION, perturbed
 from .posteriors.attention import Attention
-from .posteriors.variational import Gaussian
-from .seeds import per_image, stream
+from .seeds import MAX_SEED, per_image
 
 SCORES = {
     "input-perturbation": "Input perturbation",
@@ -32,7 +32,7 @@ REGRAD_PARTS = {
     "copies": "gradients are averaged over noisy copies",
 }
 COPIES = 15
-INPUT_SIGMA, WEIGHT_SIGMA, GROWTH = 0.02, 0.01, 0.3
+INPUT_SIGMA, GROWTH = 0.02, 0.3
 BYTES_PER_PASS = 4 * 16_000  # Working memory for one class of one copy.
 
 
@@ -40,7 +40,7 @@ BYTES_PER_PASS = 4 * 16_000  # Working memory for one class of one copy.
 def epistemic_score(
     model: AnyModel,
     images: Tensor,
-    method: str = "regrad",
+    method: str | None = None,
     seed: int = 0,
     *,
     parts: Collection[str] = tuple(REGRAD_PARTS),
@@ -49,8 +49,15 @@ def epistemic_score(
     """Float64 [N] on the CPU; higher is less familiar. `parts` are those of REGrad that are switched on.
 
     It uses one network: the model's mean, or its first member. An image's noise follows from its position.
+    The default method is "regrad", or "weight-perturbation" for a network of the user's own, which has no REGrad.
     """
+    check_model(model)
+    if method is None:
+        method = "weight-perturbation" if isinstance(model, Network) else "regrad"
     check_choice("score", method, SCORES)
+    check_range("The seed", seed, 0, MAX_SEED, whole=True)
+    check_range("The first image's position", start, 0, MAX_SEED, whole=True)
+    parts = [parts] if isinstance(parts, str) else parts
     for part in parts:
         check_choice("part of REGrad", part, REGRAD_PARTS)
     if isinstance(model, Network):
@@ -64,7 +71,7 @@ def epistemic_score(
     )
     network = model.posterior.architecture.unflatten(model.posterior.mean[None])
     noisy = method == "input-perturbation" or "copies" in parts
-    others = _perturbed(model, seed) if method == "weight-perturbation" else network
+    others = with_noise(network, seed) if method == "weight-perturbation" else network
     step = max(1, model.budget // ((1 + COPIES * noisy) * len(model.classes) * BYTES_PER_PASS))
     scores = [torch.empty(0, dtype=torch.float64)]
     with full_precision(model.device):
@@ -81,21 +88,29 @@ def epistemic_score(
 
 
 def supported_scores(model: AnyModel) -> list[str]:
-    return [name for name in SCORES if name.endswith("perturbation") or not isinstance(model, Network)]
+    if not isinstance(model, Network):
+        return list(SCORES)
+    return ["input-perturbation"] if model.behaviour.is_quantised else ["input-perturbation", "weight-perturbation"]
 
 
 def _of_network(network: Network, images: Tensor, method: str, seed: int, start: int) -> Tensor:
-    if method not in supported_scores(network):
+    if not method.endswith("perturbation"):
         raise DoubtscopeError(f"{SCORES[method]} is worked out for LeNet's layers. Choose a perturbation score.")
     network = network.sized_for(images.shape[1:])
     if network.behaviour.draws.method == "sampling":
         raise DoubtscopeError(f"{network.name} samples by itself, so it is not one network to score.")
-    if method == "weight-perturbation":
-        moved = network.perturbed.predict(images, COPIES, seed=seed).transpose(0, 1)
-    else:
-        copies = (with_copies(image[None, None], seed, place)[0, 1:] for place, image in enumerate(images, start))
-        moved = torch.stack([network.plain(each) for each in copies])
-    return mean_kl(*(each.clamp_min(1e-38).log() for each in (moved, network.plain(images))))
+    if method not in supported_scores(network):
+        raise DoubtscopeError(f"{network.name}'s quantised weights cannot take noise. Choose input-perturbation.")
+    images = match_channels(as_batch(images, network.input_shape), network.input_shape[0])
+    if not len(images):
+        return torch.empty(0, dtype=torch.float64)
+    with full_precision(network.device):
+        if method == "weight-perturbation":
+            moved = network.perturbed.logits(images, COPIES, seed).transpose(0, 1)
+        else:
+            copies = (with_copies(image[None, None], seed, place)[0, 1:] for place, image in enumerate(images, start))
+            moved = torch.stack([network.plain_logits(each) for each in copies])
+        return mean_kl(moved, network.plain_logits(images))
 
 
 def with_copies(images: Tensor, seed: int, start: int, sigma: float = INPUT_SIGMA) -> Tensor:
@@ -104,10 +119,13 @@ def with_copies(images: Tensor, seed: int, start: int, sigma: float = INPUT_SIGM
     return torch.cat([images, images + sigma * noise.to(images)], dim=1)
 
 
-def _perturbed(model: BayesianLeNet, seed: int) -> lenet.Weights:
-    mean = model.posterior.mean
-    around = Gaussian(model.posterior.architecture, mean, torch.full_like(mean, WEIGHT_SIGMA))
-    return around.draw(COPIES, stream(seed, "perturbed weights"))
+def with_noise(network: lenet.Weights, seed: int, share: float = PERTURBATION) -> lenet.Weights:
+    """COPIES draws around one network, the very ones that it gets when it is wrapped as a module."""
+    draws = [perturbed((layer.weight[0] for layer in network), seed, number, share=share) for number in range(COPIES)]
+    return tuple(
+        lenet.Layer(torch.stack(weights), layer.bias.expand(COPIES, -1))
+        for layer, *weights in zip(network, *draws, strict=True)
+    )
 
 
 def mean_kl(moved: Tensor, clean: Tensor) -> Tensor:

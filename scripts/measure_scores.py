@@ -1,7 +1,7 @@
 """The epistemic scores of each `point` model, with REGrad's ablation: python -m scripts.measure_scores
 
-It writes assets/scores.json. `validation` after the command tries REGrad's constants on validation images and synthetic
-outliers, and writes nothing.
+It writes assets/scores.json. `validation` after the command tries the scores' constants on validation images and
+synthetic outliers, and writes nothing.
 """
 
 import json
@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 
 from benchmarks.timing import header, row
-from core import decompose, epistemic_score, load_dataset, load_model
+from core import decompose, epistemic_score, lenet, load_dataset, load_model
 from core.data.catalogue import sample_of
 from core.data.pixels import match_channels
 from core.metrics import auroc
 from core.model import BayesianLeNet
 from core.outliers import HELD_OUT, outliers
 from core.recipes import Recipe
-from core.scores import INPUT_SIGMA, REGRAD_PARTS, SCORES, combine, gradient_norms, with_copies
+from core.scores import INPUT_SIGMA, REGRAD_PARTS, SCORES, combine, gradient_norms, mean_kl, with_copies, with_noise
 from core.seeds import stream
 from core.study.leaderboard import SCORE_RESULTS
 from core.study.plan import FOREIGN, FURTHER_FOREIGN
@@ -38,6 +38,13 @@ def norms(model: BayesianLeNet, images: Tensor, sigma: float) -> list[Tensor]:
     return [torch.cat(each) for each in zip(*parts, strict=True)]
 
 
+def weight_perturbation(model: BayesianLeNet, images: Tensor, share: float) -> Tensor:
+    """The score for noise of another size than the shipped one."""
+    network, parts = model.weights(), model.standardise(images).split(32)
+    noisy = with_noise(network, 0, share)
+    return torch.cat([mean_kl(lenet.logits(x, noisy).transpose(0, 1), lenet.logits(x, network)[0]) for x in parts])
+
+
 def aurocs(scores: Tensor, right: Tensor) -> dict[str, float]:
     """`scores` are of the images that `right` describes, and then of the foreign ones."""
     own, foreign = scores[: len(right)], scores[len(right) :]
@@ -48,6 +55,8 @@ def tune(model: BayesianLeNet) -> None:
     own = split(model.card["data"], Recipe(**model.card["recipe"])).validation
     right = model.predict(own.images)[0].argmax(1) == own.labels
     images = torch.cat([own.images, outliers(600, model.input_shape[0], HELD_OUT, stream(0, "outliers"))])
+    for share in (0.003, 0.01, 0.03, 0.1, 0.3):
+        print(model.name, "weights", share, aurocs(weight_perturbation(model, images, share), right))
     for sigma in (0, 0.02, 0.1):
         made = norms(model, images, sigma)
         for growth in (0, 0.3, 1):

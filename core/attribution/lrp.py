@@ -69,7 +69,7 @@ def relevance(
         outputs = convolve(hidden, layer)
         totals = outputs if modified is layer else convolve(inputs, modified)
         pooled, winners = F.max_pool2d_with_indices(outputs, (2, 2))
-        routes = F.max_unpool2d(torch.ones_like(pooled), winners, (2, 2)) / _stabilise(totals)
+        routes = F.max_unpool2d(torch.ones_like(pooled), winners, (2, 2)) / stabilise(totals)
         convolutions.append((inputs, modified.weight, routes))
         hidden = pooled.relu_()
 
@@ -83,7 +83,7 @@ def relevance(
     logits = outputs[:, 0]
     flow = torch.diag_embed(logits)[:, classes]  # [T,J,K]: class k starts with its own logit alone.
     for inputs, weight, totals in reversed(denses):
-        flow = torch.bmm(flow / _stabilise(totals), weight).mul_(inputs)
+        flow = torch.bmm(flow / stabilise(totals), weight).mul_(inputs)
 
     flow = flow.transpose(0, 1).reshape(flow.shape[1], -1, 5, 5)  # Classes become the batch.
     flow = F.pixel_shuffle(_through_pool_and_convolution(flow, *convolutions[1]).flatten(1, 3), 2)
@@ -91,7 +91,7 @@ def relevance(
     return flow.transpose(0, 1), logits
 
 
-def _stabilise(totals: Tensor) -> Tensor:
+def stabilise(totals: Tensor) -> Tensor:
     return totals + torch.where(totals < 0, -EPSILON, EPSILON)
 
 

@@ -9,13 +9,12 @@ from torch import Tensor
 
 from ..data.pixels import as_batch, match_channels
 from ..devices import full_precision, within_memory
-from ..errors import DoubtscopeError, check_choice
+from ..errors import DoubtscopeError, check_choice, check_range
 from ..lenet import Weights, some_draws
 from ..model import AnyModel, BayesianLeNet, draws_given
-from ..networks import relevance as zennit
-from ..networks.network import Network, one_line
+from ..networks.network import Network, check_model
 from ..uncertainty import BY_CLASS, MEASURES
-from . import gradients, ua_backprop
+from . import gradients, network_lrp, ua_backprop
 from .lrp import RULES, relevance
 
 METHODS = {
@@ -57,7 +56,7 @@ def obstacle(model: AnyModel, method: str, measure: str) -> str | None:
     if isinstance(model, Network) and not model.why_no_maps:
         if method == "ua-backprop":
             return "UA-Backprop is written for LeNet's layers. Choose another gradient map."
-        return zennit.why_no_lrp(model) if method == "lrp" else None
+        return network_lrp.why_no_lrp(model) if method == "lrp" else None
     return model.why_no_maps
 
 
@@ -74,13 +73,19 @@ def explain(
 ) -> Maps:
     """Heatmaps of an image [C,H,W] under the draws that `predict` uses for fixed sampling.
 
-    `only` names the one class whose evidence is wanted, which saves time unless the method is LRP itself.
+    `only` is the index of the one class whose evidence is wanted, which saves time unless the method is LRP itself.
     """
+    check_model(model)
+    check_choice("LRP rule", rule, RULES)
     model = model.sized_for(as_batch(image).shape[1:]) if isinstance(model, Network) else model
     image = _checked(model, image, method, measure)
+    if only is not None:
+        only = only.item() if isinstance(only, Tensor) and only.numel() == 1 else only  # type: ignore[assignment]
+        check_range("The class index `only`", only, 0, len(model.classes) - 1, whole=True)
     evidence, classes = image.new_empty(0, *image.shape[1:]), torch.arange(0)
     if method == "lrp" or isinstance(model, BayesianLeNet):
-        evidence, parts, classes = _lrp(model, image, draws, seed, measure, rule, None if method == "lrp" else only)
+        all_classes = method == "lrp" and isinstance(model, BayesianLeNet)
+        evidence, parts, classes = _lrp(model, image, draws, seed, measure, rule, None if all_classes else only)
     aleatoric, epistemic, total = (
         parts if method == "lrp" else uncertainty_maps(model, image, draws, seed, method, measure)
     )
@@ -134,10 +139,7 @@ def _lrp(
     check_choice("LRP rule", rule, RULES)
     with full_precision(model.device):
         if isinstance(model, Network):
-            try:
-                maps, probs, classes = zennit.relevance(model, image, draws, seed, rule)
-            except (RuntimeError, TypeError, AttributeError) as error:
-                raise DoubtscopeError(f"Zennit cannot follow {model.name}. {one_line(error)}") from error
+            maps, probs, classes = network_lrp.relevance(model, image, draws, seed, rule, only)
             return *summarise(maps, probs, measure), classes
         assert isinstance(model, BayesianLeNet)
         standardised = model.standardise(image[None])

@@ -64,7 +64,7 @@ def predict(
     parts = [] if regrad == "none" else _names(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     opened, network, rows, failed = open_model(model, device, size, method), None, [], False
-    wanted = supported_scores(opened) if scores == "all" else _names(scores) if scores else []
+    wanted = _names(scores) if scores else []
     for position, (file, reading) in enumerate(_read_ahead(files, opened, find_ink)):
         try:
             network, image = reading.result()
@@ -73,6 +73,7 @@ def predict(
             failed = True
             continue
         prediction = predict_one(network, image, replace(settings, repeat=position))
+        wanted = supported_scores(network) if scores == "all" else wanted
         scored = {name: float(epistemic_score(network, image, name, seed, parts=parts)) for name in wanted}
         if as_json:
             typer.echo(json.dumps({"file": str(file), **prediction.as_dict(), **scored}))

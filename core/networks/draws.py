@@ -1,21 +1,20 @@
-"""The ways in which a user's network gives draws. Each works on private copies in evaluation mode."""
+"""The ways in which a user's network gives draws. Each works on private copies."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
-from ..seeds import MAX_SEED, per_image, stream
+from ..perturbing import PERTURBATION, perturbed
+from ..seeds import MAX_SEED, stream
+from .dropout import Masks
+from .modules import copy_of, weights_of
 
-PERTURBATION = 0.01  # Of the root mean square weight of each unit or filter.
 MAX_CACHED_BYTES = 2**30
 
 _GLOBAL_GENERATOR = threading.RLock()
@@ -32,14 +31,6 @@ class Draw(NamedTuple):
     @property
     def purpose(self) -> str:
         return f"draw {self.number} at {self.start}"
-
-
-def copy_of(module: Any) -> Any:
-    """Pruning and weight norm keep computed weights as attributes, which `deepcopy` refuses."""
-    values = [value for each in module.modules() for value in vars(each).values()]
-    return deepcopy(
-        module, {id(each): each.detach().clone() for each in values if isinstance(each, Tensor) and not each.is_leaf}
-    )
 
 
 def _cuda_devices() -> range:
@@ -59,6 +50,13 @@ def seeded(seed: int, purpose: str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def running(draw: Draw) -> Iterator[None]:
+    """For one pass. TorchScript runs as written, since its optimiser would change the operations after a few calls."""
+    with seeded(draw.seed, draw.purpose), torch.jit.optimized_execution(False):
+        yield
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """A module that draws by itself. The other ways build on it."""
@@ -70,12 +68,6 @@ class Sampling:
 
     def forward(self, draw: Draw) -> Forward:
         return self.modules[0]
-
-    def concrete(self, draw: Draw) -> tuple[nn.Module, Forward]:
-        """A module that holds this draw's weights and may be hooked, and how to call it."""
-        module = copy_of(self.forward(draw))
-        assert isinstance(module, nn.Module)
-        return module, module
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,102 +83,58 @@ class Ensemble(Sampling):
 
 @dataclass(frozen=True, eq=False)
 class Dropout(Sampling):
+    """A module whose dropout is all of the ordinary kind, which our masks reach."""
+
     method = "dropout"
     recognised = "a module with dropout, which is switched on"
     batches_own_draws = True
 
     def forward(self, draw: Draw) -> Forward:
-        return partial(_with_masks, self.modules[0], draw)
+        def run(images: Tensor) -> Any:
+            with Masks(len(images), draw.number, draw.seed, draw.start):
+                return self.modules[0](images)
 
-    def concrete(self, draw: Draw) -> tuple[nn.Module, Forward]:
-        module = copy_of(self.modules[0])
-        return module, partial(_with_masks, module, draw)
+        return run
 
 
 @dataclass(frozen=True, eq=False)
-class Awake(Sampling):
-    """For dropout that no mask of ours can reach: in recurrent or scripted layers, or behind `if self.training`."""
+class MixedDropout(Dropout):
+    """A module in which some dropout draws its own masks. Images share those only if each goes in alone."""
 
-    method = "dropout"
-    recognised = "a module with dropout, which training mode switches on; its batch norms stay in evaluation"
-
-    @cached_property
-    def _module(self) -> nn.Module:
-        module = copy_of(self.modules[0])
-        for each in module.modules():
-            each.training = not hasattr(each, "running_mean")
-        return module
-
-    def forward(self, draw: Draw) -> Forward:
-        return self._module
-
-
-def _with_masks(module: nn.Module, draw: Draw, images: Tensor) -> Any:
-    with _Masks(draw, len(images)):
-        return module(images)
-
-
-class _Masks(TorchFunctionMode):
-    """Answers every call of dropout with a mask of ours, while the module and its batch norms stay in evaluation."""
-
-    def __init__(self, draw: Draw, images: int) -> None:
-        super().__init__()
-        self.draw, self.images, self.calls = draw, images, 0
-
-    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        if function not in (F.dropout, F.dropout1d, F.dropout2d, F.dropout3d):
-            return function(*arguments, **options or {})
-        values, rate, (number, _, seed, start) = arguments[0], options["p"], self.draw
-        shape = values.shape if function is F.dropout else (*values.shape[:2], *[1] * (values.ndim - 2))
-        self.calls += 1
-        purpose = f"mask {self.calls} of draw {number}"
-        if shape[0] != self.images:  # Its first axis is not the images, so they will have to come one at a time.
-            uniforms = torch.rand(shape, generator=stream(seed, f"{purpose} at {start}"))
-        elif start is None:
-            uniforms = torch.rand(shape[1:], generator=stream(seed, purpose))
-        else:
-            uniforms = per_image(Tensor.uniform_, shape[1:], range(start, start + self.images), seed, purpose)
-        return values * ((uniforms >= rate) / max(1 - rate, 1e-9)).to(values)
+    recognised = "a module with dropout, which is all switched on as in training; its batch norms stay in evaluation"
+    batches_own_draws = False
 
 
 @dataclass(frozen=True, eq=False)
 class Perturbation(Sampling):
     method = "perturbation"
     recognised = f"a plain network, so each layer's weights get Gaussian noise of {PERTURBATION:.0%} of their size"
-    _kept: dict[Draw, dict[str, Tensor]] = field(default_factory=dict, repr=False)
+    _kept: dict[Draw, Forward] = field(default_factory=dict, repr=False)
 
     def forward(self, draw: Draw) -> Forward:
-        return partial(torch.func.functional_call, self.modules[0], self._weights(draw))
-
-    def concrete(self, draw: Draw) -> tuple[nn.Module, Forward]:
-        module = copy_of(self.modules[0])
-        module.load_state_dict(self._weights(draw), strict=False)
-        return module, module
-
-    @cached_property
-    def _sizes(self) -> dict[str, Tensor]:
-        """Unit by unit: one size for a whole layer would swamp its small filters, which batch norm then amplifies."""
-        weights = {name: weight for name, weight in self.modules[0].named_parameters() if weight.ndim > 1}
-        return {
-            name: each.square().mean(list(range(1, each.ndim)), keepdim=True).sqrt() for name, each in weights.items()
-        }
-
-    def _weights(self, draw: Draw) -> dict[str, Tensor]:
-        """Biases and normalisation layers are left alone. One seed's fixed draws are kept, as far as they fit."""
+        """One seed's fixed draws are kept, as far as they fit."""
         if draw in self._kept:
             return self._kept[draw]
-        generator = stream(draw.seed, draw.purpose)
-        weights = {
-            name: weight.addcmul(size, torch.randn(weight.shape, generator=generator).to(weight), value=PERTURBATION)
-            for name, weight in self.modules[0].named_parameters()
-            if (size := self._sizes.get(name)) is not None
-        }
+        drawn = perturbed(self._weights.values(), draw.seed, draw.number, draw.start)
+        forward = self._with(dict(zip(self._weights, drawn, strict=True)))
         if draw.start is None:
             if any((kept.seed, kept.total) != (draw.seed, draw.total) for kept in self._kept):
                 self._kept.clear()
-            if (len(self._kept) + 1) * sum(each.nbytes for each in weights.values()) <= MAX_CACHED_BYTES:
-                self._kept[draw] = weights
-        return weights
+            if (len(self._kept) + 1) * sum(each.nbytes for each in drawn) <= MAX_CACHED_BYTES:
+                self._kept[draw] = forward
+        return forward
+
+    @cached_property
+    def _weights(self) -> dict[str, Tensor]:
+        return weights_of(self.modules[0])
+
+    def _with(self, weights: dict[str, Tensor]) -> Forward:
+        if not any(isinstance(each, torch.jit.ScriptModule) for each in self.modules[0].modules()):
+            return partial(torch.func.functional_call, self.modules[0], weights)
+        copy = copy_of(self.modules[0])  # TorchScript cannot be called with other weights than its own.
+        for name, weight in weights_of(copy).items():
+            weight.requires_grad_(False).copy_(weights[name])
+        return copy
 
 
 METHODS = ("ensemble", "sampling", "dropout", "perturbation")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import DoubtscopeError
+from ..errors import DoubtscopeError, is_out_of_memory
 from ..model import AnyModel
 from ..model_files import load_model
 from .draws import seeded
@@ -53,4 +53,6 @@ def _build(path: Path, function: str) -> Any:
     except DoubtscopeError:
         raise
     except (Exception, SystemExit) as error:
+        if is_out_of_memory(error):
+            raise
         raise DoubtscopeError(f"{path}:{function} failed. {one_line(error)}") from error

@@ -12,9 +12,11 @@ from torch.utils.checkpoint import checkpoint
 from ..data.catalogue import OWN
 from ..data.pixels import MAX_SIDE, Shape, as_batch, match_channels
 from ..devices import default_budget, full_precision, pick_device, within_memory
-from ..errors import DoubtscopeError, check_choice, check_range
-from ..model import SAMPLINGS, draws_given
-from .draws import METHODS, Draw, Forward, Perturbation, Sampling, copy_of, seeded
+from ..errors import DoubtscopeError, check_choice, check_range, is_out_of_memory
+from ..model import SAMPLINGS, BayesianLeNet, draws_given
+from .draws import METHODS, Draw, Forward, Perturbation, Sampling, running
+from .modules import for_evaluation
+from .outputs import as_logits, image_by_image
 from .probing import Behaviour, probe
 
 BYTES_PER_VALUE = 64  # Working memory for each value of an image: about a ResNet's.
@@ -66,7 +68,8 @@ class Network:
 
     @property
     def recognised(self) -> str:
-        return f"{'Treated, as you asked,' if self.method else 'Recognised'} as {self.behaviour.draws.recognised}."
+        how = "Treated, as you asked," if self.method else "Recognised"
+        return " ".join([f"{how} as {self.behaviour.draws.recognised}.", *self.behaviour.caveats])
 
     @property
     def why_not_fixed(self) -> str | None:
@@ -76,24 +79,26 @@ class Network:
     def why_no_maps(self) -> str | None:
         if self.why_not_fixed:
             return f"Heatmaps need fixed draws, and {self.name} has none: {self.why_not_fixed}."
+        if self.behaviour.is_quantised:
+            return f"Heatmaps need gradients, and {self.name} is quantised. Explain the network that it was made from."
         return None if self.behaviour.has_gradients else f"Heatmaps need gradients, and {self.name} gives none."
 
     @property
     def own_draws_are_costly(self) -> bool:
         """Random sampling then takes a pass, and maybe new weights, for every image."""
-        return self.behaviour.shares and not (self.behaviour.draws.batches_own_draws or self.members)
+        behaviour = self.behaviour
+        return behaviour.vectorises or (behaviour.shares and not (behaviour.draws.batches_own_draws or self.members))
 
     def on(self, device: torch.device) -> "Network":
         """With private copies of its modules on that device."""
 
         def private(module: nn.Module) -> nn.Module:
             try:
-                copy = copy_of(module).to(device, torch.float32).eval()
-                for parameter in copy.parameters():
-                    parameter.requires_grad_(False)
+                return for_evaluation(module, device)
             except (RuntimeError, ValueError, TypeError) as error:
+                if is_out_of_memory(error):
+                    raise
                 raise DoubtscopeError(f"{self.name} cannot be copied, as it must be. {one_line(error)}") from error
-            return copy
 
         preprocess = private(self.preprocess) if isinstance(self.preprocess, nn.Module) else self.preprocess
         return replace(self, modules=tuple(map(private, self.modules)), preprocess=preprocess, device=device)
@@ -125,9 +130,11 @@ class Network:
         if self.behaviour.draws.method == Sampling.method:
             return self.predict(images, sampling="random" if self.why_not_fixed else "fixed").mean(0)
         with full_precision(self.device):
-            return self._draw(as_batch(images, self.input_shape), Draw(0, 1, 0, None), Sampling(self.modules)).softmax(
-                1
-            )
+            return self.plain_logits(as_batch(images, self.input_shape)).softmax(1)
+
+    def plain_logits(self, images: Tensor) -> Tensor:
+        """[N,K] from the first module as it is, in evaluation mode."""
+        return self._draw(images, Draw(0, 1, 0, None), plain=True)
 
     def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
         """[T,N,K] under the fixed draws. For gradients each draw runs again, so only one is in memory at a time."""
@@ -145,29 +152,34 @@ class Network:
                 f"preprocess must take a batch of tensors [N,C,H,W] in 0..1. {one_line(error)}"
             ) from error
 
-    def _draw(self, images: Tensor, draw: Draw, draws: Sampling | None = None) -> Tensor:
-        draws, batched = draws or self.behaviour.draws, self.behaviour.shares
-        batched = batched and (draw.start is None or draws.batches_own_draws)
+    def _draw(self, images: Tensor, draw: Draw, plain: bool = False) -> Tensor:
+        behaviour = self.behaviour
+        draws = Sampling(self.modules) if plain else behaviour.draws
+        vectorised = behaviour.vectorises and draw.start is None and not images.requires_grad
+        batched = vectorised or (behaviour.shares and (draw.start is None or draws.batches_own_draws))
 
         def within(budget: int) -> Tensor:
             step = max(1, budget // (BYTES_PER_VALUE * images.shape[1:].numel())) if batched else 1
             shared = draws.forward(draw) if draw.start is None else None
+            shared = image_by_image(shared) if shared is not None and vectorised else shared
             parts = [torch.empty(0, self.behaviour.classes, device=self.device)]
             for first in range(0, len(images), step):
                 own = draw if draw.start is None else draw._replace(start=draw.start + first)
-                parts.append(self._call(shared or draws.forward(own), images[first : first + step], own))
+                forward = draws.forward(own) if shared is None else shared
+                parts.append(self._call(forward, images[first : first + step], own))
             return torch.cat(parts)
 
         return within_memory(within, max(default_budget(self.device), MIN_BUDGET))
 
     def _call(self, forward: Forward, images: Tensor, draw: Draw) -> Tensor:
         try:
-            with seeded(draw.seed, draw.purpose):
+            with running(draw):
                 output = forward(self.prepared(images))
-        except (torch.OutOfMemoryError, DoubtscopeError):
+        except DoubtscopeError:
             raise
         except Exception as error:
-            if type(error).__name__ == "_StopRecomputationError":  # How `checkpoint` ends a second run early.
+            # The second is how `checkpoint` ends a repeated run early.
+            if is_out_of_memory(error) or type(error).__name__ == "_StopRecomputationError":
                 raise
             raise DoubtscopeError(
                 f"{self.name} failed on images of shape {list(images.shape)}: {one_line(error)} "
@@ -193,21 +205,10 @@ def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}."
 
 
-def as_logits(output: Any, images: int, name: str) -> Tensor:
-    """Also from a (logits, KL) pair, as bayesian-torch's layers give, or from a dict or object with `logits`."""
-    if isinstance(output, tuple) and not hasattr(output, "logits"):
-        matrices = [each for each in output if isinstance(each, Tensor) and each.ndim == 2]
-        if len(matrices) > 1:
-            raise DoubtscopeError(f"{name} returns {len(matrices)} matrices. Make it return the logits alone.")
-        output = matrices[0] if matrices else output
-    output = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
-    output = output[None] if isinstance(output, Tensor) and output.ndim == images == 1 else output  # It was squeezed.
-    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != images or output.shape[1] < 2:
-        given = f"shape {list(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
-        raise DoubtscopeError(f"{name} returns {given} for {images} images, not logits [images, two or more classes].")
-    if not output.isfinite().all():
-        raise DoubtscopeError(f"{name} returns NaN or infinite logits. Check its weights and its preprocessing.")
-    return output.float()
+def check_model(model: object) -> None:
+    """For the calls that take a model, and are easily given a module or a name instead."""
+    if not isinstance(model, Network | BayesianLeNet):
+        raise DoubtscopeError(f"Expected a model from load_model or wrap, not a {type(model).__name__}.")
 
 
 def wrap(

@@ -8,7 +8,7 @@ from torch import nn
 
 from benchmarks.peers import bayesian_torch_lenet, plain_lenet
 from core import DoubtscopeError, explain, wrap
-from core.networks.draws import PERTURBATION
+from core.perturbing import PERTURBATION, perturbed
 
 IMAGES = torch.rand(11, 3, 12, 20, generator=torch.Generator().manual_seed(0))
 
@@ -87,18 +87,13 @@ def test_batch_norm_stays_in_evaluation_and_dropout_keeps_the_mean():
     torch.testing.assert_close(model.logits(IMAGES[:2], 400).mean(0), expected, atol=0.02, rtol=0)
 
 
-def test_perturbation_is_scaled_to_each_layer():
-    from core.networks.draws import Draw
-
-    module = small()
-    module[-1].weight.data *= 100
-    changed, _ = wrap(module, (12, 20), device="cpu").behaviour.draws.concrete(Draw(0, 15, 0, None))
-    for layer in (0, -1):
-        noise = changed[layer].weight - module[layer].weight
-        assert float(noise.norm().detach() / module[layer].weight.norm().detach()) == pytest.approx(
-            PERTURBATION, rel=0.2
-        )
-    assert changed[1].weight.equal(module[1].weight)
+def test_perturbation_is_scaled_to_each_unit():
+    weights = torch.randn(3, 4, 30, 30, generator=torch.Generator().manual_seed(0))
+    weights *= torch.tensor([0.01, 1, 100]).view(3, 1, 1, 1)
+    first, second = perturbed([weights, weights], 0, 0)
+    shares = (first - weights).flatten(1).norm(dim=1) / weights.flatten(1).norm(dim=1)
+    assert shares.tolist() == pytest.approx([PERTURBATION] * 3, rel=0.05)
+    assert not first.equal(second)
 
 
 def test_bayesian_torch_samples_by_itself(model, digits):
