@@ -9,8 +9,7 @@ from ..data.datasets import Dataset
 from ..examine import Prediction, Settings, predict_one
 from ..model import AnyModel
 from ..shifts import PIXEL_NOISES, box_corners
-from .plan import BOXES, Condition, Plan
-from .run import fetch, shifted_images
+from .plan import BOXES, Condition, Plan, fetch, shifted_images
 
 
 class Example(NamedTuple):

@@ -3,20 +3,25 @@
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from ..data.catalogue import best_present, describe, sample_of
 from ..data.datasets import Dataset, load_dataset
 from ..data.own import OwnSet
+from ..data.pixels import match_channels
 from ..errors import DoubtscopeError, check_choice, check_range
 from ..model import SAMPLINGS, Model, draws_given, draws_note
 from ..networks.network import Network
 from ..seeds import MAX_SEED
-from ..shifts import NOISES, PIXEL_NOISES, SHIFTS, levels_for
+from ..shifts import NOISES, PIXEL_NOISES, SHIFTS, levels_for, shift
+from .sameness import Answers, as_answers, sketches_of
 
 CLEAN = "clean"
 BOXES = {"box": "black", "box-grey": "grey", "box-white": "white"}
@@ -24,6 +29,8 @@ THESIS_SHIFTS = (*PIXEL_NOISES, *BOXES)
 STUDY_SHIFTS = tuple(dict.fromkeys((*THESIS_SHIFTS, *SHIFTS)))
 DEFAULT_IMAGES, MAX_IMAGES = 1000, 50_000
 QUICK_IMAGES, QUICK_DRAWS = 120, 5
+# A plan holds a network's answers for this many values of each unshifted set, and a share of that for each level.
+ANSWERED_VALUES, ANSWERED_SHARE = 2**24, 1 / 64
 
 # The foreign sets that enter verdicts, by the sample of the model's own data.
 FOREIGN = {"mnist-sample": ("notmnist", "cifar10"), "cifar10-sample": ("notmnist", "mnist")}
@@ -64,6 +71,7 @@ class Plan:
     seed: int
     device: str  # Its kind: random sampling repeats only on the same one.
     seen: list[int] = field(default_factory=list)  # Images of `data` that trained the model, and are left out.
+    answers: Answers = field(default_factory=dict, repr=False)  # Of a user's network. See `answers_for`.
     # The rest is for readers, and no part of the id.
     caveat: str = ""  # What must be said wherever its verdicts appear.
     notes: list[str] = field(default_factory=list)
@@ -77,9 +85,11 @@ class Plan:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """Weights, data and settings. No name or path of the user's is among them."""
+        """Weights, answers, data and settings. No path of the user's is among them."""
         settings = dict(takewhile(lambda pair: pair[0] != "caveat", asdict(self).items())) | {"model": None}
-        return {name: value for name, value in settings.items() if name != "seen" or value}
+        if self.answers:  # Unlike a model file, a network may come back with other names for its classes.
+            settings["classes"] = self.classes
+        return {name: value for name, value in settings.items() if value or name not in ("seen", "answers")}
 
     @cached_property
     def id(self) -> str:
@@ -90,7 +100,7 @@ class Plan:
 
     def without_names(self) -> "Plan":
         """All that evaluating needs."""
-        return replace(self, classes=[], mapping={}, files={}, skipped={})
+        return replace(self, answers={}, classes=[], mapping={}, files={}, skipped={})
 
     @property
     def images(self) -> int:
@@ -113,6 +123,62 @@ class Plan:
 
     def data_of(self, condition: Condition) -> str:
         return condition.shift if condition.shift in self.all_foreign else self.data
+
+
+class Batch(NamedTuple):
+    """All that evaluating a part of a condition needs, so that another machine needs no file."""
+
+    condition: Condition
+    start: int  # The first image's position in the study.
+    indices: Tensor  # In the data set.
+    labels: Tensor
+    images: Tensor  # Unshifted
+    partners: Tensor | None
+
+
+def fetch(plan: Plan, condition: Condition, data: Dataset, positions: range) -> Batch:
+    seen = plan.seen if data.name == plan.data else []
+    kept, data = data.others(seen), data.without(seen)
+    indices = data.shuffled_order(plan.seed)[positions.start : positions.stop]
+    partners = data.partners(indices).images if condition.shift == "blend" else None
+    return Batch(condition, positions.start, kept[indices], data.labels[indices], data.take(indices).images, partners)
+
+
+def shifted_images(plan: Plan, batch: Batch, channels: int) -> Tensor:
+    """As the model gets them."""
+    (_, name, level), images = batch.condition, match_channels(batch.images, channels)
+    if not level:
+        return images
+    colour = BOXES.get(name, "black")
+    return shift(images, base_shift(name), level, plan.seed, start=batch.start, colour=colour, partners=batch.partners)
+
+
+@contextmanager
+def naming(condition: Condition) -> Iterator[None]:
+    """Adds the shift to a model's error. Standardising each image by itself, for one, fails on a blank one."""
+    try:
+        yield
+    except DoubtscopeError as error:
+        if not condition.level:
+            raise
+        where = f"That was under {condition.shift} at level {condition.level:g}; --shifts can leave it out."
+        raise DoubtscopeError(f"{error} {where}") from error
+
+
+def answers_for(model: Model, plan: Plan, sets: Mapping[str, Dataset]) -> Answers:
+    """What a user's network answers for some images of every condition. A model file's weights decide all of that."""
+    if not isinstance(model, Network):
+        return {}
+    most, parts = min(DEFAULT_IMAGES, max(ANSWERED_VALUES // math.prod(model.input_shape), 1)), []
+    for condition in (each for each in plan.conditions if each.sampling == plan.samplings[0]):
+        name = plan.data_of(condition)
+        count = min(most, plan.counts[name])
+        count = math.ceil(count * ANSWERED_SHARE) if condition.level else count
+        first = len(parts) * count % (plan.counts[name] - count + 1)  # Other images for each condition.
+        batch = fetch(plan, condition, sets[name], range(first, first + count))
+        with naming(condition):
+            parts.append(sketches_of(model, shifted_images(plan, batch, model.input_shape[0]), plan.seed))
+    return as_answers(parts)
 
 
 def usual_foreign(data: str) -> tuple[list[str], list[str]]:
@@ -171,7 +237,7 @@ def make_plan(
     }
     users = [each for each in sets if isinstance(each, OwnSet)]
     notes += filter(None, [draws_note(model, asked), f"Left out: {len(seen):,} images seen in training." * bool(seen)])
-    return Plan(
+    plan = Plan(
         model=model.name,
         weights=model.fingerprint,
         data=own.name,
@@ -194,6 +260,7 @@ def make_plan(
         files={each.name: list(each.files) for each in users},
         skipped={each.name: [*map(list, each.skipped)] for each in users},
     )
+    return replace(plan, answers=answers_for(model, plan, {each.name: each for each in sets}))
 
 
 def _check_names(what: str, chosen: Sequence[str], known: Sequence[str]) -> None:

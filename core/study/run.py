@@ -4,37 +4,23 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
 from .. import metrics
 from ..data.datasets import Dataset, load_dataset
-from ..data.pixels import match_channels
 from ..errors import DoubtscopeError
 from ..model import Model
-from ..shifts import shift
+from ..networks.identity import stored_part
 from ..uncertainty import MEASURES, decompose, in_float64
-from .plan import BOXES, Condition, Plan, base_shift
+from .plan import Batch, Condition, Plan, answers_for, fetch, naming, shifted_images
+from .sameness import agree
 from .storage import Study, claim
 from .summary import Record, conclude
 
 PASSES_PER_CHUNK = 30_000  # Images × draws between two looks at `on_progress`, which may cancel.
 VALUES_PER_CHUNK = 2**22
 PREVIEWS = 8
-
-
-class Batch(NamedTuple):
-    """All that evaluating a part of a condition needs, so that another machine needs no file."""
-
-    condition: Condition
-    start: int  # The first image's position in the study.
-    indices: Tensor  # In the data set.
-    labels: Tensor
-    images: Tensor  # Unshifted
-    partners: Tensor | None
-
 
 Evaluator = Callable[[Plan, Iterable[Batch]], Iterator[Record]]  # It keeps the order.
 
@@ -51,9 +37,15 @@ def run_study(
 
     `sets` holds the user's own data. An `evaluator` does the work elsewhere.
     """
-    if model.fingerprint != plan.weights or not (evaluator or model.device.type == plan.device):
+    same_weights = stored_part(model.fingerprint) == stored_part(plan.weights)
+    if not (same_weights and (evaluator or model.device.type == plan.device)):
         raise DoubtscopeError(f"This study was planned for other weights or another device than {model.name} has now.")
     data = open_sets(plan, sets)
+    if not agree(plan.answers, answers_for(model, plan, data)):
+        raise DoubtscopeError(
+            f"{model.name} no longer answers as it did when this study was planned. "
+            "Start a new study, and restart the app if you changed the network's file while it ran."
+        )
     with claim(folder, plan) as study:
         if not study.is_finished:
             if plan.titles:
@@ -102,34 +94,11 @@ def _chunks(model: Model, plan: Plan, condition: Condition) -> list[range]:
     return [positions[first : first + step] for first in positions[::step]]
 
 
-def fetch(plan: Plan, condition: Condition, data: Dataset, positions: range) -> Batch:
-    seen = plan.seen if data.name == plan.data else []
-    kept, data = data.others(seen), data.without(seen)
-    indices = data.shuffled_order(plan.seed)[positions.start : positions.stop]
-    partners = data.partners(indices).images if condition.shift == "blend" else None
-    return Batch(condition, positions.start, kept[indices], data.labels[indices], data.take(indices).images, partners)
-
-
-def shifted_images(plan: Plan, batch: Batch, channels: int) -> Tensor:
-    """As the model gets them."""
-    (_, name, level), images = batch.condition, match_channels(batch.images, channels)
-    if not level:
-        return images
-    colour = BOXES.get(name, "black")
-    return shift(images, base_shift(name), level, plan.seed, start=batch.start, colour=colour, partners=batch.partners)
-
-
 def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
     """The one task of a study, in this process or on a worker."""
     condition, labels, images = batch.condition, batch.labels, shifted_images(plan, batch, model.input_shape[0])
-    try:
+    with naming(condition):
         probs = model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)
-    except DoubtscopeError as error:
-        if not condition.level:
-            raise
-        # Standardising each image by itself, for one, divides by 0 once a box has blanked it.
-        where = f"That was under {condition.shift} at level {condition.level:g}; --shifts can leave it out."
-        raise DoubtscopeError(f"{error} {where}") from error
     mean = in_float64(probs).mean(0).cpu()
     confidence, prediction = mean.max(1)
     record = {"image": batch.indices, "label": labels, "prediction": prediction, "confidence": confidence}

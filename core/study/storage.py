@@ -25,7 +25,9 @@ from torch import Tensor
 from ..data.catalogue import CATALOGUE
 from ..errors import DoubtscopeError
 from ..folders import ASSETS, home_folder, staged
+from ..networks.identity import stored_part
 from .plan import CLEAN, Condition, Plan
+from .sameness import agree
 from .summary import Record, summarise
 
 FORMAT_VERSION = 2
@@ -33,6 +35,15 @@ REFERENCES = ASSETS / "studies"
 EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv", "threshold.json")
 _HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"
 _PREVIEWS = "previews.safetensors"
+_WORDS = {  # For a plan's fields, in a message.
+    "counts": "image count",
+    "levels": "shifts",
+    "fingerprints": "data",
+    "foreign": "data",
+    "further_foreign": "data",
+    "seen": "data",
+    "classes": "class names",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,22 +190,24 @@ def check_free(folder: Path, plan: Plan) -> None:
         raise DoubtscopeError(f"{folder} is a file. A study needs a folder.")
     if (folder / _HEADER).exists():
         held = open_study(folder).plan
-        if held.id != plan.id:
-            differs = [
-                name for name in held.identity | plan.identity if held.identity.get(name) != plan.identity.get(name)
-            ]
-            words = {
-                "counts": "image count",
-                "levels": "shifts",
-                "fingerprints": "data",
-                "foreign": "data",
-                "further_foreign": "data",
-                "seen": "data",
-            }
-            listed = ", ".join(dict.fromkeys(words.get(name, name) for name in differs))
+        if plan.answers and not held.answers:
+            raise DoubtscopeError(
+                f"{folder} holds another study, with no record that this network made it. Choose another folder."
+            )
+        if listed := ", ".join(_differences(held, plan)):
             raise DoubtscopeError(f"{folder} holds another study (it differs in: {listed}). Choose another folder.")
     elif taken := [name for name in (_CONDITIONS, _RESULTS, *EXPORTS) if (folder / name).exists()]:
         raise DoubtscopeError(f"{folder} already has {taken[0]}, which is not this study's. Choose another folder.")
+
+
+def _differences(held: Plan, plan: Plan) -> list[str]:
+    """In words. Another machine's rounding is no difference, although it changes the id of a network's study."""
+    old, new = (each.identity | {"weights": stored_part(each.weights), "answers": None} for each in (held, plan))
+    if held.classes and plan.classes:
+        old["classes"], new["classes"] = held.classes, plan.classes
+    words = [*dict.fromkeys(_WORDS.get(name, name) for name in old | new if old.get(name) != new.get(name))]
+    # Answers can only be compared for the same images and draws.
+    return words or ([] if agree(held.answers, plan.answers) else ["what the network answers"])
 
 
 @contextmanager
