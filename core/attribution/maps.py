@@ -80,7 +80,7 @@ def explain(
     model = model.sized_for(as_batch(image).shape[1:]) if isinstance(model, Network) else model
     image = _checked(model, image, method, measure)
     if only is not None:
-        only = only.item() if isinstance(only, Tensor) and only.numel() == 1 else only  # type: ignore[assignment]
+        only = only.item() if isinstance(only, Tensor) and only.numel() == 1 else only
         check_range("The class index `only`", only, 0, len(model.classes) - 1, whole=True)
     evidence, classes = image.new_empty(0, *image.shape[1:]), torch.arange(0)
     if method == "lrp" or isinstance(model, BayesianLeNet):

@@ -50,7 +50,7 @@ class _Recorder(TorchDispatchMode):
         if takes_the_image and not operation.overloadpacket.__name__.endswith(_SHAPE_ONLY):
             for place, result in enumerate(tree_leaves(results)):
                 if isinstance(result, Tensor) and not _only_chooses(operation, result):
-                    self.steps.setdefault(id(result), Step(result, operation, *given, place=place))
+                    self.steps.setdefault(id(result), Step(result, operation, given[0], given[1], place))
         return results
 
 

@@ -169,15 +169,16 @@ def answers_for(model: Model, plan: Plan, sets: Mapping[str, Dataset]) -> Answer
     """What a user's network answers for some images of every condition. A model file's weights decide all of that."""
     if not isinstance(model, Network):
         return {}
-    most, parts = min(DEFAULT_IMAGES, max(ANSWERED_VALUES // math.prod(model.input_shape), 1)), []
+    most = min(DEFAULT_IMAGES, max(ANSWERED_VALUES // math.prod(model.input_shape), 1))
+    parts: list[Tensor] = []
     for condition in (each for each in plan.conditions if each.sampling == plan.samplings[0]):
         name = plan.data_of(condition)
         count = min(most, plan.counts[name])
         count = math.ceil(count * ANSWERED_SHARE) if condition.level else count
-        first = len(parts) * count % (plan.counts[name] - count + 1)  # Other images for each condition.
+        first = len(parts) * count % (plan.counts[name] - count + 1)  # Each has other images, and another draw.
         batch = fetch(plan, condition, sets[name], range(first, first + count))
         with naming(condition):
-            parts.append(sketches_of(model, shifted_images(plan, batch, model.input_shape[0]), plan.seed))
+            parts.append(sketches_of(model, shifted_images(plan, batch, model.input_shape[0]), seed=len(parts)))
     return as_answers(parts)
 
 
