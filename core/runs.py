@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,10 +28,13 @@ class Run:
     recipe: Recipe
     job: jobs.Job
     scratch: TemporaryDirectory[str]
+    _history: list[Figures] = field(default_factory=list)
 
     def history(self) -> list[Figures]:
-        path = Path(self.scratch.name) / HISTORY
-        return json.loads(path.read_bytes()) if path.exists() else []
+        """The figures of each epoch so far. While the file is missing or being replaced, they are those last read."""
+        with suppress(OSError):
+            self._history[:] = json.loads((Path(self.scratch.name) / HISTORY).read_bytes())
+        return list(self._history)
 
     @property
     def model(self) -> str | None:
@@ -42,7 +46,7 @@ def is_taken(name: str) -> bool:
     return own_model_path(name).exists() or any(run.name == name and run.job.is_active for run in runs)
 
 
-def start(name: str, data: str, recipe: Recipe, *, replace: bool = False) -> Run:
+def start(name: str, data: str, recipe: Recipe, *, replace: bool = False, device: str = "auto") -> Run:
     path = own_model_path(name)
     load_dataset(data)  # A missing set is refused now, not in the queue.
     check_writable(path.parent)
@@ -51,8 +55,8 @@ def start(name: str, data: str, recipe: Recipe, *, replace: bool = False) -> Run
             raise DoubtscopeError(f"{name} is a shipped model. Choose another name.")
         if is_taken(name) and not replace:
             raise DoubtscopeError(f"You already have a model named {name}. Choose another name, or replace it.")
-        scratch = TemporaryDirectory(prefix="doubtscope-")
-        job = jobs.submit(Path(scratch.name), _train, data, recipe, path, replace, Path(scratch.name))
+        scratch = TemporaryDirectory(prefix="doubtscope-", ignore_cleanup_errors=True)
+        job = jobs.submit(Path(scratch.name), _train, data, recipe, path, replace, Path(scratch.name), device)
         runs.insert(0, Run(name, data, recipe, job, scratch))
         return runs[0]
 
@@ -62,15 +66,24 @@ def forget(run: Run) -> None:
         runs[:] = [each for each in runs if each is not run]
 
 
-def _train(check: Callable[..., None], data: str, recipe: Recipe, path: Path, replace: bool, scratch: Path) -> str:
+def _train(
+    check: Callable[..., None],
+    data: str,
+    recipe: Recipe,
+    path: Path,
+    replace: bool,
+    scratch: Path,
+    device: str = "auto",
+) -> str:
     history = []
 
     def report(model: object, figures: Figures) -> None:
         check()
         history.append(figures)
-        with staged(scratch / HISTORY) as file:
+        # The file only shows progress, and the next epoch writes it whole again.
+        with suppress(OSError), staged(scratch / HISTORY) as file:
             file.write_text(json.dumps(history))
 
-    model = train(data, recipe, on_epoch=report)
+    model = train(data, recipe, device, on_epoch=report)
     check()
     return save_trained(model, path, replace).stem

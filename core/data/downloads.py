@@ -1,11 +1,9 @@
-"""Fetching a full data set: checked against its publisher's MD5, and kept whole or not at all."""
+"""Fetching a full data set: checked against its publisher's MD5, and put in place only once it is whole."""
 
 import gzip
-import hashlib
-import http.client
 import io
+import shutil
 import tarfile
-import urllib.request
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -19,8 +17,8 @@ from PIL import Image, UnidentifiedImageError
 from ..errors import DoubtscopeError, check_choice
 from ..folders import staged
 from .catalogue import LETTERS, location
+from .transfer import FAILURES, fetch
 
-TIMEOUT_SECONDS = 30
 Arrays = dict[str, np.ndarray]
 
 
@@ -64,6 +62,7 @@ class Source:
     md5s: dict[str, str]
     megabytes: int
     unpack: Callable[[list[Path]], Arrays]
+    mirrors: tuple[str, ...] = ()  # Other folders with the same files, tried in turn when one fails.
 
 
 SOURCES = {
@@ -77,12 +76,14 @@ SOURCES = {
         },
         12,
         _unpack_idx,
+        ("https://storage.googleapis.com/cvdf-datasets/mnist/",),
     ),
     "cifar10": Source(
-        "https://www.cs.toronto.edu/~kriz/",
+        "https://cave.cs.toronto.edu/kriz/",
         {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
         170,
         _unpack_cifar,
+        ("https://www.cs.toronto.edu/~kriz/",),
     ),
     "notmnist": Source(
         "https://zenodo.org/record/8274268/files/",
@@ -100,36 +101,53 @@ SOURCES = {
         },
         31,
         _unpack_idx,
+        ("https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",),
     ),
 }
 
 
 def download(name: str, *, force: bool = False, on_progress: Callable[[float], object] | None = None) -> Path:
-    """Fetch a data set unless it is already here and whole. `on_progress` gets the share done, from 0 to 1."""
+    """Fetch a data set unless it is already here and whole. `on_progress` gets the share done, from 0 to 1.
+
+    What has arrived outlives a failure or a kill, and the next call goes on from there.
+    """
+    from filelock import FileLock, Timeout  # Slow to import.
+
     check_choice("download", name, SOURCES)
     source, target = SOURCES[name], location(name)
     if not force and _is_whole(name):
         return target
-    received = 0
-
-    def count(size: int) -> None:
-        nonlocal received
-        received += size
-        if on_progress:
-            on_progress(min(received / (source.megabytes * 1e6), 1.0))
-
+    folder = target.with_name(f".partial-{name}")
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        with staged(target) as scratch:
-            files = [
-                _fetch(source.url + file, md5, scratch.with_name(file), count) for file, md5 in source.md5s.items()
-            ]
-            np.savez(scratch, allow_pickle=False, **source.unpack(files))
-    except (OSError, http.client.HTTPException) as error:
+        with FileLock(folder / ".lock", timeout=0):
+            arrays = source.unpack(_fetch_all(source, folder, on_progress or float))
+            with staged(target) as scratch:
+                np.savez(scratch, allow_pickle=False, **arrays)
+    except Timeout as error:
+        raise DoubtscopeError(f"{name} is being downloaded already. Wait for that to end.") from error
+    except FAILURES as error:
+        if not any(file.stat().st_size for file in folder.glob("[!.]*")):  # There is nothing to go on from.
+            shutil.rmtree(folder, ignore_errors=True)
         raise DoubtscopeError(
-            f"Could not download {name} ({getattr(error, 'reason', error)}). Nothing was kept. "
-            f"Check the connection and the space in {target.parent}, then try again."
+            f"Could not download {name} ({getattr(error, 'reason', error)}). Check the connection and the space in "
+            f"{target.parent}, then try again: it goes on from what has arrived."
         ) from error
+    shutil.rmtree(folder, ignore_errors=True)
     return target
+
+
+def _fetch_all(source: Source, folder: Path, on_progress: Callable[[float], object]) -> list[Path]:
+    files: list[Path] = []
+
+    def report(size: int) -> None:
+        received = size + sum(file.stat().st_size for file in files)
+        on_progress(min(received / (source.megabytes * 1e6), 1.0))
+
+    for name, md5 in source.md5s.items():
+        fetch([url + name for url in (source.url, *source.mirrors)], md5, folder / name, report)
+        files.append(folder / name)
+    return files
 
 
 def _is_whole(name: str) -> bool:
@@ -138,14 +156,3 @@ def _is_whole(name: str) -> bool:
             return "x_test.npy" in archive.namelist() and archive.testzip() is None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
         return False
-
-
-def _fetch(url: str, md5: str, path: Path, count: Callable[[int], None]) -> Path:
-    digest = hashlib.md5(usedforsecurity=False)
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
-        while block := response.read(2**18):
-            digest.update(block)
-            count(file.write(block))
-    if digest.hexdigest() != md5:
-        raise OSError(f"{path.name} arrived cut short or altered: its checksum is wrong")
-    return path

@@ -19,8 +19,9 @@ from core.study.storage import Study
 from core.uncertainty import PARTS
 
 from . import study_runs
+from .fetching import offer_download
 from .library import dataset_named, dataset_titles, model_named
-from .shared import offer_download, picker, plain
+from .shared import picker, plain
 from .state import View, open_view
 from .worker import compute
 
@@ -58,7 +59,7 @@ def _offers(study: Study, data: str) -> None:
         f"A study keeps its images' positions but not the images, and {CATALOGUE[data].title} is not on this machine."
     )
     with st.container(horizontal=True):
-        offer_download(data, "examples", scope="fragment")
+        offer_download(data, "examples")
         if st.button("Run this study on the embedded sample"):
             study_runs.repeat(study, sample_of(study.plan.data))
             st.rerun()

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 import streamlit as st
+from streamlit import config
 
 from core.clouds import POINTS, calibrate
 from core.data.catalogue import CATALOGUE, OWN, describe, is_present, sample_of
@@ -12,7 +13,7 @@ from core.data.datasets import Dataset, load_dataset
 from core.errors import check_choice
 from core.examine import default_draws, is_large
 from core.folders import SHIPPED_MODELS
-from core.launch import Launch, is_loopback
+from core.launch import Launch, is_from_this_machine, is_loopback
 from core.model import AnyModel
 from core.model_files import list_models, load_model
 from core.networks.loading import open_model
@@ -24,23 +25,39 @@ from .worker import compute
 LAUNCH = Launch.read()
 
 
-def is_classroom() -> bool:
+def is_shared() -> bool:
+    """Whether the server was started for others, so that every visitor is in a classroom."""
     return LAUNCH.classroom or not is_loopback(st.get_option("server.address"))
 
 
+def is_classroom() -> bool:
+    """Whether the present visitor is anybody but the owner. No cache that visitors share may depend on it.
+
+    A run that has lost its connection has no headers, and keeps its session's answer. A thread without a session is
+    never the owner's. Streamlit's test harness, which has no connections, always is.
+    """
+    if is_shared():
+        return True
+    if headers := st.context.headers:
+        st.session_state.is_owner = is_from_this_machine(headers)
+    return not st.session_state.get("is_owner", config.get_option("global.appTest"))
+
+
 def given() -> Setup | None:
-    """The model and the data that the command line named."""
-    if LAUNCH.model and not _given.cache_info().currsize:
+    """The model and the data that the command line named. Others see them only on a server that was started shared."""
+    if not LAUNCH.model or (is_classroom() and not is_shared()):
+        return None
+    if not _given.cache_info().currsize:
         with st.spinner("Reading your images and measuring your model on them"):
             compute(_given)
-    return _given() if LAUNCH.model else None
+    return _given()
 
 
 @cache
 def _given() -> Setup:
     assert LAUNCH.model
-    model = open_model(LAUNCH.model, "auto", LAUNCH.size, LAUNCH.method)
-    setup = set_up(model, LAUNCH.data, LAUNCH.foreign, in_memory=is_classroom())
+    model = open_model(LAUNCH.model, LAUNCH.device, LAUNCH.size, LAUNCH.method)
+    setup = set_up(model, LAUNCH.data, LAUNCH.foreign, in_memory=is_shared())
     if not isinstance(setup.model, Network):
         return setup
     draws, count = default_draws(setup.model), POINTS // 3 if is_large(setup.model) else POINTS
@@ -68,7 +85,7 @@ def model_named(name: str) -> AnyModel:
 
 @lru_cache(maxsize=64)
 def _model(path: Path, modified: int) -> AnyModel:
-    return compute(load_model, path)
+    return compute(load_model, path, LAUNCH.device)
 
 
 def dataset_titles() -> dict[str, str]:

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, ParamSpec
+from typing import Any, ParamSpec
 
 import streamlit as st
 from starlette.formparsers import MultiPartParser
 
-from core.data.catalogue import CATALOGUE
-from core.data.downloads import SOURCES, download
-from core.errors import DoubtscopeError, explained, is_for_the_user
+from core.errors import explained, is_for_the_user
 
 from .library import is_classroom
 
@@ -89,15 +87,3 @@ def plain(text: str) -> str:
 def download_button(label: str, content: Callable[[], bytes | str], file: str) -> None:
     """The content is made when the button is pressed."""
     st.download_button(label, content, file, key=file, on_click="ignore", icon=":material/download:")
-
-
-def offer_download(name: str, key: str, scope: Literal["app", "fragment"] = "app") -> None:
-    title = CATALOGUE[name].title
-    if not is_classroom() and st.button(f"Download {title} (about {SOURCES[name].megabytes} MB)", key=f"{key} {name}"):
-        bar = st.progress(0.0, f"Downloading {title}")
-        try:
-            download(name, on_progress=lambda share: bar.progress(share, f"Downloading {title}"))
-        except DoubtscopeError as error:
-            bar.error(plain(str(error)))
-        else:
-            st.rerun(scope=scope)

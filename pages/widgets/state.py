@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -56,7 +55,6 @@ EXAMPLES = {
 }
 
 
-@cache
 def first_view() -> View:
     """What a visitor arrives at. A URL holds only what differs from it."""
     if not (setup := given()):
@@ -124,7 +122,8 @@ def control(
 
 
 def to_query(shown: View) -> dict[str, str]:
-    return {name: str(value) for name, value in asdict(shown).items() if value != getattr(first_view(), name)}
+    first = first_view()
+    return {name: str(value) for name, value in asdict(shown).items() if value != getattr(first, name)}
 
 
 def read_url() -> None:

@@ -31,6 +31,7 @@ from core.study.run import estimate_seconds
 from core.study.setup import Setup
 from core.study.storage import Study
 
+from .fetching import offer_download
 from .library import (
     LAUNCH,
     dataset_named,
@@ -42,7 +43,7 @@ from .library import (
     model_names,
     own_data,
 )
-from .shared import offer_download, plain, toasting
+from .shared import plain, toasting
 from .state import most_draws
 from .studies import all_studies
 from .worker import compute
@@ -158,7 +159,10 @@ def repeat(study: Study, data: str) -> None:
 
 @toasting
 def _resume(study: Study) -> None:
-    jobs.start(study.plan, _source(study.plan.model))
+    plan = study.plan
+    if LAUNCH.device not in ("auto", plan.device):
+        raise DoubtscopeError(f"This study began on {plan.device}. To resume it, start the app on that --device.")
+    jobs.start(plan, _source(plan.model))
 
 
 def progress(shown: Selection) -> None:

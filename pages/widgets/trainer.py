@@ -18,8 +18,9 @@ from core.model_files import list_models
 from core.recipes import METHODS, TRAINING_DATA, recipe_for
 
 from .controls import switch_model
-from .library import model_named
-from .shared import delete_button, offer_download, plain, toasting
+from .fetching import offer_download
+from .library import LAUNCH, model_named
+from .shared import delete_button, plain, toasting
 
 REFRESH_SECONDS = 1
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}
@@ -70,7 +71,7 @@ def _submit(data: str, method: str) -> None:
     session = st.session_state
     recipe = recipe_for(data, method, **{field: session[f"train {field}"] for field in _fields(method)})
     name = session["train name"].strip() or _free_name(data, method)
-    runs.start(name, data, recipe, replace=session.get(f"train replace {name}", False))
+    runs.start(name, data, recipe, replace=session.get(f"train replace {name}", False), device=LAUNCH.device)
     session.update({"train_tab": "Your models", "train name": ""})
 
 

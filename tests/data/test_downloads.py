@@ -15,8 +15,10 @@ from PIL import Image
 from streamlit.testing.v1 import AppTest
 
 from core import DoubtscopeError, download, load_dataset
-from core.data import downloads
+from core.data import downloads, transfer
+from core.data.catalogue import is_present
 from core.folders import ROOT
+from pages.widgets import fetching
 
 GREY = load_dataset("letters-sample").take(list(range(10)))
 COLOUR = load_dataset("cifar10-sample")
@@ -56,38 +58,51 @@ def notmnist_files():
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Each request takes the server's next fault, and the last one stays."""
+
     def do_GET(self):
-        content, fault = self.server.files[self.path[1:]], self.server.fault
+        faults = self.server.faults
+        content, fault = self.server.files[self.path.rpartition("/")[2]], faults.pop(0) if faults[1:] else faults[0]
+        self.server.requests.append((self.path, self.headers))
+        if fault in ("stall", "slow"):
+            self.server.released.wait(60)
         if fault == "stall":
-            self.server.released.wait(5)
             return
-        self.send_response(503 if fault == "busy" else 200)
+        start = 0 if fault == "no ranges" else int(self.headers.get("Range", "bytes=0-")[6:-1])
+        content = (content[::-1] if fault == "altered" else content)[start:]
+        is_busy = fault == "busy" or self.path.startswith("/busy/")
+        self.send_response(503 if is_busy else 416 if not content else 206 if start else 200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write({"cut": content[:-7], "altered": content[::-1]}.get(fault, content))
+        self.wfile.write({"cut": content[:-7], "drops": content[:100]}.get(fault, content))
 
     def log_message(self, *arguments):
         pass
 
 
 @pytest.fixture
-def publish(own_folders, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 1)
+def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.released = threading.Event()
+        server.released, server.requests = threading.Event(), []
+        server.url = f"http://127.0.0.1:{server.server_port}/"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-
-        def publish(name, contents, fault=None):
-            source = downloads.SOURCES[name]
-            server.files, server.fault = dict(zip(source.md5s, contents, strict=True)), fault
-            md5s = {file: hashlib.md5(content).hexdigest() for file, content in server.files.items()}
-            local = replace(source, url=f"http://127.0.0.1:{server.server_port}/", md5s=md5s)
-            monkeypatch.setitem(downloads.SOURCES, name, local)
-
-        yield publish
+        yield server
         server.released.set()
         server.shutdown()
+
+
+@pytest.fixture
+def publish(server, own_folders, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(transfer, "PAUSES", (0, 0, 0))
+
+    def publish(name, contents, *faults, url=server.url, mirrors=()):
+        source = downloads.SOURCES[name]
+        server.files, server.faults = dict(zip(source.md5s, contents, strict=True)), list(faults or [None])
+        md5s = {file: hashlib.md5(content).hexdigest() for file, content in server.files.items()}
+        monkeypatch.setitem(downloads.SOURCES, name, replace(source, url=url, mirrors=mirrors, md5s=md5s))
+
+    return publish
 
 
 @pytest.mark.parametrize(
@@ -105,12 +120,51 @@ def test_a_download_gives_the_published_images(publish, name, files, expected):
         assert load_dataset(name, "train").images.equal(COLOUR.images[:9])
 
 
-@pytest.mark.parametrize("fault", ["cut", "altered", "busy", "stall"])
-def test_a_failed_download_leaves_nothing_and_says_what_to_do(publish, own_folders, fault):
+@pytest.mark.parametrize("fault", ["altered", "busy", "stall"])
+def test_a_failed_download_leaves_nothing_and_says_what_to_do(publish, own_folders, monkeypatch, fault):
+    monkeypatch.setattr(transfer, "TIMEOUT_SECONDS", 0.2)
     publish("mnist", mnist_files(), fault)
     with pytest.raises(DoubtscopeError, match="try again"):
         download("mnist")
     assert not list((own_folders / "data").iterdir())
+
+
+@pytest.mark.parametrize(
+    "faults", [["drops"], ["busy", "busy", None], ["altered", None], ["cut", "no ranges"], ["drops", "altered", None]]
+)
+def test_a_download_outlives_a_poor_connection(publish, server, faults):
+    publish("notmnist", notmnist_files(), *faults)
+    download("notmnist")
+    assert load_dataset("notmnist").fingerprint == GREY.fingerprint
+    assert all(headers["User-Agent"].startswith("Doubtscope") for _, headers in server.requests)
+
+
+def test_the_next_try_asks_only_for_the_rest(publish, server, own_folders):
+    [content] = files = notmnist_files()
+    publish("notmnist", files, "cut")
+    with pytest.raises(DoubtscopeError, match="cut short"):
+        download("notmnist")
+    assert not is_present("notmnist")
+    publish("notmnist", files)
+    server.requests.clear()
+    path = download("notmnist")
+    assert [headers["Range"] for _, headers in server.requests] == [f"bytes={len(content) - 7}-"]
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_mirror_stands_in(publish, server):
+    publish("cifar10", cifar_files(), url=server.url + "busy/", mirrors=(server.url + "mirror/",))
+    download("cifar10")
+    assert [path.split("/")[1] for path, _ in server.requests] == ["busy", "mirror"]
+
+
+def test_the_environments_proxy_is_used(publish, server, monkeypatch):
+    publish("cifar10", cifar_files())
+    monkeypatch.setenv("http_proxy", server.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    download("cifar10")
+    assert [path for path, _ in server.requests] == [server.url + "cifar-10-binary.tar.gz"]  # Only a proxy gets a URL.
 
 
 def test_a_failed_replacement_keeps_the_old_file(publish):
@@ -123,20 +177,31 @@ def test_a_failed_replacement_keeps_the_old_file(publish):
     assert load_dataset("mnist").fingerprint == GREY.fingerprint
 
 
-def test_the_page_offers_a_download_and_then_uses_it(publish):
-    def press():
+def test_the_page_offers_a_download_that_goes_on_through_a_rerun(publish, server):
+    def rerun():
         app.session_state["new"] = True
-        next(button for button in app.button if button.label.startswith("Download notMNIST")).click().run()
+        return app.run()
+
+    def press():
+        next(button for button in app.button if button.label.startswith("Download notMNIST")).click()
+        rerun()
 
     app = AppTest.from_file(ROOT / "pages/hypotheses.py", default_timeout=60)
-    app.session_state["new"] = True
-    app.run()
-    publish("notmnist", notmnist_files(), "cut")
+    rerun()
+    publish("notmnist", notmnist_files(), "busy")
     press()
-    assert "try again" in app.error[0].value
-    publish("notmnist", notmnist_files())
+    fetching._downloads["notmnist"].join()
+    assert "try again" in rerun().error[0].value
+    publish("notmnist", notmnist_files(), "slow")
+    server.requests.clear()
     press()
-    assert any("notMNIST test set" in caption.value for caption in app.caption)
+    assert [bar.proto.text for bar in rerun().get("progress")] == ["Downloading notMNIST"]
+    with pytest.raises(DoubtscopeError, match="being downloaded already"):
+        download("notmnist")
+    server.released.set()
+    fetching._downloads["notmnist"].join()
+    assert any("notMNIST test set" in caption.value for caption in rerun().caption)
+    assert len(server.requests) == 1
 
 
 def test_addresses_and_checksums_are_torchvisions():
