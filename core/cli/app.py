@@ -1,17 +1,21 @@
 """The `app` command."""
 
 import os
+import socket
 import subprocess
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from ..errors import DoubtscopeError
 from ..launch import Launch, is_loopback
-from .console import DEFAULT_MODEL, Data, Foreign, NetworkMethod, Size, SkipCheck, note
+from .console import DEFAULT_MODEL, Data, Device, Foreign, NetworkMethod, Size, SkipCheck, note
 
 FIRST_IMAGES = 100  # The server reads the rest.
+LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
+EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
 def start_app(
@@ -31,6 +35,7 @@ def start_app(
     foreign: Foreign = None,
     size: Size = None,
     method: NetworkMethod = None,
+    device: Device = "auto",
     skip_check: SkipCheck = False,
 ) -> None:
     """Start the app, by default for you alone on this machine's loopback address."""
@@ -38,15 +43,21 @@ def start_app(
 
     model = model or (DEFAULT_MODEL if data or foreign or size or method else None)
     classroom = classroom or (host is not None and not is_loopback(host))
-    launch = Launch(classroom, show or [], model, data, foreign or [], size, method)
+    launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device)
     stored = {path.name.removesuffix(".safetensors") for path in home_folder().glob("*/*")}
     if unknown := [name for name in launch.show if name not in stored]:
         raise DoubtscopeError(f"You have no model named {unknown[0]!r}, and no study with that id.")
     if model:
         _check(launch, model, skip_check)
+    launch = replace(launch, device=_server_device(device))
     if classroom:
         note("Classroom mode: no training, no downloads, nothing stored, and your own work is hidden.")
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(ROOT / "app.py")]
+    if host in EVERY_INTERFACE:
+        note(f"Visitors use this machine's name, {socket.gethostname()}, or its address in place of localhost.")
+    command = [sys.executable, "-P", str(ROOT / "core/serve.py"), "run", str(ROOT / "app.py")]
+    if not classroom:  # Or a web page could reach the server by pointing its own name at loopback (DNS rebinding).
+        for name in dict.fromkeys([*LOOPBACK_NAMES, host or "localhost"]):
+            command += ["--server.allowedHosts", name]
     command += ["--server.port", str(port)] if port else []
     command += ["--server.address", host] if host else []
     command += [] if browser else ["--server.headless", "true"]
@@ -55,13 +66,29 @@ def start_app(
     os.execve(sys.executable, command, launch.environment())
 
 
+def _server_device(name: str) -> str:
+    """Refuse a device that cannot be used, and give the name that the server is to use.
+
+    A study's plan keeps only the kind of device, so a numbered GPU is made the only one that the server sees.
+    """
+    if name in ("auto", "cpu"):  # These always work, and torch is slow to import.
+        return name
+    from ..devices import pick_device
+
+    device = pick_device(name)
+    if device.index is not None:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[device.index] if visible else str(device.index)
+    return device.type
+
+
 def _check(launch: Launch, model: str, skip_check: bool) -> None:
     """Here, where a mistake can still be one line in the terminal."""
     from ..networks.loading import open_model
     from ..study.checking import show_setup
     from ..study.setup import set_up
 
-    opened = open_model(model, "auto", launch.size, launch.method)
+    opened = open_model(model, launch.device, launch.size, launch.method)
     setup = set_up(opened, launch.data, launch.foreign, most=FIRST_IMAGES, in_memory=True)
     if recognised := setup.model.recognised:
         note(recognised)

@@ -1,0 +1,160 @@
+"""Who gets the owner's app. The servers are real and listen on loopback; only the headers name other hosts."""
+
+import json
+import socket
+import sys
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+import torch
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from streamlit.testing.v1 import AppTest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from benchmarks.browser import free_port, serving, streamlit
+from core.folders import ROOT
+from core.launch import VARIABLE, Launch, is_from_this_machine
+from pages.widgets import library, trainer
+from pages.widgets.worker import compute
+
+DIRECT = {"Host": "localhost:8501", "Origin": "http://localhost:8501"}
+PROXIED = {"X-Forwarded-For": "192.0.2.7"}
+
+
+def page(url, host, more=None, name="train", query="", origin=None):
+    """All that a visitor is sent for one page, as text."""
+    link = socket.create_connection(("127.0.0.1", urlsplit(url).port))
+    options = {"origin": origin or f"http://{host}", "additional_headers": more, "subprotocols": ["streamlit"]}
+    with link, connect(f"ws://{host}/_stcore/stream", sock=link, proxy=None, max_size=None, **options) as visitor:
+        message, sent = BackMsg(), []
+        message.rerun_script.page_name, message.rerun_script.query_string = name, query
+        visitor.send(message.SerializeToString())
+        while True:
+            sent.append(answer := ForwardMsg.FromString(visitor.recv(120, decode=False)))
+            if answer.HasField("script_finished") and answer.script_finished != answer.FINISHED_EARLY_FOR_RERUN:
+                assert not any(each.delta.new_element.HasField("exception") for each in sent)
+                return "".join(map(str, sent))
+
+
+def is_owner(*arguments, **options):
+    return "Training is off" not in page(*arguments, **options)
+
+
+@contextmanager
+def app(*options):
+    port = free_port()
+    with serving(
+        [sys.executable, "-m", "core", "app", "--no-browser", "--port", str(port), *options], port, ROOT
+    ) as url:
+        yield url
+
+
+@pytest.mark.parametrize("host", ["localhost:8501", "127.0.0.1:9000", "[::1]:8501", "LOCALHOST"])
+def test_a_browser_on_loopback_is_the_owner_at_any_port(host):
+    assert is_from_this_machine({"Host": host, "Origin": f"http://{host}", "User-Agent": "x", "Cookie": "a=b"})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"Host": "lab.example"}, {"Host": "localhost.example"}, {"Host": "localhost@lab.example"}, {"Host": "["},
+        {"Host": ""}, {"Origin": "https://lab.example"}, {"Origin": "null"}, {"Origin": ""},
+        *({name: "127.0.0.1"} for name in [
+            "Forwarded", "Via", "X-Forwarded-For", "x-forwarded-host", "X-Forwarded-Proto", "X-Real-IP",
+            "CF-Connecting-IP", "True-Client-IP", "Fly-Client-IP", "X-Original-Host", "Tailscale-User-Login",
+        ]),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_any_other_host_origin_or_a_forwarding_header_is_not(change):
+    assert not is_from_this_machine(DIRECT | change)
+
+
+def test_a_thread_without_a_visitor_is_never_the_owner(monkeypatch):
+    monkeypatch.setattr(library, "is_shared", lambda: False)
+    assert compute(library.is_classroom)
+
+
+def test_streamlit_run_gives_everybody_but_the_owner_a_classroom():
+    with streamlit(ROOT / "app.py") as url:
+        assert is_owner(url, "localhost:9000")  # An SSH tunnel.
+        assert not is_owner(url, "lab.example", PROXIED)
+        assert not is_owner(url, "localhost:8501", PROXIED)
+        assert not is_owner(url, "lab.example")
+        assert is_owner(url, "127.0.0.1:8501")
+
+
+def test_the_command_refuses_other_names_and_keeps_its_data_from_a_proxy(project):
+    private = "my_net"
+    with app("--model", f"{project}/my_net.py:named", "--data", str(project / "val")) as url:
+        with pytest.raises(InvalidStatus):
+            page(url, "lab.example")
+        with pytest.raises(InvalidStatus):
+            page(url, "lab.example", PROXIED, origin="http://other.example")
+        assert not is_owner(url, "lab.example", PROXIED)
+        assert not is_owner(url, "127.0.0.1:8501", {"X-Forwarded-Host": "lab.example"}, origin="https://lab.example")
+        # The owner comes first, and fills every cache.
+        assert private in page(url, "localhost:8501", name="")
+        guest = page(url, "localhost:8501", PROXIED, name="", query="data=own&image=3")
+        assert (private in guest, "data cannot be used here" in guest) == (False, True)
+        assert private in page(url, "localhost:8501", name="")
+
+
+# Records and blocks, before it leaves the process, every look-up and connection that is not of loopback. It also keeps
+# a server that was asked for every interface on loopback.
+GUARD = """
+import socket, sys
+
+def guard(event, arguments):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+        target = arguments[1] if event in ("socket.connect", "socket.sendto") else arguments[:1]
+        if isinstance(target, tuple) and target[0] not in ("127.0.0.1", "::1", "localhost", None):
+            with open(LOG, "a") as file:
+                print(target[0], file=file)
+            raise OSError("blocked")
+
+def bind(self, address, bind=socket.socket.bind):
+    bind(self, ({"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(address[0], address[0]), *address[1:]))
+
+sys.addaudithook(guard)
+socket.socket.bind = bind
+open(LOG, "w").close()
+"""
+
+
+def test_the_classroom_command_serves_any_name_and_makes_no_outside_request(tmp_path, monkeypatch):
+    log = tmp_path / "attempts"
+    (tmp_path / "sitecustomize.py").write_text(f"LOG = {str(log)!r}\n{GUARD}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "*")  # Or a proxy on loopback could carry a request out.
+    with app("--host", "0.0.0.0") as url:
+        assert not is_owner(url, "192.0.2.7:8501")
+        assert not is_owner(url, "localhost:8501")
+        with pytest.raises(InvalidStatus):
+            page(url, "lab.example", origin="http://other.example")
+    assert log.read_text() == ""
+
+
+@pytest.mark.parametrize(("device", "told", "visible"), [("cpu", "cpu", "4,7"), ("cuda:1", "cuda", "7")])
+def test_the_command_tells_the_server_its_device(run, monkeypatch, device, told, visible):
+    environment = {}
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    monkeypatch.setattr("core.devices.pick_device", torch.device)
+    monkeypatch.setattr("os.execve", lambda program, command, given: environment.update(given))
+    assert run("app", "--device", device)[0] == 0
+    assert (json.loads(environment[VARIABLE])["device"], environment["CUDA_VISIBLE_DEVICES"]) == (told, visible)
+
+
+def test_pages_and_training_use_the_device_that_the_command_named(own_folders, monkeypatch):
+    used, launch = [], Launch(device="mps")
+    for module in (library, trainer):
+        monkeypatch.setattr(module, "LAUNCH", launch)
+    monkeypatch.setattr(library, "load_model", lambda path, device: used.append(device))
+    monkeypatch.setattr("core.runs.start", lambda *arguments, replace, device: used.append(device))
+    library._model.__wrapped__(own_folders, 0)
+    form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60).run()
+    next(button for button in form.button if button.label == "Train").click().run()
+    assert used == ["mps", "mps"]
