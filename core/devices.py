@@ -1,13 +1,14 @@
 """Choosing a device, and what differs between devices."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
 
-from .errors import DoubtscopeError
+from .errors import DoubtscopeError, is_out_of_memory
 
 R = TypeVar("R")
 
@@ -16,15 +17,46 @@ torch.empty(2**25 - 2**16, dtype=torch.uint8)
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """Resolve "auto" (CUDA, then MPS, then the CPU), "cpu", "cuda", "cuda:N" or "mps"."""
+    """Resolve "auto" (CUDA, then MPS, then the CPU), "cpu", "cuda", "cuda:N" or "mps" to a device that works."""
     name = str(name)
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d{1,2})?", name):
         raise DoubtscopeError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, mps.")
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    device = torch.device(next(kind for kind in present if present[kind]) if name == "auto" else name)
-    if not present[device.type] or (device.index and device.index >= torch.cuda.device_count()):
-        raise DoubtscopeError(f"This machine has no {name} device. Use auto or cpu.")
-    return device
+    if name == "cpu":
+        return torch.device(name)
+    failures = []
+    for device in _gpus(name):
+        if not (failure := why_unusable(device)):
+            return device
+        failures.append(failure)
+    if name == "auto":
+        return torch.device("cpu")
+    if failures:
+        raise DoubtscopeError(f"torch {torch.__version__} cannot use {name} here ({failures[0]}). Use auto or cpu.")
+    if name.startswith("cuda") and not torch.backends.cuda.is_built():
+        raise DoubtscopeError(f"torch {torch.__version__} was built without CUDA. Install a CUDA build, or use cpu.")
+    raise DoubtscopeError(f"This machine has no {name} device. Use auto or cpu.")
+
+
+def _gpus(name: str) -> list[torch.device]:
+    """The GPUs that torch reports and that the name allows, in order of preference."""
+    names = []
+    if torch.cuda.is_available():
+        numbered = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        names += [name] if name in numbered else ["cuda", *numbered[1:]]
+    if torch.backends.mps.is_available():
+        names.append("mps")
+    return [torch.device(each) for each in names if name in ("auto", each, each.partition(":")[0])]
+
+
+def why_unusable(device: torch.device) -> str | None:
+    """Try a tiny convolution. `is_available` is also true of a card that is too old or too new for this torch."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They would say the same in many lines.
+            ones = torch.ones(1, 1, 2, 2, dtype=torch.float32, device=device)
+            torch.conv2d(ones, ones).cpu()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return None
 
 
 def device_name(device: torch.device) -> str:
@@ -39,13 +71,16 @@ def default_budget(device: torch.device) -> int:
 
 
 def within_memory(work: Callable[[int], R], budget: int) -> R:
-    """Run `work(budget)`, and again with a quarter of the budget whenever the GPU runs out of memory."""
+    """Run `work(budget)`, and again with a quarter of the budget whenever the device runs out of memory."""
     while True:
         try:
             return work(budget)
-        except torch.OutOfMemoryError:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             if not budget:
-                raise DoubtscopeError("The GPU has no room for even one image. Free it, or use --device cpu.") from None
+                advice = "Free some, or use fewer draws or another --device."
+                raise DoubtscopeError(f"The device's memory has no room for even one image. {advice}") from None
         budget //= 4
         torch.cuda.empty_cache()
 

@@ -57,6 +57,8 @@ def explained(error: BaseException) -> str:
     remedy = ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         remedy = " Free some space and try again: whatever was finished is kept."
+    elif error.errno == errno.EACCES and error.filename2:  # How Windows refuses to replace a file that is open.
+        where, remedy = str(error.filename2), " If another program has it open, close it there and try again."
     elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         remedy = " Choose another folder; DOUBTSCOPE_HOME and DOUBTSCOPE_DATA say where your work and downloads go."
     return f"{error.strerror}{f': {where}' if where else ''}.{remedy}"

@@ -16,6 +16,7 @@ SHIPPED_MODELS = ROOT / "models"
 
 _SCRATCH, _LOCK = ".unfinished-", ".doubtscope-lock"
 _GRACE_SECONDS = 1  # A writer has this long between making its lock file and holding it.
+_HELD_SECONDS = (0.01, 0.05, 0.2, 0.5)  # The waits for another program to close a file that is to be replaced.
 
 
 def data_folder() -> Path:
@@ -48,7 +49,20 @@ def staged(path: Path) -> Iterator[Path]:
             if time.time() - lock.stat().st_mtime > _GRACE_SECONDS:
                 FileLock(lock, timeout=0).acquire().lock.release()
                 shutil.rmtree(lock.parent)
-    with TemporaryDirectory(prefix=_SCRATCH, dir=path.parent) as folder, FileLock(Path(folder, _LOCK)):
+    with (
+        TemporaryDirectory(prefix=_SCRATCH, dir=path.parent, ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder, _LOCK)),
+    ):
         scratch = Path(folder) / path.name
         yield scratch
-        scratch.replace(path)
+        _replace(scratch, path)
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    """Windows refuses while a reader, such as a page or a virus scanner, has either file open."""
+    for seconds in _HELD_SECONDS:
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(seconds)
+    scratch.replace(path)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy.stats import ks_2samp
 
-from core import DoubtscopeError, decompose, explain, load_model, shift
+from core import DoubtscopeError, decompose, devices, explain, load_model, shift
 from core.attribution.lrp import RULES
 from core.devices import pick_device
 from core.examine import Settings, examine, sweep
@@ -26,7 +26,24 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"
 def test_auto_prefers_cuda_then_mps(monkeypatch, has_cuda, has_mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: has_mps)
+    monkeypatch.setattr(devices, "why_unusable", lambda device: None)
     assert pick_device("auto").type == expected
+
+
+@pytest.mark.parametrize(("broken", "expected"), [({"cuda"}, "cuda:1"), ({"cuda", "cuda:1"}, "cpu")])
+def test_a_gpu_that_torch_reports_but_cannot_use_is_passed_over_or_refused(monkeypatch, broken, expected):
+    def ones(*shape, dtype, device):
+        if str(device) in {*broken, "cuda:0"}:
+            raise RuntimeError("CUDA error: no kernel image is available\nFor debugging consider this.")
+        return torch.zeros(shape)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert str(pick_device("auto")) == expected
+    with pytest.raises(DoubtscopeError, match=r"cannot use cuda:0 here \(CUDA error: no kernel image is available\)"):
+        pick_device("cuda:0")
 
 
 @pytest.mark.parametrize("name", ["tpu", "cuda:63", ""])

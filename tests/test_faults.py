@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from core import DoubtscopeError, lenet, load_model, wrap
+from core.errors import explained, is_out_of_memory
 from core.folders import ROOT, staged
 from core.launch import is_loopback
 
@@ -69,6 +70,27 @@ def test_a_damaged_download_is_named_and_does_not_stop_explore(run, own_folders,
     assert len(pictures(load_model("cifar10-point"))["clean"]) == len(photos)
 
 
+def test_a_file_that_windows_holds_open_is_waited_for_and_then_named(tmp_path, monkeypatch):
+    replace, refusals = Path.replace, [1, 2]
+
+    def held(scratch, path):
+        if refusals and refusals.pop():
+            raise PermissionError(errno.EACCES, "Access is denied", str(scratch), None, str(path))
+        return replace(scratch, path)
+
+    def write(text):
+        with staged(tmp_path / "curves.csv") as scratch:
+            scratch.write_text(text)
+
+    monkeypatch.setattr(Path, "replace", held)
+    write("first")
+    refusals += [1] * 9
+    with pytest.raises(PermissionError) as raised:
+        write("second")
+    assert "curves.csv. If another program has it open" in explained(raised.value)
+    assert (tmp_path / "curves.csv").read_text() == "first"
+
+
 def test_what_a_killed_writer_leaves_is_cleared_and_a_live_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr("core.folders._GRACE_SECONDS", 0)
     code = "import sys, pathlib, core.folders as f\n"
@@ -113,12 +135,44 @@ time.sleep(600)
     assert not list((own_folders / "home/models").iterdir())
 
 
-def test_a_gpu_out_of_memory_is_retried_in_smaller_chunks(model, digits, monkeypatch):
+def real_failed_allocation():
+    try:
+        torch.empty(2**60, dtype=torch.uint8)
+    except RuntimeError as error:
+        return error
+
+
+OUT_OF_MEMORY = {
+    "cuda": torch.OutOfMemoryError(),
+    "cpu": real_failed_allocation(),
+    "windows": RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 8000000000 bytes."),
+    "mps": RuntimeError("MPS backend out of memory (MPS allocated: 9.0 GB, max allowed: 9.1 GB)."),
+    "numpy": MemoryError(),
+}
+
+
+@pytest.mark.parametrize("failure", OUT_OF_MEMORY.values(), ids=list(OUT_OF_MEMORY))
+@pytest.mark.parametrize("where", ["core.uncertainty.in_float64", "PIL.ImageFile.ImageFile.load"])
+def test_out_of_memory_is_one_line_that_blames_no_file(run, monkeypatch, failure, where):
+    def fail(*arguments):
+        raise failure
+
+    monkeypatch.setattr(where, fail)
+    status, _, err = run("explain", ROOT / "tests/uploads/six-photo.jpg", "--out", "sheet.png")
+    assert (status, len(err.splitlines()), "not enough memory" in err) == (2, 1, True)
+
+
+def test_another_runtime_error_is_not_taken_for_out_of_memory():
+    assert not is_out_of_memory(RuntimeError("mat1 and mat2 shapes cannot be multiplied"))
+
+
+@pytest.mark.parametrize("failure", OUT_OF_MEMORY.values(), ids=list(OUT_OF_MEMORY))
+def test_out_of_memory_is_retried_in_smaller_chunks(model, digits, monkeypatch, failure):
     expected, logits, room = model.predict(digits[:40]), lenet.logits, 3
 
     def check(images):
         if len(images) > room:
-            raise torch.OutOfMemoryError
+            raise failure
         return images
 
     monkeypatch.setattr(lenet, "logits", lambda images, *more: logits(check(images), *more))
@@ -146,4 +200,4 @@ def test_any_address_beyond_loopback_makes_a_classroom(address, private, monkeyp
     from pages.widgets import library
 
     monkeypatch.setattr(library.st, "get_option", lambda name: address)
-    assert (is_loopback(address), library.is_classroom()) == (private, not private)
+    assert (is_loopback(address), library.is_shared()) == (private, not private)

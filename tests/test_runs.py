@@ -1,6 +1,8 @@
+import errno
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -57,3 +59,25 @@ def test_a_name_taken_meanwhile_is_not_replaced(model):
     wait(run.job.future.done)
     assert (run.model, len(run.history())) == ("mine-2", 3)
     assert (load_model("mine").fingerprint, load_model("mine-2").members) == (model.fingerprint, 1)
+
+
+def test_a_progress_file_that_is_held_open_does_not_end_the_run(tmp_path, monkeypatch):
+    replace, refused = Path.replace, []
+
+    def held(scratch, path):
+        if path.name == runs.HISTORY:
+            refused.append(path)
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(scratch, path)
+
+    monkeypatch.setattr(Path, "replace", held)
+    monkeypatch.setattr("core.folders._HELD_SECONDS", ())
+    recipe = recipe_for("mnist-sample", "point", epochs=2)
+    assert runs._train(tuple, "mnist-sample", recipe, own_model_path("mine"), False, tmp_path) == "mine"
+    assert (len(refused), len(load_model("mine").card["history"])) == (2, 2)
+
+
+def test_a_run_trains_on_the_device_that_it_is_given():
+    run = runs.start("mine", "mnist-sample", recipe_for("mnist-sample", "point"), device="cuda:63")
+    wait(run.job.future.done)
+    assert "cuda" in run.job.error.lower()

@@ -1,5 +1,6 @@
 """The `doubtscope` command. Each command imports what it needs, so that `--help` answers at once."""
 
+import io
 import sys
 
 import typer
@@ -7,7 +8,9 @@ import typer
 from ..errors import explained, is_for_the_user
 from . import images, manage, study
 from .app import start_app
-from .console import fail
+from .console import fail, note
+
+INTERRUPTED = 130  # The exit status after Ctrl-C.
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 cli.command("app")(start_app)
@@ -24,6 +27,9 @@ def default(context: typer.Context) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """A user's mistake ends in one line and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows it is cp1252, which lacks most letters.
+            stream.reconfigure(errors="backslashreplace")
     try:
         status = cli(arguments, prog_name="doubtscope", standalone_mode=False)
     except typer.TyperException as error:
@@ -34,4 +40,6 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         fail(explained(error))
         status = 2
+    if status == INTERRUPTED:
+        note("Stopped. The same command resumes a study or a download.")
     sys.exit(status or 0)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import DoubtscopeError
+from ..printing import printable
 
 ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, a model file, or file.py:function.")]
 Data = Annotated[
@@ -27,14 +28,9 @@ SkipCheck = Annotated[bool, typer.Option("--skip-check", help="Go on even if cle
 Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
 Measure = Annotated[str, typer.Option(help="variance, entropy or thesis.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
 DEFAULT_MODEL = "mnist-variational"
-
-
-def printable(text: str) -> str:
-    """A file's name must not steer the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 def note(message: str) -> None:

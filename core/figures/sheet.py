@@ -1,7 +1,10 @@
 """The heatmap sheet: the thesis's Figure 4.6 as one picture."""
 
 import io
+import unicodedata
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
@@ -18,6 +21,7 @@ from .tiles import Tile, class_tiles, main_tiles, to_picture
 
 MARGIN, LARGE, SMALL, WIDTH = 32, 288, 224, 1312
 INK, FAINT = "#1c2128", "#5b636d"
+FONT = Path(__file__).with_name("fonts") / "DejaVuSansCondensed.ttf"  # Pillow's own has no accents, Greek or Cyrillic.
 
 
 def sheet_png(result: Result) -> bytes:
@@ -109,7 +113,13 @@ def _png(page: Image.Image) -> bytes:
 
 
 def _text(page: Image.Image, at: tuple[int, int], text: str, size: int, colour: str = INK, anchor: str = "la") -> None:
-    ImageDraw.Draw(page).text(at, text, colour, ImageFont.load_default(size), anchor)
+    composed = unicodedata.normalize("NFC", text)  # A Mac's file names keep a letter and its accent apart.
+    ImageDraw.Draw(page).text(at, composed, colour, _font(size), anchor)
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(FONT, size)
 
 
 def _place(page: Image.Image, at: tuple[int, int], side: int, title: str, picture: Image.Image) -> None:

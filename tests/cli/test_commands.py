@@ -1,11 +1,14 @@
+import io
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
-from core import decompose, load_image, load_model
+from core import audit, decompose, load_image, load_model
+from core.cli import main
 from core.folders import ROOT
 
 UPLOADS = ROOT / "tests/uploads"
@@ -31,6 +34,16 @@ def test_one_bad_file_does_not_cost_the_others(run):
     assert "blank.png" in err
     assert out.splitlines()[1].split()[:2] == [str(SIX), "6"]
     assert "not estimable" in out
+
+
+def test_output_that_is_redirected_as_cp1252_survives_any_name(tmp_path, monkeypatch, project):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252", write_through=True))
+    folder = shutil.copytree(project / "val", tmp_path / "ж")
+    audit("mnist-point", folder, tmp_path / "out", quick=True, images=10, shifts="box")
+    assert b"\\u0436: " in written.getvalue()
+    with pytest.raises(SystemExit) as stop:
+        main(["predict", str(shutil.copy(SIX, tmp_path / "öЯ.jpg"))])
+    assert (stop.value.code, "ö\\u042f.jpg".encode("cp1252") in written.getvalue()) == (0, True)
 
 
 def test_explain_writes_a_sheet_and_replaces_nothing_unasked(run, tmp_path):
@@ -81,7 +94,7 @@ def test_study_gates_on_required_hypotheses(run, tmp_path):
         "train --data mnist-sample --prior 0 --out m", f"explain {SIX} --model mnist-closed-form --out s.png",
         "study --out s --images -1", "study --out s --images 5000", "study --out s --shifts fog",
         "study --out s --require H8", "study --out s --measure x", "study --out s --data cifar10-sample",
-        f"study --out {SIX}", "study --out s stray",
+        f"study --out {SIX}", "study --out s stray", "app --device tpu", "app --device cuda:63",
     ],
 )  # fmt: skip
 def test_a_mistake_gives_one_line_and_writes_nothing(run, tmp_path, arguments):

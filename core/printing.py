@@ -1,0 +1,14 @@
+"""Printing users' text, whatever it holds and wherever the output goes."""
+
+import sys
+
+
+def printable(text: str) -> str:
+    """Write control characters as escapes: a file's name must not steer the terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def print_line(text: str) -> None:
+    """Print one line, with escapes for what the output's encoding lacks. Redirected output on Windows is cp1252."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
