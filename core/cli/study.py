@@ -43,6 +43,9 @@ def study(
     device: Device = "auto",
     require: Annotated[str | None, typer.Option(help="Exit with 1 unless these hold, such as H1,H3,H7.")] = None,
     per_image: Annotated[bool, typer.Option("--per-image", help="Also write images.csv.")] = False,
+    anonymous: Annotated[
+        bool, typer.Option("--anonymous", help="Leave your pictures and all names out of report.html.")
+    ] = False,
     skip_check: SkipCheck = False,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
     workers: Annotated[int | None, typer.Option(help="Run on this many local Dask workers.")] = None,
@@ -79,6 +82,7 @@ def study(
         measures=measures,
         seed=seed,
         per_image=per_image,
+        anonymous=anonymous,
         skip_check=skip_check,
         scheduler=scheduler,
         workers=workers,
@@ -91,7 +95,6 @@ def study(
     if any(name in CATALOGUE and name == sample_of(name) for name in plan.counts):
         note("`doubtscope download NAME` gets a full set, which studies then use in place of its sample.")
     _print_verdicts(finished, measures)
-    note(f"Wrote {out / 'report.html'}, with its tables beside it.")
     verdicts = [row for name in measures for row in finished.rows("verdicts", measure=name)]
     unmet = sorted({row["hypothesis"] for row in verdicts if row["verdict"] != "holds"} & set(required))
     if unmet:

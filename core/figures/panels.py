@@ -14,6 +14,7 @@ from .style import COLOURS, MODEL_COLOURS
 # The toolbar's camera saves a vector file, fit for a paper.
 CONFIG = {
     "displaylogo": False,
+    "showSendToCloud": False,  # Plotly would add a button that uploads the chart.
     "toImageButtonOptions": {"format": "svg", "filename": "doubtscope"},
     "modeBarButtonsToRemove": ["select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"],
 }

@@ -5,6 +5,7 @@ from itertools import chain
 
 from plotly.offline import get_plotlyjs
 
+from ..study.anonymous import HOLDS, anonymised, is_personal
 from ..study.storage import Study
 from ..study.verdicts import HYPOTHESES
 from . import contents, tables
@@ -14,7 +15,10 @@ from .style import TEMPLATES
 Entry = tuple[str, str, str]  # Anchor, title, HTML
 
 
-def report_html(study: Study, measures: Sequence[str]) -> str:
+def report_html(study: Study, measures: Sequence[str], anonymous: bool = False) -> str:
+    """The whole report. An anonymous one has the same numbers, and none of the user's pictures and names."""
+    holds = HOLDS if is_personal(study) and not anonymous else None
+    study = anonymised(study) if anonymous else study
     sections = []
     for measure in measures:
         shown = Selection((study,), measure)
@@ -33,7 +37,7 @@ def report_html(study: Study, measures: Sequence[str]) -> str:
             ("Beyond the thesis", list(_entries(shown, beyond, f"{measure}-beyond"))),
         ]
     return TEMPLATES.get_template("report.html").render(
-        plan=study.plan, sections=sections, css=tables.study_css(), plotly=get_plotlyjs()
+        plan=study.plan, holds=holds, sections=sections, css=tables.study_css(), plotly=get_plotlyjs()
     )
 
 

@@ -75,7 +75,8 @@ def levels_html(shown: Selection) -> str | None:
         for name in NOISES
         if name in study.plan.levels
     }
-    return _render("levels", strips.values()) if strips else None
+    drawn = [(title, pictures) for title, pictures in strips.values() if any(source for _, source in pictures)]
+    return _render("levels", drawn) if drawn else None
 
 
 def refusal_html(shown: Selection, changes: Sequence[tuple[str, float]]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,13 @@ from ..errors import check_choice
 from ..folders import staged
 from ..networks.loading import open_model
 from ..networks.network import wrap
+from ..printing import print_line
 from ..uncertainty import MEASURES
 from . import cluster, exports
+from .anonymous import HOLDS, is_personal
 from .checking import CHECK_SHEET, Say, show_setup
+from .foreign import foreign_sources
+from .local_cluster import leave_if_starting_worker
 from .plan import DEFAULT_IMAGES, QUICK_IMAGES, Plan, make_plan
 from .run import estimate_seconds, run_study
 from .setup import Setup, set_up
@@ -41,25 +46,30 @@ def audit(
     measures: Sequence[str] = ("variance",),
     seed: int = 0,
     per_image: bool = False,
+    anonymous: bool = False,
     skip_check: bool = False,
     scheduler: str | None = None,
     workers: int | None = None,
     worker_device: str = "auto",
-    say: Say = print,
+    say: Say = print_line,
     bar: Bar = _no_bar,
 ) -> Study:
-    """Study a model, a model's name, a module or a list of modules, and write the report to the folder `out`."""
+    """Study a model, a model's name, a module or a list of modules, and write the report to the folder `out`.
+
+    `foreign` is one source of images, or a list of sources. An `anonymous` report has none of the user's pictures and
+    names.
+    """
+    if workers is not None:
+        leave_if_starting_worker()
     model = (
         open_model(str(model)) if isinstance(model, str | Path) else model if hasattr(model, "plain") else wrap(model)
     )
-    several = isinstance(foreign, list | tuple) and not any(isinstance(each, tuple) for each in foreign)
-    foreign = foreign if several else [foreign]
     shifts, samplings, measures = ([each] if isinstance(each, str) else each for each in (shifts, samplings, measures))  # type: ignore[assignment]
     for measure in measures:
         check_choice("measure", measure, MEASURES)
     most, out = QUICK_IMAGES if quick else DEFAULT_IMAGES, Path(out)
     with bar("Reading images", images or most) as advance:
-        setup = set_up(model, data, foreign, images, seed, advance, most)
+        setup = set_up(model, data, foreign_sources(foreign), images, seed, advance, most)
     choices: dict[str, Any] = {"images": images, "draws": draws, "shifts": shifts, "samplings": samplings}
     plan = plan_for(setup, seed=seed, quick=quick, **choices)
     with cluster.connect(setup.model, worker_device, scheduler, workers) as helpers:
@@ -76,7 +86,12 @@ def audit(
             say(f"{len(missing)} conditions will take about {duration(seconds)} of this machine's time{shared}.")
         with bar("Conditions", len(plan.conditions)) as advance:
             study = run_study(setup.model, plan, out, advance, setup.sets, helpers)
-    export(study, measures, per_image)
+    export(study, measures, per_image, anonymous)
+    say(f"Wrote {out / 'report.html'}, with its tables beside it.")
+    if is_personal(study) and anonymous:
+        say(f"The report is anonymous. The other files in {out} hold {HOLDS}.")
+    elif is_personal(study):
+        say(f"The report holds {HOLDS}. For one without them, add --anonymous, or anonymous=True in Python.")
     return study
 
 
@@ -94,11 +109,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours (--quick takes far less)"
 
 
-def export(study: Study, measures: Sequence[str], per_image: bool = False) -> None:
+def export(study: Study, measures: Sequence[str], per_image: bool = False, anonymous: bool = False) -> None:
     from ..figures.report import report_html
 
     per_image = per_image or (study.folder / "images.csv").exists()  # An old one would have another measure.
-    writers = {"report.html": report_html, **exports.writers(study, per_image)}
+    writers: dict[str, exports.Writer] = {"report.html": partial(report_html, anonymous=anonymous)}
+    writers |= exports.writers(study, per_image)
     for name, write in writers.items():
         with staged(study.folder / name) as scratch:
-            scratch.write_bytes(write(study, measures).encode())
+            # A file's name need not be valid Unicode.
+            scratch.write_bytes(write(study, measures).encode(errors="backslashreplace"))

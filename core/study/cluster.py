@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from ..devices import pick_device
-from ..errors import DoubtscopeError, check_range
+from ..devices import pick_device, why_unusable
+from ..errors import DoubtscopeError
 from ..model import AnyModel
+from .local_cluster import local_cluster
 from .plan import Plan
 from .run import Batch, evaluate
 from .summary import Record
 
-MAX_WORKERS = 256
 CONNECT_SECONDS, WAIT_SECONDS = 10, 3600
 AHEAD = 4  # Batches in flight for each worker. It bounds the memory.
 
@@ -90,7 +90,8 @@ def _worker_device(device: str, worker: object) -> torch.device:
     """A local cluster numbers its workers, and they take the GPUs in turn. A batch system shows each worker its own."""
     chosen = pick_device(device)
     if chosen.type == "cuda" and chosen.index is None and isinstance(worker, int):
-        return torch.device("cuda", worker % torch.cuda.device_count())
+        own = torch.device("cuda", worker % torch.cuda.device_count())
+        return chosen if why_unusable(own) else own
     return chosen
 
 
@@ -105,22 +106,12 @@ def connect(model: AnyModel, device: str, scheduler: str | None, workers: int | 
     if not find_spec("distributed"):
         raise DoubtscopeError("Many workers need Dask: pip install 'doubtscope[cluster]'.")
     import dask
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
-        if not scheduler:
-            check_range("The number of workers", workers, 1, MAX_WORKERS, whole=True)
-            threads = str(max(torch.get_num_threads() // (workers or 1), 1))
-            environment = {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads, "MALLOC_TRIM_THRESHOLD_": None}
-            stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": environment}))
-            loopback = {
-                "host": "127.0.0.1",
-                "dashboard_address": "127.0.0.1:0",
-                "worker_dashboard_address": "127.0.0.1:0",
-            }
-            local = LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, silence_logs=50, **loopback)
-            scheduler = stack.enter_context(local).scheduler_address
+        if workers is not None:
+            scheduler = stack.enter_context(local_cluster(workers))
         try:
             client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
             client.wait_for_workers(1, WAIT_SECONDS)

@@ -17,6 +17,7 @@ from .plan import Condition
 from .storage import FORMAT_VERSION, Study
 
 METRICS = ("accuracy", *PARTS, "nll", "brier", "ece", "aurc")
+Writer = Callable[[Study, Sequence[str]], str]  # It gives a file's text, for some measures.
 
 
 def as_text(cell: str) -> str:
@@ -24,9 +25,9 @@ def as_text(cell: str) -> str:
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def writers(study: Study, per_image: bool) -> dict[str, Callable[[Study, Sequence[str]], str]]:
+def writers(study: Study, per_image: bool) -> dict[str, Writer]:
     """The tables that this study can give, by file name."""
-    tables = {"curves.csv": curves_csv, "verdicts.json": verdicts_json}
+    tables: dict[str, Writer] = {"curves.csv": curves_csv, "verdicts.json": verdicts_json}
     if (decision_of(study, "variance") or {}).get("thresholds"):
         tables["threshold.json"] = threshold_json
     if per_image:

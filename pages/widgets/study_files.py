@@ -10,6 +10,7 @@ from core.data.catalogue import best_present
 from core.figures.panels import Selection
 from core.figures.report import report_html
 from core.study import exports, jobs
+from core.study.anonymous import HOLDS, is_personal
 from core.study.storage import REFERENCES, Study, delete_study
 
 from .library import is_classroom
@@ -46,12 +47,21 @@ def manage(shown: Selection) -> None:
                 _files(study, shown.measure)
                 if not study.is_reference:
                     _own_buttons(study)
+            if study.is_finished and is_personal(study):
+                st.caption(
+                    f"report.html holds {HOLDS}, and the tables hold such names too. "
+                    "anonymous-report.html has none of them."
+                )
 
 
 def _files(study: Study, measure: str) -> None:
     if not study.is_finished:
         return
-    name, writers = study.folder.name, {"report.html": report_html} | exports.writers(study, not study.is_reference)
+    writers: dict[str, exports.Writer] = {"report.html": report_html}
+    if is_personal(study):
+        writers["anonymous-report.html"] = partial(report_html, anonymous=True)
+    writers |= exports.writers(study, not study.is_reference)
+    name = study.folder.name
     # Streamlit tells large downloads apart by their name and a few samples only, so the name carries a hash of
     # all that decides the content.
     digest = hashlib.sha256(f"{name} {study.title} {study.plan.id} {measure}".encode()).hexdigest()[:12]

@@ -1,8 +1,11 @@
 """Real schedulers and worker processes, on loopback."""
 
 import ipaddress
+import os
+import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 
 import psutil
@@ -75,3 +78,29 @@ def test_a_scheduler_that_is_not_there_gets_a_message(tmp_path, monkeypatch):
     monkeypatch.setattr("core.study.cluster.CONNECT_SECONDS", 0.3)
     with pytest.raises(DoubtscopeError, match="No Dask scheduler"):
         audit("mnist-thesis", out=tmp_path, scheduler=f"127.0.0.1:{free_port()}", **SETTINGS)
+
+
+def test_workers_in_a_script_without_a_main_guard_give_one_error(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("from core import audit\naudit('mnist-point', quick=True, images=10, workers=1)\n")
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    err = subprocess.run([sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True).stderr
+    assert err.count("Traceback") == 1
+    assert 'call audit under `if __name__ == "__main__":`' in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("moment", ["starting", "running"])
+def test_ctrl_c_with_workers_gives_one_line(tmp_path, moment):
+    # A shell's background jobs ignore Ctrl-C, and the tests may be one.
+    code = "import signal, core.cli; signal.signal(signal.SIGINT, signal.default_int_handler); core.cli.main()"
+    command = [sys.executable, "-c", code, "study", "--out", tmp_path, "--workers", "1"]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True) as study:
+        reached = {
+            "starting": lambda: len(psutil.Process(study.pid).children()) > 1,
+            "running": lambda: list(tmp_path.glob("conditions/*.safetensors")),
+        }[moment]
+        while study.poll() is None and not reached():
+            time.sleep(0.05)
+        os.killpg(study.pid, signal.SIGINT)  # As a terminal does.
+        lines = [line for line in study.communicate(timeout=120)[1].splitlines() if "will take" not in line]
+    assert (study.returncode, lines) == (130, ["Stopped. The same command resumes a study or a download."])
