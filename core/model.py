@@ -153,7 +153,7 @@ class BayesianLeNet:
     @torch.no_grad()
     def plain(self, images: Tensor) -> Tensor:
         """The mean network's, or the first member's. One that was taught to disagree is no baseline alone."""
-        if self.card.get("recipe", {}).get("outliers"):
+        if self.card.get("recipe", {}).get("method") == "shift-aware":
             return self.predict(images).mean(0)
         return self._mean_network.predict(images)[0]
 
@@ -219,6 +219,20 @@ def draws_given(model: Model, draws: int) -> int:
     """How many draws a model gives when it is asked for `draws`."""
     check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
     return min(draws, model.members or draws)
+
+
+def caveat(model: Model) -> str:
+    """What must be said wherever its verdicts appear: what it, or the model that it started from, was taught."""
+    recipe = model.card.get("recipe", {})
+    noise = "saw Gaussian noise, Poisson noise and boxes in training"
+    if recipe.get("method") == "shift-aware":
+        facts = {"noisy": f"it {noise}", "outliers": "its disagreement on foreign images is trained in, not inferred"}
+        opening = ""
+    else:
+        facts = {"noisy": f"that {noise}", "outliers": "whose answer to foreign images is trained in, not inferred"}
+        opening = "it started from a shift-aware network "
+    taught = [fact for name, fact in facts.items() if recipe.get(name)]
+    return opening + ", and ".join(taught) if taught else ""
 
 
 def draws_note(model: Model, draws: int) -> str | None:

@@ -54,6 +54,7 @@ class Recipe:
     members: int = 1  # Networks that are trained side by side, or samples that are stored.
     second_share: float = 0.0  # Epochs that follow a trained network's, as a share of those.
     second_rate: float = 0.0  # Their learning rate.
+    # Only shift-aware trains by these two. A model that starts from another keeps them, as a record of its teaching.
     noisy: float = 0.0  # Noisy images in a batch, for each clean one.
     outliers: float = 0.0  # And synthetic outliers.
     alpha: float = 0.0  # The strength of attention.

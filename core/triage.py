@@ -4,18 +4,26 @@ import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
+from PIL import Image
 from torch import Tensor
 
-from .data.images import prepare_for, read_bytes, read_picture
+from .data.entries import Limits, Listing
+from .data.images import prepare_for, read_picture
 from .data.labels import match_labels
-from .data.listings import Files, Limits, Listing, check_limits, list_files, zip_members
+from .data.listings import list_uploaded
+from .data.own import Surveyed
+from .data.rivals import Rival, find_rival
 from .errors import DoubtscopeError
-from .examine import Settings, predict_one
+from .examine import Prediction, Settings, predict_one
 from .model import AnyModel
+from .study.checking import CHECKED_IMAGES
 from .study.exports import as_text
+from .study.setup import match_listing
+
+LABELS_IN_DOUBT = "check the folders' names"
 
 
 class Row(NamedTuple):
@@ -30,22 +38,23 @@ class Row(NamedTuple):
 
 
 def list_uploads(uploads: Sequence[tuple[str, IO[bytes]]], limits: Limits) -> Listing:
-    """Pictures and zips, by name. Labels count only where every picture lies in a class folder."""
-    files: Files = {}
-    for name, file in uploads:
-        found = zip_members(file, name, limits) if name.lower().endswith(".zip") else {name: partial(read_bytes, file)}
-        for inner, read in found.items():
-            stem, _, suffix = inner.rpartition(".")
-            files[f"{stem} ({len(files)}).{suffix}" if inner in files else inner] = read
-    check_limits("The upload", len(files), sum(file.seek(0, io.SEEK_END) for _, file in uploads), limits)
-    unlabelled = list_files("The upload", files, labelled=False)
-    return list_files("The upload", files) if all("/" in name for name in unlabelled.names) else unlabelled
+    """Pictures and zips, read as a study reads them, except that a picture without a label is kept."""
+    whole = list_uploaded(uploads, limits)
+    listing = whole.held_out()
+    others = [(name, "It is in another split.") for name in sorted(set(whole.names) - set(listing.names))]
+    return Surveyed.of(replace(listing, skipped=[*listing.skipped, *others])).listing
+
+
+def picture_at(listing: Listing, place: int) -> Image.Image:
+    return read_picture(listing.read(place), scales=listing.scales)
 
 
 def known_labels(model: AnyModel, listing: Listing) -> dict[str, int]:
-    """The folders that name one of the model's classes. Others are shown, but not judged."""
+    """The folders' classes, as a study matches them. Failing that, those that name a class: others are not judged."""
+    with suppress(DoubtscopeError):
+        return match.indices if (match := match_listing(listing, model)) else {}
     indices: dict[str, int] = {}
-    for label in set(listing.labels or ()):
+    for label in sorted(set(filter(None, listing.labels or ()))):
         with suppress(DoubtscopeError):
             indices |= match_labels([label], model.classes, named=True).indices
     return indices
@@ -54,29 +63,47 @@ def known_labels(model: AnyModel, listing: Listing) -> dict[str, int]:
 def triage(
     model: AnyModel, listing: Listing, settings: Settings, run: Callable[..., Any], find_ink: bool
 ) -> Iterator[tuple[Row, Tensor | None]]:
-    """A row and the prepared image for each picture in order, and then a row for each file that is none.
+    """A row and the prepared image for each picture in order, and then a row for each file that is not used.
 
     `run(function, *arguments)` does the computing, but not the decoding, which may be slow.
     """
-    indices = known_labels(model, listing)
-    for place, name in enumerate(listing.names):
-        label = listing.labels[place] if listing.labels else None
+
+    def examine(place: int) -> tuple[Tensor, Prediction]:
+        image = prepare_for(picture_at(listing, place), model, find_ink).image
+        return image, run(predict_one, model, image, settings)
+
+    indices, labels = known_labels(model, listing), listing.labels or []
+    if not indices and len(set(labels)) < 2:  # One folder around everything is no label, unless it names a class.
+        labels = [""] * len(listing.names)
+    # No picture's label is disputed before the labels as a whole have been checked, on pictures from every folder.
+    judged, checked = [place for place, label in enumerate(labels) if label in indices], {}
+    for place in judged[:: 1 + len(judged) // CHECKED_IMAGES]:
+        with suppress(DoubtscopeError):
+            checked[place] = examine(place)
+    answers = [found.index for _, found in checked.values()]
+    rival = find_rival([labels[place] for place in checked], answers, indices, model.classes, listing.stated)
+    for place, (name, label) in enumerate(zip(listing.names, labels, strict=True)):
         try:
-            image = prepare_for(read_picture(listing.read(place)), model, find_ink).image
+            image, found = checked.pop(place, None) or examine(place)
         except DoubtscopeError as error:
-            yield Row(name, label, advice=f"unreadable: {error}"), None
+            yield Row(name, label or None, advice=f"unreadable: {error}"), None
             continue
-        found = run(predict_one, model, image, settings)
-        disputed = label in indices and indices[label or ""] != found.index
-        advice = {
-            "unfamiliar": "collect more like it",
-            "ambiguous": "relabel or retake",
-            "sure": "relabel: sure of another class" * disputed,
-        }.get(found.reading or "", "")
         values = found.parts["aleatoric"].value, found.parts["epistemic"].value
-        yield Row(name, label, found.label, found.confidence, *values, found.reading, advice), image
+        advice = _advice(found, label, indices, rival)
+        yield Row(name, label or None, found.label, found.confidence, *values, found.reading, advice), image
     for name, why in listing.skipped:
         yield Row(name, advice=f"not used: {why}"), None
+
+
+def _advice(found: Prediction, label: str, indices: dict[str, int], rival: Rival | None) -> str:
+    if rival and label in rival.moved:
+        return (
+            f"{LABELS_IN_DOUBT}: the model agrees with {rival.own_accuracy:.0%} of the labels, "
+            f"but {rival.accuracy:.0%} {rival.description}"
+        )
+    if found.reading == "sure" and label in indices and indices[label] != found.index:
+        return "relabel: sure of another class"
+    return {"unfamiliar": "collect more like it", "ambiguous": "relabel or retake"}.get(found.reading or "", "")
 
 
 def cells(row: Row) -> list[object]:

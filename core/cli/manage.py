@@ -11,6 +11,7 @@ from ..recipes import METHODS, recipe_for
 from .console import Device, Force, Seed, check_output, fail, note, progress, table
 
 RECIPES = "By default the recipe's."
+LISTED, LISTED_CLASSES = 10, 200
 
 
 def train(
@@ -31,6 +32,8 @@ def train(
     """Train a posterior by a shipped model's recipe."""
     from .. import training
     from ..data.catalogue import CATALOGUE, OWN
+    from ..data.entries import by_reason
+    from ..data.labels import some
     from ..model_files import load_model, own_model_path, save_trained
 
     changes = {"epochs": epochs, "images": images, "beta": beta, "prior_std": prior, "learning_rate": learning_rate}
@@ -41,9 +44,15 @@ def train(
     source = data if data in CATALOGUE else training.own_data(data)
     if not isinstance(source, str):
         note(f"{source.title}: {len(source):,} images of {len(source.classes):,} classes.")
-        for name, why in source.skipped:
-            note(f"  Not used: {name}: {why}")
+        for line in source.notes:
+            note(f"  {line}")
+        for why, names in by_reason(source.skipped).items():
+            note(f"  Not used: {some(names, LISTED)}: {why}")
     trained = load_model(start, device) if start else None
+    if not isinstance(source, str):
+        note(f"Classes, in order: {some(trained.classes if trained else source.classes, LISTED_CLASSES)}.")
+        if not trained:
+            note(training.describe_split(source, recipe))
     last = recipe.total_epochs + (len(trained.card["history"]) - recipe.epochs if trained else 0)
 
     def report(model: object, figures: dict[str, float]) -> None:

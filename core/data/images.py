@@ -1,9 +1,10 @@
 """Reading a user's picture, and preparing it for a model."""
 
 import io
+import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
@@ -16,17 +17,22 @@ from ..errors import DoubtscopeError
 from ..model import Model
 from .catalogue import full_of
 from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
+from .scales import Extent, Scale, scale_for
 
 MAX_BYTES = 50 * 2**20
 MAX_PIXELS = 110_000_000
 # Pillow tries only these. Left to itself it would hand an EPS file to Ghostscript.
-FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF")
-SUFFIXES = ("png", "jpg", "jpeg", "jfif", "gif", "bmp", "tif", "tiff", "webp", "heic", "heif", "avif")
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM")
+SUFFIXES = (
+    *("png", "jpg", "jpeg", "jfif", "gif", "bmp", "tif", "tiff", "webp", "heic", "heif", "avif"),
+    *("pbm", "pgm", "ppm", "pnm"),
+)
 
 Source = str | Path | bytes | IO[bytes]
 
 _TOO_MANY_PIXELS = f"The image is over the pixel limit of {MAX_PIXELS // 10**6} megapixels."
 _CUT_SHORT = "The file is cut short or damaged."
+_PNG_METADATA = re.compile(rb"eXIf|Raw profile type exif|XML:com\.adobe\.xmp")
 # Warning filters belong to the process, so two threads must not swap them at once.
 _DECODING = threading.Lock()
 
@@ -47,11 +53,15 @@ def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
     return prepare_for(read_picture(source), model, find_ink).image
 
 
-def read_picture(source: Source, *, blank: bool = False) -> Image.Image:
-    """The picture upright and opaque, in mode L or RGB, and at most MAX_SIDE pixels a side. `blank` allows that."""
+def read_picture(source: Source, *, blank: bool = False, scales: Mapping[str, Scale] | None = None) -> Image.Image:
+    """The picture upright and opaque, in mode L or RGB, and at most MAX_SIDE pixels a side.
+
+    `blank` allows one of a single tone. One of more than 8 bits takes its set's `scales`, or else a scale of its own.
+    """
     data = read_bytes(source)
     with _decoding():
-        picture = _flatten(_decode(data))
+        picture = _decode(data)
+        picture = _to_eight_bits(picture, scales or {}) if picture.mode in ("I", "F") else _flatten(picture)
     if not blank and all(high - low <= 2 for low, high in np.reshape(picture.getextrema(), (-1, 2))):
         raise DoubtscopeError("The image is blank.")
     return picture
@@ -61,9 +71,17 @@ def read_header(data: bytes) -> Shape:
     """The upright picture's channels, height and width, without decoding it."""
     with _decoding():
         picture = _open(data)
-        turned = picture.format in ("JPEG", "MPO", "WEBP") and picture.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        # Pillow gives a TIFF's size upright already, and decodes a PNG to look for metadata behind its pixels.
+        may_turn = _PNG_METADATA.search(data) if picture.format == "PNG" else picture.format != "TIFF"
+        turned = may_turn and picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         height, width = picture.size if turned else picture.size[::-1]
         return 3 if _plain_mode(picture).startswith("RGB") else 1, height, width
+
+
+def read_extent(data: bytes) -> Extent | None:
+    """The values in a picture of more than 8 bits. Any other picture is not decoded."""
+    with _decoding():
+        return Extent.of(_deep_values(_decode(data))) if _plain_mode(_open(data)) in ("I", "F") else None
 
 
 def reads_digits(model: Model) -> bool:
@@ -81,6 +99,8 @@ def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepar
     """`find_ink` is None for a model that does not read digits."""
     channels, height, width = shape
     if find_ink is None:
+        if channels == 1 and picture.mode == "RGB" and _is_grey(picture):
+            picture = picture.getchannel(0)  # Luminance in floats would differ from the grey file's in the last digit.
         centre = ImageOps.fit(picture, (width, height), Image.Resampling.BICUBIC)
         return Prepared(match_channels(to_floats(np.asarray(centre)[None])[0], channels), "cropped")
     grey = picture.convert("L")
@@ -91,6 +111,11 @@ def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepar
             return Prepared(to_images(digit[None])[0], "ink")
     whole = grey.resize((width, height), Image.Resampling.BILINEAR)
     return Prepared(to_images(np.asarray(whole)[None])[0], "photo" if find_ink else "whole")
+
+
+def _is_grey(picture: Image.Image) -> bool:
+    red, green, blue = (band.tobytes() for band in picture.split())
+    return red == green == blue
 
 
 def read_bytes(source: Source) -> bytes:
@@ -158,12 +183,14 @@ def _formats_claimed(prefix: bytes) -> list[str]:
     """The formats whose signature the file has. With one, a failure means damage, not another kind of file."""
     Image.init()
     if prefix[4:8] == b"ftyp":
-        from pillow_heif import register_heif_opener
+        from pi_heif import register_heif_opener
 
         register_heif_opener()
     claimed = [name for name, (_, accept) in Image.OPEN.items() if name in FORMATS and accept and accept(prefix)]
     if not claimed:
-        raise DoubtscopeError("The file is not an image in PNG, JPEG, GIF, BMP, TIFF, WebP, HEIC or AVIF format.")
+        raise DoubtscopeError(
+            "The file is not an image in PNG, JPEG, GIF, BMP, TIFF, WebP, HEIC, AVIF, PGM or PPM format."
+        )
     return claimed
 
 
@@ -176,8 +203,6 @@ def _plain_mode(picture: Image.Image) -> str:
 
 
 def _flatten(picture: Image.Image) -> Image.Image:
-    if picture.mode in ("I", "F"):
-        return _to_eight_bits(picture)
     if picture.mode in ("L", "RGB"):
         return picture
     alpha, colours = picture.getchannel("A"), picture.convert(picture.mode[:-1])
@@ -192,9 +217,14 @@ def _backdrop(colours: Image.Image, alpha: Image.Image) -> str:
     return "white" if (np.median(tones) > 128) == is_sheet else "black"
 
 
-def _to_eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255. Files do not say which range they use, so take the least that fits."""
-    values = np.nan_to_num(np.asarray(picture, dtype=np.float64), posinf=0, neginf=0)
-    values = values - min(values.min(), 0)
-    white = next((top for top in (1, 255, 4095, 65535) if values.max() <= top * 1.001), values.max())
-    return Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+def _deep_values(picture: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(picture), posinf=0, neginf=0)
+
+
+def _to_eight_bits(picture: Image.Image, scales: Mapping[str, Scale]) -> Image.Image:
+    """Pillow's own conversion clips at 255."""
+    values = _deep_values(picture)
+    extent = Extent.of(values)
+    black, white = scales.get(extent.kind) or scale_for(extent)
+    steps = (values.astype(np.float64) - black) * (255 / (white - black))
+    return Image.fromarray(steps.round().clip(0, 255).astype(np.uint8))

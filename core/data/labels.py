@@ -1,7 +1,8 @@
-"""Matching a data set's labels to a model's classes. A wrong guess would give a plausible report, so none is made."""
+"""Turning a data set's labels into classes. What is guessed here, `rivals` checks against the model's answers."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import DoubtscopeError
@@ -10,45 +11,124 @@ from ..errors import DoubtscopeError
 class Match(NamedTuple):
     indices: dict[str, int]  # Of each label's class.
     how: str
-    classes: tuple[str, ...]  # The model's own names, or the labels where it had none.
-    rival: dict[str, int] | None = None  # Another order that the labels allow.
+    classes: tuple[str, ...]  # The model's own names, or the data's where it had none.
 
 
-def match_labels(labels: Sequence[str], classes: tuple[str, ...], named: bool) -> Match:
+def whole_number(label: str) -> int | None:
+    """Also as a spreadsheet writes it: 3.0 or 3,00."""
+    return int(found[1]) if (found := re.fullmatch(r"([0-9]{1,9})(?:[.,]0+)?", label)) else None
+
+
+def label_key(label: str) -> str:
+    """What all spellings of a label share. A single letter keeps its case, as handwritten a and A are two classes."""
+    if (number := whole_number(label)) is not None:
+        return str(number)
+    return label if len(label) == 1 else _folded(label)
+
+
+def _folded(label: str) -> str:
+    return " ".join(label.casefold().replace("_", " ").split())
+
+
+def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
+    """For each label, the name of its class: the most frequent of its spellings, and 3 for 3.0."""
+    counts, names = Counter(labels), dict[str, str]()
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        names.setdefault(label_key(label), label if whole_number(label) is None else re.split("[.,]", label)[0])
+    return {label: names[label_key(label)] for label in sorted(counts)}
+
+
+def classes_for_training(labels: Sequence[str], stated: Mapping[str, int]) -> Match:
+    """The classes in the order that the data states, or else by their numbers, or else sorted as torchvision does."""
+    names = usual_spellings(labels)
+    if stated and stated.keys() >= names.keys():
+        names, numbers, how = {label: label for label in names}, dict(stated), "as the data numbers them"
+    elif all(whole_number(label) is not None for label in names):
+        numbers, how = {name: int(name) for name in names.values()}, "by their numbers"
+    else:
+        numbers, how = {name: index for index, name in enumerate(sorted(set(names.values())))}, "in sorted order"
+    named = {number: name for name, number in numbers.items()}
+    # Numbers from 0 with a few gaps are indices, and a class without images keeps its place.
+    are_indices = min(named) == 0 and max(named) < 2 * len(named)
+    classes = tuple(
+        named.get(number, str(number)) for number in (range(max(named) + 1) if are_indices else sorted(named))
+    )
+    places = {name: index for index, name in enumerate(classes)}
+    return Match({label: places[name] for label, name in names.items()}, how, classes)
+
+
+def match_labels(
+    labels: Sequence[str],
+    classes: tuple[str, ...],
+    named: bool,
+    stated: Mapping[str, int] | None = None,
+    in_folders: bool = False,
+) -> Match:
+    """By the model's names, or else by the indices that the data states, or else by the labels' own order."""
     found = sorted(set(labels))
-    by_name = {label: _classes_named(label, classes) for label in found} if named else {}
-    if named and all(by_name.values()):
-        if twice := next((label for label in found if len(by_name[label]) > 1), None):
-            raise DoubtscopeError(f"The label {twice!r} is the name of several classes. Give them distinct names.")
+    by_name = _classes_named(found, classes) if named else {}
+    if named and all(len(indices) == 1 for indices in by_name.values()):
         return Match({label: indices[0] for label, indices in by_name.items()}, "by name", classes)
-    numbers = {label: int(whole[1]) for label in found if (whole := re.fullmatch(r"([0-9]{1,9})(?:[.,]0+)?", label))}
+    if stated and stated.keys() >= set(found) and (match := _by_stated_index(found, stated, classes, by_name)):
+        return match
+    if twice := next((label for label, indices in by_name.items() if len(indices) > 1), None):
+        raise DoubtscopeError(f"The label {twice!r} is the name of several classes. Give them distinct names.")
+    numbers = {label: number for label in found if (number := whole_number(label)) is not None}
+    numbers = numbers if len(numbers) == len(found) else {}
     # Where a model's names are numbers, a label that is none of them is a mistake and not an index.
-    numbered = named and any(name.isdecimal() and name != str(index) for index, name in enumerate(classes))
-    if len(numbers) == len(found) and max(numbers.values()) < len(classes) and not numbered:
-        in_order = {label: index for index, label in enumerate(found)}
-        return Match(
-            numbers, "as class indices", classes, in_order if len(found) == len(classes) and not named else None
-        )
+    numbered = [name == str(index) for index, name in enumerate(classes) if named and name.isdecimal()]
+    if numbers and max(numbers.values()) < len(classes) and all(numbered):
+        return Match(numbers, "as class indices", classes)
+    names = usual_spellings(labels)
+    in_order = sorted(set(names.values()))
+    if not named and len(in_order) == len(classes):
+        how = "in sorted order, as torchvision does"
+        if numbers and not in_folders:
+            in_order, how = sorted(in_order, key=int), "in the order of their numbers"
+        return Match({label: in_order.index(names[label]) for label in found}, how, tuple(in_order))
+    from_one = bool(numbers) and min(numbers.values()) >= 1 and max(numbers.values()) == len(classes)
+    if from_one and not numbered:
+        return Match({label: number - 1 for label, number in numbers.items()}, "as indices counted from 1", classes)
     if named:
         unknown = [label for label in found if not by_name[label]]
-        raise DoubtscopeError(f"The model has no class named {_some(unknown)}. Its classes are {_some(classes)}.")
-    if len(found) == len(classes):
-        return Match(
-            {label: index for index, label in enumerate(found)}, "in sorted order, as torchvision does", tuple(found)
-        )
+        hint = " The labels seem to be counted from 1." if from_one else ""
+        raise DoubtscopeError(f"The model has no class named {some(unknown)}. Its classes are {some(classes)}.{hint}")
     raise DoubtscopeError(
-        f"The model has {len(classes):,} classes without names, and the data has {len(found):,} labels that are not "
-        f"their indices: {_some(found)}. Name the classes with wrap(module, classes=…)."
+        f"The model has {len(classes):,} classes without names, and the data has {len(in_order):,} labels that are not "
+        f"their indices: {some(in_order)}. Name the classes with wrap(module, classes=…)."
     )
 
 
-def _classes_named(label: str, classes: Sequence[str]) -> list[int]:
-    """Exactly, or else whatever the case, and with an underscore for a space."""
-    for spell in (str, lambda name: name.casefold().replace("_", " ").strip()):
-        if indices := [index for index, name in enumerate(classes) if spell(name) == spell(label)]:
-            return indices
-    return []
+def _by_stated_index(
+    found: list[str], stated: Mapping[str, int], classes: tuple[str, ...], by_name: dict[str, list[int]]
+) -> Match | None:
+    """None if the indices do not fit the model, or if the model's own names speak against them."""
+    if len(stated) != len(classes) and all(whole_number(name) is not None for name in stated):
+        return None  # Folders for some of the classes, named by their indices, which torchvision numbers afresh.
+    first = 1 if min(stated.values()) >= 1 and max(stated.values()) == len(classes) else 0
+    indices = {name: index - first for name, index in stated.items()}
+    if max(indices[label] for label in found) >= len(classes):
+        return None
+    how = "by the indices that the data gives them" + (", counted from 1" if first else "")
+    if not by_name:
+        names = {index: name for name, index in indices.items()}
+        classes = tuple(names.get(index, name) for index, name in enumerate(classes))
+    elif len(stated) != len(classes) or any(own and indices[label] not in own for label, own in by_name.items()):
+        return None
+    return Match({label: indices[label] for label in found}, how, classes)
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+def _classes_named(labels: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
+    """For each label, the classes that have exactly its name, or else another spelling of it."""
+    found: dict[str, list[int]] = {label: [] for label in labels}
+    for spell in (str, label_key, _folded):
+        indices = defaultdict(list)
+        for index, name in enumerate(classes):
+            indices[spell(name)].append(index)
+        found = {label: earlier or indices[spell(label)] for label, earlier in found.items()}
+    return found
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

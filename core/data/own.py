@@ -2,75 +2,89 @@
 
 import hashlib
 import io
-import os
+import math
+import threading
 import weakref
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from tempfile import mkstemp
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ..errors import DoubtscopeError
 from ..seeds import stream
+from .contents import as_image, check_not_normalised, content_hashes, measure
 from .datasets import Dataset
-from .images import prepare, read_header, read_picture
-from .listings import Listing, Skipped
-from .pixels import MAX_SIDE, Shape, fit
+from .entries import Listing, Skipped
+from .pixels import MAX_SIDE, Shape
+from .scales import Extent, Scale, shared_scales
 
 UNLABELLED = -1
 SURVEYED_ARRAYS = 100
-
-
-def _exact_bytes(image: Tensor) -> Tensor | None:
-    """The image in 8 bits, if that loses nothing."""
-    small = (255 * image).round().byte()
-    return small if (small / 255).equal(image) else None
+SEEN = "The model saw it in training."
+_PLAIN_SCALES = ({}, {"integer": Scale(0, 255)}, {"float": Scale(0, 1)})
 
 
 class PixelFile:
-    """Images one after another: as bytes where that loses nothing, else as floats. A copy reads the same file."""
+    """Images one after another: as bytes where that loses nothing, else as floats.
+
+    The system removes the file when the process ends, however it ends. As no other process can open it, a pickle
+    carries the pixels themselves, and the copy keeps them in memory.
+    """
 
     def __init__(self, shape: Shape, in_memory: bool) -> None:
-        self.shape, self.digest, self.path = shape, b"", ""
-        self.places: list[np.ndarray | tuple[int, str]] = []  # The values themselves, or their offset and type.
-        if not in_memory:
-            handle, self.path = mkstemp(prefix="doubtscope-")
-            os.close(handle)
-            weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
+        self.shape, self.digest = shape, b""
+        self._places: list[tuple[int, np.dtype]] = []  # Each image's offset and type.
+        self._use(io.BytesIO() if in_memory else TemporaryFile(prefix="doubtscope-"))  # noqa: SIM115
+
+    def _use(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+        weakref.finalize(self, file.close)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        with self._lock:
+            self._file.seek(0)
+            return self.shape, self.digest, self._places, self._file.read()
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.shape, self.digest, self._places, content = state
+        self._use(io.BytesIO(content))
 
     def append(self, image: Tensor) -> None:
-        small = _exact_bytes(image)
-        values = (image if small is None else small).contiguous().numpy()
+        small = (255 * image).round().byte()
+        values = (small if (small / 255).equal(image) else image).contiguous().numpy()
         self.digest = hashlib.sha256(self.digest + values.tobytes()).digest()
-        if not self.path:
-            self.places.append(values)
-            return
-        with Path(self.path).open("ab") as file:
-            self.places.append((file.tell(), values.dtype.str))
-            file.write(values.data)
+        with self._lock:
+            self._places.append((self._file.seek(0, io.SEEK_END), values.dtype))
+            self._file.write(values.data)
 
     def read(self, index: int) -> Tensor:
-        place = self.places[index]
-        if isinstance(place, tuple):
-            place = np.fromfile(self.path, place[1], int(np.prod(self.shape)), offset=place[0])
-        values = torch.from_numpy(place).view(self.shape)
+        offset, dtype = self._places[index]
+        with self._lock:
+            self._file.seek(offset)
+            content = self._file.read(math.prod(self.shape) * dtype.itemsize)
+        values = torch.tensor(np.frombuffer(content, dtype)).view(self.shape)
         return values if values.is_floating_point() else values / 255
 
 
 @dataclass(frozen=True, eq=False)
 class OwnSet(Dataset):
-    """`pixels` holds positions in `file`."""
+    """`pixels` holds positions in `file`. The tuples have an entry for each position, or none at all."""
 
     file: PixelFile = field(repr=False)
-    files: tuple[str, ...] = field(repr=False)  # The name of the image at each position.
+    files: tuple[str, ...] = field(repr=False)  # The images' names.
     skipped: tuple[Skipped, ...]
     found: int  # Images in the whole set.
+    notes: tuple[str, ...] = ()  # How the set was read and prepared.
+    given_labels: tuple[str, ...] = field(default=(), repr=False)  # As the data spells them.
+    splits: tuple[str, ...] = field(default=(), repr=False)
+    hashes: tuple[list[str], ...] = field(default=(), repr=False)  # Of a set that is to be trained on.
 
     @cached_property
     def images(self) -> Tensor:
@@ -81,52 +95,9 @@ class OwnSet(Dataset):
         return hashlib.sha256(self.file.digest + self.pixels.tobytes() + self.labels.numpy().tobytes()).hexdigest()
 
 
-def image_hash(image: Tensor) -> str:
-    return hashlib.blake2b(image.contiguous().numpy().data, digest_size=6).hexdigest()
-
-
-def as_image(content: Any, shape: Shape, find_ink: bool | None = None) -> Tensor:
-    """What a listing reads → [C,H,W] in 0..1."""
-    if isinstance(content, Image.Image):
-        content.save(file := io.BytesIO(), "TIFF")  # It holds every mode, so that one reader handles them all.
-        content = file.getvalue()
-    if isinstance(content, bytes):
-        return prepare(read_picture(content, blank=True), shape, find_ink).image
-    image = _array_image(content)
-    if find_ink is None and len(image) in (1, 3) and (small := _exact_bytes(image)) is not None:
-        # Then it is resized as its file would be.
-        return prepare(Image.fromarray(small.permute(1, 2, 0).squeeze(2).numpy()), shape, None).image
-    return fit(image, shape)
-
-
-def _array_image(values: Any) -> Tensor:
-    """A tensor has its channels first. An array has them on its shorter end."""
-    channels_first = isinstance(values, Tensor)
-    array = np.array(values.numpy(force=True) if channels_first else values)
-    if array.ndim not in (2, 3) or array.dtype.kind not in "uifb":
-        raise DoubtscopeError(f"It is {array.dtype} of shape {list(array.shape)}, not an image.")
-    array, channels_first = (array[None], True) if array.ndim == 2 else (array, channels_first)
-    image = torch.from_numpy(array.astype(np.float32)) / (255 if array.dtype.kind in "ui" else 1)
-    if not (image.min() >= -1e-4 and image.max() <= 1 + 1e-4):
-        raise DoubtscopeError(
-            f"Its values run from {array.min():g} to {array.max():g}. Give integers to 255 or floats to 1, and leave "
-            "normalising to wrap's preprocess=."
-        )
-    return (image if channels_first or image.shape[0] <= image.shape[2] else image.permute(2, 0, 1)).clamp(0, 1)
-
-
-def _shape_of(content: Any) -> Shape:
-    if isinstance(content, bytes):
-        return read_header(content)
-    if isinstance(content, Image.Image):
-        return 1 if Image.getmodebase(content.mode) == "L" else 3, content.height, content.width
-    channels, height, width = _array_image(content).shape
-    return channels, height, width
-
-
 @dataclass(frozen=True, eq=False)
 class Surveyed:
-    """A listing with the shape of every readable image. Files' headers are read, and the first few arrays."""
+    """A listing with its pixels' scale, and the shape of every readable image."""
 
     listing: Listing
     shapes: dict[int, Shape]
@@ -134,31 +105,41 @@ class Surveyed:
 
     @classmethod
     def of(cls, listing: Listing) -> "Surveyed":
-        shapes, unreadable, count = {}, [], len(listing.names)
-        for index in range(count if listing.are_files else min(count, SURVEYED_ARRAYS)):
-            try:
-                shapes[index] = _shape_of(listing.read(index))
-            except DoubtscopeError as error:
-                unreadable.append((listing.names[index], str(error)))
-        if not shapes:
-            raise DoubtscopeError(f"No image of {listing.title} can be read. {': '.join(unreadable[0])}")
-        rest = dict.fromkeys(range(len(shapes) + len(unreadable), count), next(iter(shapes.values())))
-        return cls(listing, shapes | rest, unreadable)
+        """Of files, every header is read. Of arrays a sample will do, if its values are plainly to 1 or to 255."""
+        everything = range(len(listing.names))
+        sample = everything if listing.are_files else everything[:: math.ceil(len(everything) / SURVEYED_ARRAYS)]
+        shapes, unreadable, scales = _survey(listing, sample)
+        if len(sample) < len(everything) and (not shapes or scales not in _PLAIN_SCALES):
+            shapes, unreadable, scales = _survey(listing, everything)
+        if shapes:
+            usual = next(iter(shapes.values()))
+            shapes = {index: shapes.get(index, usual) for index in everything if index not in unreadable}
+        for kind, (black, white) in scales.items():
+            listing = listing.noting(
+                f"{kind.title()} pixels are read with {black:,.6g} as black and {white:,.6g} as white."
+            )
+        return cls(replace(listing, scales=scales), shapes, list(unreadable.values()))
+
+    def readable(self) -> "Surveyed":
+        """Itself, unless none of its images can be read."""
+        if not self.shapes:
+            raise DoubtscopeError(f"No image of {self.listing.title} can be read. {': '.join(self.unreadable[0])}")
+        return self
 
     def shape(self, size: tuple[int, ...] | None) -> Shape:
         """The stated height and width, or else the images' own. They are grey only if all are."""
-        channels, advice = max(shape[0] for shape in self.shapes.values()), "Give one with --size, or wrap's size=."
-        examples = {shape[1:]: self.listing.names[index] for index, shape in self.shapes.items()}
+        shapes, advice = self.readable().shapes, "Give one with --size, or wrap's size=."
+        examples = {shape[1:]: self.listing.names[index] for index, shape in reversed(shapes.items())}
         height, width = size[-2:] if size else next(iter(examples))
         if not size and len(examples) > 1:
             mixed = " and ".join(f"{name} is {sides[0]}x{sides[1]}" for sides, name in list(examples.items())[:2])
             raise DoubtscopeError(f"The images have mixed sizes: {mixed}. {advice}")
         if max(height, width) > MAX_SIDE:
             raise DoubtscopeError(f"The images' own size is over {MAX_SIDE:,} pixels a side. {advice}")
-        return channels, height, width
+        return max(shape[0] for shape in shapes.values()), height, width
 
     def _shuffled(self, seed: int) -> Iterator[int]:
-        readable = list(self.shapes)
+        readable = list(self.readable().shapes)
         return (readable[place] for place in torch.randperm(len(readable), generator=stream(seed, "shuffle")).tolist())
 
     def prepare(
@@ -171,31 +152,85 @@ class Surveyed:
         classes: tuple[str, ...] = (),
         indices: Mapping[str, int] | None = None,
         find_ink: bool | None = None,
-        seen: Collection[str] = (),
+        seen: Set[str] = frozenset(),
+        for_training: bool = False,
         on_image: Callable[[int], object] = int,
         in_memory: bool = False,
     ) -> OwnSet:
-        """Up to `count` images by a seeded shuffle. Those whose hash is in `seen` are passed over."""
-        listing, file, kept = self.listing, PixelFile(shape, in_memory), list[int]()
+        """Up to `count` images by a seeded shuffle. Those that have a hash in `seen` are passed over."""
+        listing, file, kept, hashes = self.listing, PixelFile(shape, in_memory), dict[int, str](), []
         skipped = [*listing.skipped, *self.unreadable]
         for index in self._shuffled(seed):
             if len(kept) == count:
                 break
             try:
-                image = as_image(listing.read(index), shape, find_ink)
-                if seen and image_hash(image) in seen:
-                    raise DoubtscopeError("The model saw it in training.")
+                content = listing.read(index)
+                own = self._hashes(index, content, shape[0]) if seen or for_training else []
+                if not seen.isdisjoint(own):
+                    raise DoubtscopeError(SEEN)
+                image, kept[index] = as_image(content, listing.scales, shape, find_ink)
             except DoubtscopeError as error:
                 skipped.append((listing.names[index], str(error)))
                 continue
             file.append(image)
-            kept.append(index)
+            hashes += [own] if for_training else []
             on_image(len(kept))
+        left_out = sum(why == SEEN for _, why in skipped)
+        notes = [f"Left out: {left_out:,} images that the model saw in training or validation."] if left_out else []
         if len(kept) < 2:
-            raise DoubtscopeError(
-                f"{listing.title} has fewer than two usable images. {': '.join(skipped[-1]) if skipped else ''}".strip()
+            why = notes[0] if notes else ": ".join(skipped[-1]) if skipped else ""
+            raise DoubtscopeError(f"{listing.title} has fewer than two usable images. {why}".strip())
+
+        def of_kept(values: Any) -> tuple[str, ...]:
+            return tuple(values[index] for index in kept) if values else ()
+
+        given = of_kept(listing.labels) if indices else ()
+        labels = torch.tensor([indices[label] for label in given] if indices and given else [UNLABELLED] * len(kept))
+        return OwnSet(
+            *(name, listing.title, classes, np.arange(len(kept)), labels),
+            file=file,
+            files=of_kept(listing.names),
+            skipped=tuple(sorted(skipped)),
+            found=len(listing.names),
+            notes=(*listing.notes, *notes, *self._preparations(kept, shape)),
+            given_labels=given,
+            splits=of_kept(listing.splits),
+            hashes=tuple(hashes),
+        )
+
+    def _hashes(self, index: int, content: Any, channels: int) -> list[str]:
+        hashes = content_hashes(content, self.listing.scales, channels)
+        if self.listing.original:
+            with suppress(DoubtscopeError):  # A data set may load files that are no pictures.
+                hashes += content_hashes(self.listing.original(index), {}, channels)
+        return hashes
+
+    def _preparations(self, kept: dict[int, str], shape: Shape) -> Iterator[str]:
+        """What was done to the images, other than resizing. `kept` has `Prepared.how` for each."""
+        _, height, width = shape
+        counts = Counter(kept.values())
+        if searched := counts["ink"] + counts["photo"]:
+            yield (
+                f"{searched:,} pictures were searched for ink. In {counts['ink']:,} a digit was found, and was cropped "
+                f"and centred as in MNIST; {counts['photo']:,} went in whole."
             )
-        labels = [indices[listing.labels[index]] if indices and listing.labels else UNLABELLED for index in kept]
-        files = tuple(listing.names[index] for index in kept)
-        about = file, files, tuple(sorted(skipped)), len(listing.names)
-        return OwnSet(name, listing.title, classes, np.arange(len(kept)), torch.tensor(labels), *about)
+        sides = (self.shapes[index][1:] for index, how in kept.items() if how == "cropped")
+        if cropped := sum(rows * width != columns * height for rows, columns in sides):
+            yield f"{cropped:,} images have other proportions than {height}x{width}, and were cropped to their centre."
+
+
+def _survey(listing: Listing, indices: Iterable[int]) -> tuple[dict[int, Shape], dict[int, Skipped], dict[str, Scale]]:
+    """These images' shapes, why the others among them cannot be read, and the scales that hold their values."""
+    shapes, unreadable, extents = {}, {}, list[Extent]()
+    for index in indices:
+        try:
+            shapes[index], extent = measure(listing.read(index))
+        except DoubtscopeError as error:
+            unreadable[index] = listing.names[index], str(error)
+        else:
+            extents += [extent] if extent else []
+    scales = shared_scales(listing.title, extents)
+    if extents and not listing.are_files:
+        lowest = min(extents, key=lambda extent: extent.low)
+        check_not_normalised(f"An image of {listing.title}", lowest, scales[lowest.kind])
+    return shapes, unreadable, scales

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..data.files import CHECK_SHEET as CHECK_SHEET
 from ..data.own import OwnSet
+from ..data.rivals import Rival, find_rival
 from ..errors import DoubtscopeError
 from ..folders import staged
 from ..model import AnyModel
 from .setup import Setup
 
 CHECKED_IMAGES = 200
-CHECK_SHEET = "setup-check.png"
 LISTED = 10  # Labels or files that are named aloud. The report has them all.
 
 Say = Callable[[str], object]
@@ -29,7 +30,7 @@ class Check(NamedTuple):
     checked: int
     accuracy: float | None  # None without labels.
     chance: float
-    rival_accuracy: float  # Under the other order of the labels, where there is one.
+    rival: Rival | None  # Another reading of the labels that fits clearly better.
 
     @property
     def is_near_chance(self) -> bool:
@@ -39,11 +40,12 @@ class Check(NamedTuple):
         return self.accuracy is not None and self.accuracy < self.chance + margin
 
     def refuse_if_wrong(self, setup: Setup) -> None:
-        if self.accuracy is not None and self.rival_accuracy > self.accuracy + 0.1:
+        if self.rival and setup.match:
             raise DoubtscopeError(
-                f"Clean accuracy is {self.accuracy:.0%} with the labels as class indices, but "
-                f"{self.rival_accuracy:.0%} in torchvision's order (0, 1, 10, 2 and so on), so no study was run. "
-                "Name the classes in the order of the network's logits, with wrap(module, classes=…)."
+                f"Clean accuracy is {self.accuracy:.0%}, but {self.rival.accuracy:.0%} {self.rival.description}, so no "
+                f"study was run. Likely causes: the labels were matched {setup.match.how}, which is not how the model "
+                "numbers its classes, or the labels are wrong. Mend the labels, or name the classes in the order of "
+                "the logits with wrap(module, classes=…). If both are right, add --skip-check."
             )
         if self.is_near_chance:
             how = f"the labels were matched {setup.match.how}, which may be wrong" if setup.match else "other classes"
@@ -70,10 +72,10 @@ def check(setup: Setup) -> Check:
         if len(labels.unique()) > 1:  # What guessing with the network's own preferences would get.
             shares = [each.bincount(minlength=len(classes)).double() / len(each) for each in (labels, predictions)]
             chance = max(chance, float(shares[0] @ shares[1]))
-    rival = 0.0
-    if setup.match and setup.match.rival:
-        other = {setup.match.indices[label]: index for label, index in setup.match.rival.items()}
-        rival = float((predictions == torch.tensor([other[label] for label in labels.tolist()])).double().mean())
+    rival = None
+    if setup.match and isinstance(data, OwnSet):
+        given = [data.given_labels[position] for position in data.pixels[: len(chosen)]]
+        rival = find_rival(given, predictions.tolist(), setup.match.indices, classes, setup.stated)
     return Check(data.take(first).images, captions, len(chosen), accuracy, chance, rival)
 
 
@@ -84,11 +86,13 @@ def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> 
     model: AnyModel = setup.model
     for each in (each for each in setup.sets.values() if isinstance(each, OwnSet)):
         say(f"{each.title}: {len(each):,} of {each.found:,} images, at {'x'.join(map(str, model.input_shape))}.")
+        for note in each.notes:
+            say(f"  {note}")
         if each.skipped:
             say(f"  Unreadable or not used: {len(each.skipped):,}.")
             _say_some([f"{name}: {why}" for name, why in each.skipped], say)
     if setup.match:
-        say("Labels:")
+        say(f"Labels, matched {setup.match.how}:")
         _say_some([f"{label} -> {index} ({model.classes[index]})" for label, index in setup.match.indices.items()], say)
     checked = check(setup)
     if sheet:
@@ -104,5 +108,7 @@ def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> 
 
 
 def _say_some(lines: list[str], say: Say) -> None:
-    for line in lines[:LISTED] + [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED):
+    for line in lines[:LISTED]:
         say(f"  {line}")
+    if len(lines) > LISTED:
+        say(f"  and {len(lines) - LISTED:,} more")

@@ -1,22 +1,20 @@
 """Fitting a model and data to each other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from torch import Tensor
-
 from ..data.catalogue import CATALOGUE, OWN, best_present
 from ..data.datasets import Dataset, load_dataset
+from ..data.entries import Listing
 from ..data.images import reads_digits
 from ..data.labels import Match, match_labels
-from ..data.listings import list_images, of_arrays
-from ..data.own import Surveyed
-from ..data.pixels import fit, to_floats
+from ..data.listings import is_named, list_images
+from ..data.own import OwnSet, Surveyed
 from ..errors import DoubtscopeError, check_range
-from ..lenet import SIDE
 from ..model import AnyModel
 from ..networks.network import Network
+from ..training import seen_hashes
 from .plan import DEFAULT_IMAGES, MAX_IMAGES, usual_foreign
 
 MAX_FOREIGN = 8
@@ -29,15 +27,32 @@ class Setup:
     foreign: list[Dataset]  # These enter the verdicts.
     further_foreign: list[Dataset] = field(default_factory=list)
     match: Match | None = None
+    stated: Mapping[str, int] = field(default_factory=dict)  # The index that the data itself gives each name.
 
     @property
     def sets(self) -> dict[str, Dataset]:
         return {each.name: each for each in (self.data, *self.foreign, *self.further_foreign)}
 
+    @property
+    def notes(self) -> list[str]:
+        """How each of the user's sets was read and prepared, for a report."""
+        return [
+            f"{each.title}: {note}" for each in self.sets.values() if isinstance(each, OwnSet) for note in each.notes
+        ]
 
-def is_named(source: Any) -> bool:
-    """One of Doubtscope's own sets. `./mnist` is a folder."""
-    return isinstance(source, str) and source in CATALOGUE
+
+def match_listing(listing: Listing, model: AnyModel) -> Match | None:
+    """None if there are no labels. A single folder around all the images is a label only if it names a class."""
+    labels = [label for label in listing.labels or () if label]
+    if not labels:
+        return None
+    named = not isinstance(model, Network) or bool(model.names)
+    try:
+        return match_labels(labels, model.classes, named, listing.stated, listing.in_folders)
+    except DoubtscopeError:
+        if listing.in_folders and len(set(labels)) == 1:
+            return None
+        raise
 
 
 def set_up(
@@ -61,61 +76,42 @@ def set_up(
     if images is not None:
         check_range("The number of images", images, 2, MAX_IMAGES, whole=True)
     foreign, further = usual_foreign(data) if is_named(data) and not foreign else (foreign, [])
-    count, match = images or most, None
-    # A shipped kind of model takes Doubtscope's own sets as they are.
-    as_is = not isinstance(model, Network)
+    # A model of one of Doubtscope's own sets takes those as they are. Its card lists what a study must leave out.
+    as_is = not isinstance(model, Network) and model.card["data"] != OWN
+    count, match, stated = images or most, None, dict[str, int]()
+    size = getattr(model, "size", None)
+    needs_no_hashes = isinstance(model, Network) or (as_is and all(map(is_named, (data, *foreign))))
+    seen = set() if needs_no_hashes else seen_hashes(model)
+    options: dict[str, Any] = {
+        "find_ink": None if isinstance(model, Network) else reads_digits(model) or None,
+        "seen": seen,
+        "on_image": on_image,
+        "in_memory": in_memory,
+    }
     if as_is and is_named(data):
         own: Dataset = load_dataset(data)
         if own.classes != model.classes:
             raise DoubtscopeError(f"{model.name} does not know the classes of {CATALOGUE[data].title}.")
     else:
-        surveyed = _surveyed(data, model, True, in_memory)
+        surveyed = Surveyed.of(list_images(data, in_memory=in_memory, size=size))
         if isinstance(model, Network):
-            channels, *sides = surveyed.shape(model.size)
-            model = replace(model, size=(model.channels or channels, *sides))
-        if labels := surveyed.listing.labels:
-            match = match_labels(labels, model.classes, not isinstance(model, Network) or bool(model.names))
-            model = replace(model, names=match.classes) if isinstance(model, Network) else model
-        own = surveyed.prepare(
-            OWN,
-            model.input_shape,
-            count,
-            seed,
-            classes=model.classes,
-            indices=match.indices if match else None,
-            find_ink=reads_digits(model) or None,
-            seen=set(model.card.get("seen_hashes", ())),
-            on_image=on_image,
-            in_memory=in_memory,
-        )
+            channels, *sides = surveyed.shape(size)
+            model = replace(model, size=(size := (model.channels or channels, *sides)))
+        listing = surveyed.listing
+        match, stated = match_listing(listing, model), dict(listing.stated)
+        if match and isinstance(model, Network):
+            model = replace(model, names=match.classes)
+        elif listing.labels and not match:
+            note = f"The folder {listing.labels[0]} is none of the model's classes, so the images have no labels."
+            surveyed = replace(surveyed, listing=listing.noting(note))
+        indices = match.indices if match else None
+        own = surveyed.prepare(OWN, model.input_shape, count, seed, classes=model.classes, indices=indices, **options)
 
     def open_foreign(number: int, source: Any) -> Dataset:
         if as_is and is_named(source):
             return load_dataset(source)
-        surveyed = _surveyed(source, model, False, in_memory)
-        options: dict[str, Any] = {
-            "find_ink": reads_digits(model) or None,
-            "on_image": on_image,
-            "in_memory": in_memory,
-        }
+        surveyed = Surveyed.of(list_images(source, labelled=False, in_memory=in_memory, size=size))
         return surveyed.prepare(f"foreign-{number}", model.input_shape, min(count, len(own)), seed, **options)
 
     sets = [open_foreign(number, source) for number, source in enumerate([*foreign, *further], start=1)]
-    return Setup(model, own, sets[: len(foreign)], sets[len(foreign) :], match)
-
-
-def _surveyed(source: Any, model: AnyModel, labelled: bool, in_memory: bool) -> Surveyed:
-    if not is_named(source):
-        return Surveyed.of(list_images(source, labelled=labelled, in_memory=in_memory))
-    named = load_dataset(source)
-    height, width = (getattr(model, "size", None) or (SIDE, SIDE))[-2:]
-
-    def read(index: int) -> Tensor:
-        """Resized once, and as `load_dataset` does it."""
-        image = to_floats(named.pixels[index : index + 1])[0]
-        return fit(image, (len(image), height, width))
-
-    labels = [named.classes[label] for label in named.labels.tolist()] if labelled else None
-    if labels and isinstance(model, Network) and not model.names:
-        labels = [*map(str, named.labels.tolist())]
-    return Surveyed.of(of_arrays(named.title, len(named), read, labels))
+    return Setup(model, own, sets[: len(foreign)], sets[len(foreign) :], match, stated)

@@ -5,15 +5,15 @@ from collections import Counter
 
 import streamlit as st
 
-from core.data.images import SUFFIXES, read_picture
-from core.data.listings import Limits, Listing
+from core.data.entries import Limits, Listing
+from core.data.images import SUFFIXES
 from core.errors import DoubtscopeError
 from core.examine import Settings, default_draws
 from core.figures.style import COLOURS
 from core.figures.tiles import data_url, to_picture
 from core.model import AnyModel
 from core.reading import thresholds
-from core.triage import Row, cells, known_labels, list_uploads, triage, triage_csv
+from core.triage import LABELS_IN_DOUBT, Row, cells, known_labels, list_uploads, picture_at, triage, triage_csv
 
 from .library import is_classroom
 from .shared import download_button, plain
@@ -40,7 +40,9 @@ def uploader(model: AnyModel) -> None:
     st.file_uploader("Pictures, or a zip", [*SUFFIXES, "zip"], accept_multiple_files=True, key="files", on_change=keep)
     if st.session_state.get("batch_error") and st.session_state.files:
         st.error(plain(st.session_state.batch_error))
-    st.caption(f"Up to {_limits().files:,} pictures. In a zip, a folder for each class gives their labels.")
+    st.caption(
+        f"Up to {_limits().files:,} pictures. A zip of class folders, or a zip for each class, gives their labels."
+    )
     ink_toggle(model)
     if "batch" in st.session_state and not st.session_state.files:
         st.button("Discard the pictures", type="tertiary", on_click=_discard)
@@ -69,6 +71,22 @@ def _triaged(model: AnyModel, listing: Listing, settings: Settings) -> list[tupl
     return st.session_state.triaged[1]
 
 
+def _explain_labels(model: AnyModel, listing: Listing, rows: list[Row]) -> None:
+    """How the upload was read, and which of its labels are not judged."""
+    notes, labels = list(listing.notes), listing.labels or []
+    if loose := labels.count(""):
+        notes.append(f"Pictures outside the class folders have no label: {loose:,}.")
+    if doubt := next((row.advice for row in rows if row.advice.startswith(LABELS_IN_DOUBT)), None):
+        st.error(plain(f"Before you relabel anything, {doubt}."))
+    unknown = sorted(set(labels) - {"", *known_labels(model, listing)})
+    if len(set(labels)) == len(unknown) == 1:
+        notes.append(f"{unknown[0]} is none of the model's classes, so no label is judged.")
+    elif unknown:
+        st.warning(plain(f"These folders are none of the model's classes: {', '.join(unknown[:10])}."))
+    if notes:
+        st.caption(plain(" ".join(notes)))
+
+
 def table(model: AnyModel) -> None:
     if not (listing := st.session_state.get("batch")):
         st.info(
@@ -91,6 +109,7 @@ def table(model: AnyModel) -> None:
             f"**{len(rows):,} files:** " + ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
         )
         download_button("Export CSV", lambda: text, f"triage-{digest}.csv")
+    _explain_labels(model, listing, rows)
     columns = dict(zip(Row._fields, zip(*map(cells, rows), strict=True), strict=True))
     top = max((value or 0 for row in rows for value in (row.aleatoric, row.epistemic)), default=0) or 1
     event = st.dataframe(
@@ -114,8 +133,6 @@ def table(model: AnyModel) -> None:
     limits = thresholds(model)
     how = f"Click a heading to sort, and a row to explore it. The variance measure, T = {settings.draws}."
     st.caption(f"{how} {limits.statement if limits else ''}")
-    if unknown := sorted(set(listing.labels or ()) - set(known_labels(model, listing))):
-        st.warning(plain(f"These folders are none of the model's classes: {', '.join(unknown[:10])}."))
     if (picked := event.selection.cells) and done[place := picked[0][0]][1]:
-        open_upload(read_picture(listing.read(place)))
+        open_upload(picture_at(listing, place))
         st.switch_page("pages/explore.py")

@@ -12,7 +12,7 @@ import torch
 from PIL import Image, ImageFile, ImageOps
 
 from core import DoubtscopeError, load_dataset, load_image, load_model
-from core.data.images import MAX_BYTES, MAX_PIXELS, prepare_for, read_picture
+from core.data.images import MAX_BYTES, MAX_PIXELS, prepare_for, read_header, read_picture
 from scripts.measure_uploads import encode, pen, place
 
 UPLOADS = Path(__file__).parents[1] / "uploads"
@@ -93,13 +93,13 @@ def test_settings_of_the_process_are_left_alone():
     assert Image.MAX_IMAGE_PIXELS < MAX_PIXELS and not ImageFile.LOAD_TRUNCATED_IMAGES
 
 
-@pytest.mark.parametrize("kind", ["EPS", "PPM", "ICO"])
+@pytest.mark.parametrize("kind", ["EPS", "PCX", "ICO"])
 def test_other_formats_are_not_opened(seven, kind):
     with pytest.raises(DoubtscopeError, match="not an image"):
         read_picture(encode(seven, kind))
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM"])
 def test_every_format_is_read_whole_and_refused_in_part(seven, kind):
     data = (UPLOADS / "three-heic-named-jpeg.jpeg").read_bytes() if kind == "HEIF" else encode(seven, kind)
     assert prepare_for(read_picture(data), GREY).how == "ink"
@@ -108,12 +108,14 @@ def test_every_format_is_read_whole_and_refused_in_part(seven, kind):
             read_picture(data[:length])
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 @pytest.mark.parametrize(("orientation", "angle"), [(3, 180), (6, 90), (8, 270)])
 def test_pictures_are_turned_upright(seven, kind, orientation, angle):
     upright, exif = seven.resize((200, 280)), Image.Exif()
     exif[0x0112] = orientation
-    assert distance(read_picture(encode(upright.rotate(angle, expand=True), kind, exif=exif)), upright) < 2
+    data = encode(upright.rotate(angle, expand=True), kind, exif=exif)
+    assert distance(read_picture(data), upright) < 2
+    assert read_header(data)[1:] == (280, 200)
 
 
 @pytest.mark.parametrize(("dtype", "white"), [("<u2", 65535), (">u2", 65535), ("<u2", 4095), ("i4", 255), ("f4", 1)])

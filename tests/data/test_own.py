@@ -80,8 +80,7 @@ def test_a_spreadsheets_csv_is_the_folder(folder, head, line):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("chèvre/a.png,cat".encode("cp1252"), "not UTF-8"),
-        ("cat/a.png,cat".encode("utf-16"), "not UTF-8"),
+        (b"PK\3\4\0\0\x81\x8d", "not text in UTF-8"),
         (b"a,b\n1,2", "no column of image paths"),
         (b"file,one,two\ncat/a.png,cat,dog", "several columns"),
         (b"gone.png,cat", "does not exist"),
