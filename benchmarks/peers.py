@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from core.lenet import Weights
 from core.model import BayesianLeNet
-from core.networks.relevance import composite
 from core.posteriors.variational import Gaussian
 
 
@@ -59,7 +58,14 @@ def autograd_norms(network: nn.Module, copies: Tensor) -> Tensor:
 
 
 def zennit_composite(model: BayesianLeNet, rule: str) -> object:
-    return composite(rule, *(model.standardise(torch.full((1, *model.input_shape), shade)) for shade in (0.0, 1.0)))
+    """Zennit's counterpart of each of our rules."""
+    from zennit import composites, rules, types
+
+    if rule == "composite":
+        black, white = (model.standardise(torch.full((1, *model.input_shape), shade)) for shade in (0.0, 1.0))
+        return composites.EpsilonGammaBox(black, white)
+    hook = rules.Epsilon() if rule == "epsilon" else rules.AlphaBeta(alpha=1, beta=0)
+    return composites.LayerMapComposite([(types.Activation, rules.Pass()), (types.Linear, hook)])
 
 
 def zennit_relevance(network: nn.Module, image: Tensor, classes: int) -> Tensor:

@@ -70,7 +70,7 @@ def verdicts_json(study: Study, measures: Sequence[str]) -> str:
     document = {
         "format_version": FORMAT_VERSION,
         "id": plan.id,
-        "settings": asdict(replace(plan, files={}))
+        "settings": asdict(replace(plan, files={}, answers={}))
         | {"images": plan.images, "data_used": [*map(plan.describe, plan.counts)]},
         **{
             table: [row for measure in measures for row in study.rows(table, measure=measure)]

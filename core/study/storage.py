@@ -30,7 +30,7 @@ from .plan import CLEAN, Condition, Plan
 from .sameness import agree
 from .summary import Record, summarise
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 REFERENCES = ASSETS / "studies"
 EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv", "threshold.json")
 _HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"

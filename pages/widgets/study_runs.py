@@ -120,19 +120,19 @@ def _submit(model: str, data: str) -> None:
 def _start(name: str, data: str, images: int | None = None, quick: bool = False, **settings: Any) -> None:
     session, setup, model = st.session_state, _given_for(name, data), model_named(name)
     settings |= {"quick": quick, "images": _default_images(name, data, quick) if images is None else images}
-    plan = plan_for(setup, **settings) if setup else make_plan(model, data, **settings)
-    if is_classroom() and (plan.images > CLASSROOM_IMAGES or plan.draws > most_draws(model)):
-        raise DoubtscopeError(f"A classroom study has at most {CLASSROOM_IMAGES} images and {most_draws(model)} draws.")
     if is_classroom() and is_large(model):
         raise DoubtscopeError("A classroom cannot study so large a network. Its owner can, and can --show the result.")
+    if is_classroom() and "visitors_job" in session:
+        raise DoubtscopeError("Your last study has not finished yet.")
+    plan = compute(plan_for, setup, **settings) if setup else compute(make_plan, model, data, **settings)
+    if is_classroom() and (plan.images > CLASSROOM_IMAGES or plan.draws > most_draws(model)):
+        raise DoubtscopeError(f"A classroom study has at most {CLASSROOM_IMAGES} images and {most_draws(model)} draws.")
     seconds = compute(estimate_seconds, model, plan, dataset_named(data), plan.conditions)
     st.toast(f"{len(plan.conditions)} conditions will take up to about {duration(seconds)}.")
     if not is_classroom():
         jobs.start(plan, _source(name))
         session.next_studies = [plan.id]  # For the next run, as the chooser may be drawn already.
         return
-    if "visitors_job" in session:
-        raise DoubtscopeError("Your last study has not finished yet.")
     session.visitors_job, session.token = jobs.start_in_memory(plan, _source(name)), _Token()
     weakref.finalize(session.token, session.visitors_job.cancel)
 
