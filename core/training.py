@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -10,14 +10,12 @@ from . import metrics
 from .data.catalogue import OWN, is_present, sample_of
 from .data.contents import resized_hashes
 from .data.datasets import Dataset, load_dataset
-from .data.entries import TEST, TRAINING, VALIDATION
-from .data.labels import classes_for_training, some
-from .data.listings import is_named, list_images
-from .data.own import OwnSet, Surveyed
+from .data.listings import is_named
+from .data.own import OwnSet
 from .descent import Figures, Fitting, Task
 from .devices import device_name, pick_device
 from .errors import DoubtscopeError
-from .lenet import SIDE, Architecture
+from .lenet import Architecture
 from .model import BayesianLeNet, Model
 from .posteriors import (
     Posterior,
@@ -34,6 +32,7 @@ from .posteriors import (
     variational,
 )
 from .recipes import METHODS, Recipe
+from .splits import Split, hashes_for_card, in_order_of, own_data, split_own
 from .uncertainty import percentiles
 
 Progress = Callable[[BayesianLeNet, Figures], None]
@@ -53,67 +52,12 @@ FITS: dict[str, Callable[..., Fitting]] = {
     "attention": attention.fit,
 }
 SAMPLE_TEST, SAMPLE_VALIDATION = 300, 100
-MIN_OWN, MAX_OWN = 30, 60_000
-
-
-class Split(NamedTuple):
-    training: Dataset
-    validation: Dataset
-    test: Dataset
-    seen: list[int]  # Of an embedded sample, the images that studies must leave out.
-
-
-def own_data(source: Any) -> OwnSet:
-    """A user's labelled images at LeNet's size, from anything that `list_images` takes."""
-    listing = list_images(source, for_training=True)
-    title, labels = listing.title, listing.labels or []
-    match = classes_for_training(labels, listing.stated) if labels else None
-    if not match or len(set(match.indices.values())) < 2:
-        raise DoubtscopeError(
-            f"Training needs labels of two classes or more, and {title} has {1 if match else 'none'}."
-        )
-    if listing.splits:
-        trained = {match.indices[label] for label, part in zip(labels, listing.splits, strict=True) if part == TRAINING}
-        if untrained := [label for label, index in match.indices.items() if index not in trained]:
-            raise DoubtscopeError(f"{title} has no images of {some(untrained)} in a training split.")
-    _check_count(title, listing.splits.count(TRAINING) if listing.splits else len(labels))
-    surveyed = Surveyed.of(listing)
-    shape = surveyed.shape((SIDE, SIDE))
-    if shape[0] not in (1, 3):
-        raise DoubtscopeError(f"LeNet takes grey or colour images, not {shape[0]} channels.")
-    data = surveyed.prepare(OWN, shape, len(labels), classes=match.classes, indices=match.indices, for_training=True)
-    _check_count(title, data.splits.count(TRAINING) if data.splits else len(data))
-    return data
-
-
-def _check_count(title: str, count: int) -> None:
-    if not MIN_OWN <= count <= MAX_OWN:
-        raise DoubtscopeError(f"Training takes {MIN_OWN} to {MAX_OWN:,} images, and {title} has {count:,} to train on.")
-
-
-def _split_own(data: OwnSet, recipe: Recipe) -> Split:
-    """The splits that the data states. What it lacks is taken from the training images, a tenth each.
-
-    With a validation split and no test split, half of it is the test, so that a study on it finds unseen images.
-    """
-    parts: dict[str, list[int]] = {TRAINING: [], VALIDATION: [], TEST: []}
-    for place in data.shuffled_order(0).tolist():
-        parts[data.splits[data.pixels[place]] if data.splits else TRAINING].append(place)
-    training, validation, test = parts.values()
-    held = min(len(training) // 10, recipe.validation)
-    if not test and len(validation) > 1:
-        validation, test = validation[: len(validation) // 2], validation[len(validation) // 2 :]
-    if not test:
-        test, training = training[:held], training[held:]
-    if not validation:
-        validation, training = training[:held], training[held:]
-    return Split(data.take(training[: recipe.images]), data.take(validation), data.take(test), [])
 
 
 def split(data: str | OwnSet, recipe: Recipe) -> Split:
     """A full set's training and validation images exclude the embedded sample's, which the app shows."""
     if isinstance(data, OwnSet):
-        return _split_own(data, recipe)
+        return split_own(data, recipe)
     sample = load_dataset(sample_of(data))
     if data == sample.name:
         order = sample.shuffled_order(0).tolist()
@@ -126,18 +70,6 @@ def split(data: str | OwnSet, recipe: Recipe) -> Split:
     return Split(full.take(training), full.take(validation), load_dataset(data), [])
 
 
-def describe_split(data: OwnSet, recipe: Recipe) -> str:
-    training, validation, test = (len(part) for part in split(data, recipe)[:3])
-    sources = {
-        (True, True): "as the data splits them",
-        (True, False): "the last two being halves of the data's validation split",
-        (False, True): "the validation images being taken from the data's training split",
-        (False, False): "chosen at random",
-    }
-    how = sources[VALIDATION in data.splits, TEST in data.splits]
-    return f"{training:,} images for training, {validation:,} for validation and {test:,} for the test, {how}."
-
-
 def seen_hashes(model: Model) -> set[str]:
     """Hashes of the images that trained or validated a model, as far as its card and this machine's sets tell."""
     card = model.card
@@ -148,25 +80,6 @@ def seen_hashes(model: Model) -> set[str]:
     parts = split(card["data"], Recipe(**card["recipe"]))[:2]
     batches = (part.pixels[first : first + 1000] for part in parts for first in range(0, len(part), 1000))
     return {each for batch in batches for each in resized_hashes(batch)}
-
-
-def _hashes_for_card(data: OwnSet, used: list[Dataset], start: BayesianLeNet | None) -> list[str]:
-    """First one hash for each image in order, by which a later start's split is checked, and then all the others."""
-    images = [data.hashes[position] for part in used for position in part.pixels]
-    earlier = start.card.get("seen_hashes", []) if start else []
-    if start and (len(earlier) < len(images) or any(one not in own for one, own in zip(earlier, images, strict=False))):
-        raise DoubtscopeError(f"{start.name} was trained on other images than {data.title} has.")
-    first = [own[0] for own in images]
-    return first + sorted({*earlier, *(one for own in images for one in own)} - set(first))
-
-
-def _in_order_of(start: BayesianLeNet, data: OwnSet) -> OwnSet:
-    """The data with its classes numbered as the start numbers them."""
-    used = {data.classes[label] for label in data.labels.tolist()}
-    if not used <= set(start.classes):
-        raise DoubtscopeError(f"{start.name} does not know the classes {some(sorted(used - set(start.classes)))}.")
-    labels = [start.classes.index(data.classes[label]) for label in data.labels.tolist()]
-    return replace(data, classes=start.classes, labels=torch.tensor(labels))
 
 
 def train(
@@ -189,11 +102,11 @@ def train(
     target = start.device if start else pick_device(device)
     if start:
         recipe = _inherit(recipe, name, start)
-        data = _in_order_of(start, data) if name == OWN else data
+        data = in_order_of(start, data) if name == OWN else data
     elif first := METHODS[recipe.method].builds_on:
         start = train(data, replace(recipe, method=first), device, on_epoch, test=False)
     training, validation, testing, seen = split(data, recipe)
-    hashes = _hashes_for_card(data, [training, validation], start) if name == OWN else []
+    hashes = hashes_for_card(data, [training, validation], start) if name == OWN else []
     images = training.images.to(target)
     pixel_std, pixel_mean = (moment[0] for moment in torch.std_mean(images, dim=(0, 2, 3), keepdim=True))
     # A network that is built on keeps its own scale. A constant channel has none.

@@ -84,7 +84,7 @@ def triage(
     rival = find_rival([labels[place] for place in checked], answers, indices, model.classes, listing.stated)
     for place, (name, label) in enumerate(zip(listing.names, labels, strict=True)):
         try:
-            image, found = checked.pop(place, None) or examine(place)
+            image, found = checked.pop(place) if place in checked else examine(place)
         except DoubtscopeError as error:
             yield Row(name, label or None, advice=f"unreadable: {error}"), None
             continue

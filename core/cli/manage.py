@@ -30,7 +30,7 @@ def train(
     force: Force = False,
 ) -> None:
     """Train a posterior by a shipped model's recipe."""
-    from .. import training
+    from .. import splits, training
     from ..data.catalogue import CATALOGUE, OWN
     from ..data.entries import by_reason
     from ..data.labels import some
@@ -41,7 +41,7 @@ def train(
     stem = re.sub(r"[^\w-]+", "-", Path(data).resolve().stem)[:30]
     out = out or own_model_path(f"my-{stem}-{method}")
     check_output(out, force)
-    source = data if data in CATALOGUE else training.own_data(data)
+    source = data if data in CATALOGUE else splits.own_data(data)
     if not isinstance(source, str):
         note(f"{source.title}: {len(source):,} images of {len(source.classes):,} classes.")
         for line in source.notes:
@@ -52,7 +52,7 @@ def train(
     if not isinstance(source, str):
         note(f"Classes, in order: {some(trained.classes if trained else source.classes, LISTED_CLASSES)}.")
         if not trained:
-            note(training.describe_split(source, recipe))
+            note(splits.describe_split(source, recipe))
     last = recipe.total_epochs + (len(trained.card["history"]) - recipe.epochs if trained else 0)
 
     def report(model: object, figures: dict[str, float]) -> None:

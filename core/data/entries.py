@@ -41,6 +41,7 @@ class Listing:
     splits: Sequence[str] | None = None  # Each image's, where the data has several.
     original: Callable[[int], Any] | None = None  # What `read` makes its image from, where it transforms one.
     scales: Mapping[str, Scale] = field(default_factory=dict)  # For each kind of number. A survey finds them.
+    whole: "Listing | None" = None  # The listing of all splits, where this is one of them.
     notes: tuple[str, ...] = ()  # What the user should know about how the data was read.
 
     def __post_init__(self) -> None:
@@ -75,7 +76,7 @@ class Listing:
         chosen = max((split for split in (TEST, VALIDATION) if split in counts), key=labelled.__contains__)
         others = " and ".join(f"the {count:,} {split} images" for split, count in counts.items() if split != chosen)
         part = self.only([place for place, split in enumerate(self.splits) if split == chosen])
-        return replace(part, title=f"{self.title} ({chosen} split)").noting(
+        return replace(part, title=f"{self.title} ({chosen} split)", whole=self).noting(
             f"The {chosen} split is used, and not {others}."
         )
 

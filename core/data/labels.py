@@ -1,6 +1,7 @@
 """Turning a data set's labels into classes. What is guessed here, `rivals` checks against the model's answers."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -27,7 +28,7 @@ def label_key(label: str) -> str:
 
 
 def _folded(label: str) -> str:
-    return " ".join(label.casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
 
 
 def usual_spellings(labels: Iterable[str]) -> dict[str, str]:

@@ -13,13 +13,15 @@ from torch import Tensor
 
 from ..errors import DoubtscopeError
 from ..lenet import SIDE
-from .arrays import is_pair, list_dataset, list_npz, list_stack, list_torch
+from .arrays import is_pair, list_dataset, list_stack
 from .catalogue import CATALOGUE
 from .datasets import Dataset, load_dataset
 from .entries import LIMITS, Limits, Listing, check_limits, read_split
 from .files import Files, folder_members, is_image, list_files, zip_members
 from .images import read_bytes
+from .npz import list_npz
 from .tables import list_table
+from .torch_sets import list_torch
 
 
 def is_named(source: Any) -> bool:

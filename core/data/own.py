@@ -28,7 +28,7 @@ from .scales import Extent, Scale, shared_scales
 UNLABELLED = -1
 SURVEYED_ARRAYS = 100
 SEEN = "The model saw it in training."
-_PLAIN_SCALES = ({}, {"integer": Scale(0, 255)}, {"float": Scale(0, 1)})
+_PLAIN_SCALES: tuple[dict[str, Scale], ...] = ({}, {"integer": Scale(0, 255)}, {"float": Scale(0, 1)})
 
 
 class PixelFile:
@@ -111,6 +111,8 @@ class Surveyed:
         shapes, unreadable, scales = _survey(listing, sample)
         if len(sample) < len(everything) and (not shapes or scales not in _PLAIN_SCALES):
             shapes, unreadable, scales = _survey(listing, everything)
+        if listing.whole and scales not in _PLAIN_SCALES:  # The other splits are of the same set.
+            scales = _survey(listing.whole, range(len(listing.whole.names)))[2]
         if shapes:
             usual = next(iter(shapes.values()))
             shapes = {index: shapes.get(index, usual) for index in everything if index not in unreadable}

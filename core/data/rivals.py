@@ -72,7 +72,8 @@ def _usual_readings(
     numbers = {label: number for label in indices if (number := whole_number(label)) is not None}
     if len(numbers) == len(indices):
         yield "with the labels as class indices", numbers
-    yield "with the labels counted from 1", {label: index - 1 for label, index in indices.items()}
+    counted = numbers if len(numbers) == len(indices) else indices
+    yield "with the labels counted from 1", {label: number - 1 for label, number in counted.items()}
     yield "with the model's classes counted from 1", {label: index + 1 for label, index in indices.items()}
     if stated.keys() >= indices.keys():
         yield "in the order that the data states", {label: stated[label] for label in indices}

@@ -4,51 +4,18 @@ import csv
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
 from ..errors import DoubtscopeError
-from .entries import LIMITS, TRAINING, VALIDATION, Listing, Skipped, check_limits, clean_text, read_split
+from .columns import LABEL_HEADINGS, ROW_NUMBER, Column, find_labels, heading_key, take_splits
+from .entries import LIMITS, Listing, Skipped, check_limits, clean_text, read_split
 from .files import folder_members, is_image
 from .images import read_bytes
-from .labels import label_key, whole_number
-
-# Headings are compared in lower case, without spaces or punctuation.
-LABEL_HEADINGS = (  # The first that is there counts.
-    *("label", "labels", "class", "category", "target", "classname", "labelname", "categoryname", "digit"),
-    *("classid", "labelid", "categoryid", "classindex", "labelindex", "classidx", "labelidx"),
-)
-_ROW_NUMBER = re.compile(r"index|idx|no|nr|row|level0|unnamed\d+|")
-_IDENTIFIER = re.compile(r"(image|img|file|photo|picture)?id")
-_GEOMETRY = re.compile(r"[xy](\d|min|max|cent(er|re))?|[wh]|width|height|left|right|top|bottom")
-_SPLIT = re.compile(r"split|set|subset|partition|usage|phase|k?fold")
-_MISSING = re.compile(r"NA|<NA>|\?|(?i:#?n/a|nan|null)")
-_TRUTH = {"1": True, "true": True, "0": False, "false": False}
-
-
-class Column(NamedTuple):
-    heading: str
-    cells: list[str]
-
-    @property
-    def key(self) -> str:
-        return _heading_key(self.heading)
-
-    @property
-    def truths(self) -> list[bool] | None:
-        """Its cells, if each is a 0 or a 1, or false or true."""
-        keys = [label_key(cell) for cell in self.cells]
-        return [_TRUTH[key] for key in keys] if _TRUTH.keys() >= set(keys) else None
-
-
-class Labels(NamedTuple):
-    cells: list[str]
-    stated: Mapping[str, int]
-    note: str
+from .labels import label_key
 
 
 def list_table(path: Path, labelled: bool) -> Listing:
@@ -57,8 +24,8 @@ def list_table(path: Path, labelled: bool) -> Listing:
     tables = _tables(path)
     has_paths = any(is_image(cell) for rows in tables for row in rows for cell in row)
     files, columns = _columns(title, tables, is_image if has_paths else beside.has)
-    splits, columns = _take_splits(columns)
-    labels = _labels(title, columns) if labelled else None
+    splits, columns = take_splits(columns)
+    labels = find_labels(title, columns) if labelled else None
     names = beside.locate(title, files, splits or [read_split(path.stem).split] * len(files))
 
     skipped: list[Skipped] = []
@@ -84,10 +51,6 @@ def list_table(path: Path, labelled: bool) -> Listing:
     )
 
 
-def _heading_key(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", heading.lower())
-
-
 def _tables(path: Path) -> list[list[list[str]]]:
     """The rows that are not empty, under each separator that a spreadsheet may use."""
     text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
@@ -106,7 +69,7 @@ def _tables(path: Path) -> list[list[list[str]]]:
 def _columns(
     title: str, tables: list[list[list[str]]], names_image: Callable[[str], bool]
 ) -> tuple[list[str], list[Column]]:
-    """The cells that name the images, and the other columns. The row above the first image holds the headings."""
+    """The cells that name the images, and the other columns. The headings stand above the first image."""
     # The right separator cuts out the most images, and of those that do, the most cells.
     rows = max(
         tables, key=lambda rows: (sum(any(map(names_image, row)) for row in rows), sum(len(row) > 1 for row in rows))
@@ -125,8 +88,8 @@ def _columns(
 
     def likelihood(column: int) -> tuple[bool, int]:
         """Where files are numbered, labels and the rows' own numbers look like ids too."""
-        key = _heading_key(rows[0][column])
-        is_other = key in LABEL_HEADINGS or _ROW_NUMBER.fullmatch(key)
+        key = heading_key(rows[0][column])
+        is_other = key in LABEL_HEADINGS or ROW_NUMBER.fullmatch(key)
         return is_image(rows[first_image(column)][column]) or not is_other, counts[column]
 
     paths = max((column for column in range(width) if counts[column]), key=likelihood)
@@ -137,91 +100,11 @@ def _columns(
     else:  # The first ids may have no file, so the headings are the first row with more than a title in it.
         full = (number for number, row in enumerate(rows) if row[paths] and sum(map(bool, row)) > 1)
         first = min(first, 1 + next(full, 0))
-    headings = rows[first - 1] if first else [f"column {column + 1}" for column in range(width)]
+    headed = [row for row in rows[:first] if any(heading_key(cell) in LABEL_HEADINGS for cell in row)] or rows[:first]
+    headings = headed[-1] if headed else [f"column {column + 1}" for column in range(width)]
     body = [row for row in rows[first:] if row != headings]
     columns = [Column(heading, [row[place] for row in body]) for place, heading in enumerate(headings)]
     return [cell.replace("\\", "/") for cell in columns.pop(paths).cells], columns
-
-
-def _take_splits(columns: list[Column]) -> tuple[list[str] | None, list[Column]]:
-    """Each row's split, if a column gives it, and the columns that are left."""
-    for column in columns:
-        others = [each for each in columns if each is not column]
-        flagged = read_split(column.heading)
-        if flagged.split and flagged.rest.startswith("is") and (truths := column.truths):  # Such as is_valid.
-            opposite = VALIDATION if flagged.split == TRAINING else TRAINING
-            return [flagged.split if truth else opposite for truth in truths], others
-        found = {cell: read_split(cell).split for cell in set(column.cells)}
-        only_splits = all(found.values()) and len(set(found.values())) > 1 and column.key not in LABEL_HEADINGS
-        if only_splits or (_SPLIT.fullmatch(column.key) and any(found.values())):
-            return [found[cell] for cell in column.cells], others
-    return None, columns
-
-
-def _labels(title: str, columns: list[Column]) -> Labels | None:
-    columns = [
-        Column(heading, ["" if _MISSING.fullmatch(cell) else clean_text(cell) for cell in cells])
-        for heading, cells in columns
-    ]
-    by_key = {column.key: column for column in reversed(columns)}
-    headings = LABEL_HEADINGS if "x" in by_key else (*LABEL_HEADINGS, "y")  # Beside an x, a y is a coordinate.
-    chosen = next((by_key[key] for key in headings if key in by_key), None)
-    if chosen and not any(chosen.cells):
-        raise DoubtscopeError(f"The “{chosen.heading}” column of {title} is empty. Fill it, or remove it.")
-    candidates = [column for column in columns if _may_hold_labels(column)]
-    if not chosen:
-        if one_hot := _one_hot([column for column in columns if column.truths and not _SPLIT.fullmatch(column.key)]):
-            return one_hot
-        # A column headed "id" or "index" holds no labels alone, though it may give the indices of another's.
-        likely = [column for column in candidates if not (column.key and _is_numbering(column))]
-        if not likely:
-            return None
-        if len(likely) > 2 or (len(likely) == 2 and not _indexed(*likely)):
-            listed = ", ".join(column.heading for column in likely[:5])
-            raise DoubtscopeError(
-                f"{title} has several columns beside the paths ({listed}). Head the right one “label”."
-            )
-        chosen = likely[0]
-    paired = (_indexed(chosen, other) for other in candidates if other is not chosen)
-    return next(filter(None, paired), Labels(chosen.cells, {}, f"The labels are those under “{chosen.heading}”."))
-
-
-def _may_hold_labels(column: Column) -> bool:
-    """Not if it is empty, places a box, gives a fold, or numbers the rows as the index that pandas writes does."""
-    if not any(column.cells) or _GEOMETRY.fullmatch(column.key) or _SPLIT.fullmatch(column.key):
-        return False
-    return not (_is_numbering(column) and len(set(column.cells)) == len(column.cells))
-
-
-def _is_numbering(column: Column) -> bool:
-    return bool(_ROW_NUMBER.fullmatch(column.key) or _IDENTIFIER.fullmatch(column.key))
-
-
-def _indexed(first: Column, second: Column) -> Labels | None:
-    """The labels, if one column has the classes' indices and the other has a name for each index."""
-    for numbers, names in ((first, second), (second, first)):
-        rows = list(zip(map(whole_number, numbers.cells), names.cells, strict=True))
-        pairs = {(index, label_key(name)) for index, name in rows if name}
-        name_of = {index: name for index, name in reversed(rows) if name and index is not None}
-        one_to_one = len(pairs) == len(name_of) == len({key for _, key in pairs})
-        if one_to_one and any(whole_number(name) is None for name in name_of.values()):
-            cells = ["" if index is None else name_of.get(index, "") for index, _ in rows]
-            note = f"The labels are the names under “{names.heading}”, with the indices under “{numbers.heading}”."
-            return Labels(cells, {name: index for index, name in name_of.items()}, note)
-    return None
-
-
-def _one_hot(columns: list[Column]) -> Labels | None:
-    """The labels, if each class has a column and no row is marked in more than one."""
-    rows = list(zip(*(column.truths or () for column in columns), strict=True))
-    if len(columns) < 2 or any(sum(row) > 1 for row in rows):
-        return None
-    names = [column.heading for column in columns]
-    if len({name.partition("_")[0] for name in names}) == 1:  # pandas writes label_cat, label_dog and so on.
-        names = [name.partition("_")[2] for name in names]
-    stated = {} if all(map(str.isdecimal, names)) else {name: index for index, name in enumerate(names)}
-    cells = [names[row.index(True)] if any(row) else "" for row in rows]
-    return Labels(cells, stated, f"The labels are one-hot, in the columns from “{names[0]}” to “{names[-1]}”.")
 
 
 class _Beside:
@@ -240,7 +123,8 @@ class _Beside:
         return dict(found)
 
     def _named(self, cell: str) -> list[str]:
-        return self._by_name.get(clean_text(cell).replace("\\", "/"), [])
+        name = clean_text(cell).replace("\\", "/")
+        return self._by_name.get(name) or self._by_name.get(re.sub(r"(?<=\d)\.0+$", "", name), [])  # 7.0 is 7.
 
     def has(self, cell: str) -> bool:
         return bool(self._named(cell))

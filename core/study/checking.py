@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..data.files import CHECK_SHEET as CHECK_SHEET
-from ..data.own import OwnSet
+from ..data.own import SEEN, OwnSet
 from ..data.rivals import Rival, find_rival
 from ..errors import DoubtscopeError
 from ..folders import staged
@@ -88,9 +88,9 @@ def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> 
         say(f"{each.title}: {len(each):,} of {each.found:,} images, at {'x'.join(map(str, model.input_shape))}.")
         for note in each.notes:
             say(f"  {note}")
-        if each.skipped:
-            say(f"  Unreadable or not used: {len(each.skipped):,}.")
-            _say_some([f"{name}: {why}" for name, why in each.skipped], say)
+        if unused := [f"{name}: {why}" for name, why in each.skipped if why != SEEN]:
+            say(f"  Unreadable or not used: {len(unused):,}.")
+            _say_some(unused, say)
     if setup.match:
         say(f"Labels, matched {setup.match.how}:")
         _say_some([f"{label} -> {index} ({model.classes[index]})" for label, index in setup.match.indices.items()], say)

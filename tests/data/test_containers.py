@@ -130,6 +130,7 @@ def test_the_classes_that_training_makes(labels, classes):
         (",file,kind", "{row},train/{id}.png,{label}"),
         (",Unnamed: 0,id,label", "{row},{row},{id},{label}"),
         ("image_id,has_cactus", "{id}.png,{label}"),
+        ("id,label\n,units", "{id}.0,{label}"),
         ("x,y", "train/{id},{label}"),
         ("image,label_0,label_1,label_2", "{id},{one_hot}"),
     ],

@@ -61,6 +61,15 @@ def test_a_bright_image_that_no_sample_meets_still_sets_the_scale():
     assert float(prepared(stack)[0]["image 0"].max()) == pytest.approx(1 / 255)
 
 
+def test_a_split_has_the_scale_of_the_whole_set(tmp_path):
+    stack = np.stack([RAMP, RAMP])
+    np.savez(tmp_path / "set.npz", x_train=(65535 * stack).astype("u2"), x_test=(4000 * stack).astype("u2"))
+    images, _ = prepared(tmp_path / "set.npz")
+    assert {name: float(image.max()) for name, image in images.items()} == pytest.approx(
+        {"test image 0": 4000 / 65535, "test image 1": 4000 / 65535}
+    )
+
+
 def test_mixed_scales_are_refused():
     with pytest.raises(DoubtscopeError, match="one reaches 255"):
         prepared(np.stack([RAMP, RAMP, 255 * RAMP]))

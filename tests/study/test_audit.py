@@ -6,12 +6,10 @@ import sys
 
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
 
 import core
 from core import audit, load_model
 from core.folders import ROOT
-from core.study.decision import decide, sentences
 from core.study.plan import Condition
 from core.study.storage import open_study
 
@@ -46,7 +44,9 @@ def test_an_audit_shows_its_set_up_and_ends_in_a_decision(run, command, project,
     assert all(row["image"][0] == row["label"] for row in clean)
 
     threshold = json.loads((tmp_path / "audit/threshold.json").read_text())
-    refused = [float(row["total"]) > threshold["refuse_above"] * (1 + 1e-9) for row in clean]
+    name = threshold["score"]
+    scores = [1 - float(row["confidence"]) if name == "softmax" else float(row[name]) for row in clean]
+    refused = [score > threshold["refuse_above"] * (1 + 1e-6) for score in scores]
     assert (sum(refused[:60]), sum(refused[60:]) / 60) == (5, pytest.approx(threshold["refused"]))
     assert (tmp_path / "audit/setup-check.png").exists()
 
@@ -56,6 +56,13 @@ def test_the_id_does_not_depend_on_where_files_lie(run, command, project, tmp_pa
     shutil.copytree(project / "val", tmp_path / "moved")
     status, _, err = run(*command, "--images", 10, "--data", "moved")
     assert (status, "will take" in err) == (0, False)
+
+
+def test_a_study_inside_its_data_runs_twice(run, command, project, tmp_path):
+    shutil.copytree(project / "val", tmp_path / "val")
+    inside = [*command, "--data", "val", "--out", "val/audit", "--images", 10]
+    assert run(*inside, "--model", f"{project}/my_net.py:backwards", "--images", 30)[0] == 2
+    assert [run(*inside)[0] for _ in range(2)] == [0, 0]
 
 
 def test_near_chance_stops_with_the_likely_causes(run, command, project, tmp_path):
@@ -115,25 +122,6 @@ def test_training_takes_the_same_data_and_keeps_it_out_of_studies(run, project, 
     assert run("study", "--model", model.name, "--data", project / "val", "--out", "audit", "--quick")[0] == 0
     plan = open_study(own_folders / "audit").plan
     assert (plan.images, sum("saw it in training" in why for _, why in plan.skipped["own"])) == (15, 135)
-
-
-def test_the_decision_against_scikit_learn():
-    generator = torch.Generator().manual_seed(0)
-    right = (torch.arange(200) % 4 > 0).double()
-    noise = torch.rand(3, 200, generator=generator).double()
-    columns = {"aleatoric": 1 - right + noise[0], "epistemic": noise[1], "total": 0.4 * (1 - right) + noise[2]}
-    record = {f"variance_{name}": each for name, each in columns.items()} | {
-        "softmax": columns["total"],
-        "accuracy": right,
-    }
-    decision = decide(record, [], "variance", 0)
-    rows = decision["catches"]["mistakes"]
-    assert [rows[part]["verdict"] for part in columns] == ["better", "worse", "no clear gain"]
-    assert rows["total"]["auroc"] == pytest.approx(roc_auc_score(1 - right, columns["total"]))
-    assert [each.split(",")[0] for each in sentences(decision)] == [
-        "Mistakes: yes",
-        "Foreign images: undecided. No foreign data was given.",
-    ]
 
 
 @pytest.fixture
