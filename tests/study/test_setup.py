@@ -18,10 +18,10 @@ from core.data.rivals import find_rival
 from core.examine import Settings
 from core.model import caveat
 from core.recipes import recipe_for
-from core.splits import own_data, split
+from core.splits import own_data
 from core.study.checking import show_setup
 from core.study.setup import set_up
-from core.training import train
+from core.training import split, train
 from core.triage import LABELS_IN_DOUBT, list_uploads, triage
 from scripts.measure_uploads import encode
 
