@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
-from ..errors import DoubtscopeError
+from ..errors import DoubtscopeError, is_out_of_memory
 from ..model import Model
 from .catalogue import full_of
 from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
@@ -158,6 +158,8 @@ def _decoding() -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise DoubtscopeError(_TOO_MANY_PIXELS) from error
     except Exception as error:  # Each decoder has errors of its own, from SyntaxError to struct.error.
+        if is_out_of_memory(error):
+            raise
         raise DoubtscopeError(_CUT_SHORT) from error
 
 

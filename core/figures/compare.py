@@ -5,9 +5,8 @@ from typing import Any
 
 from ..attribution.maps import METHODS as MAP_METHODS
 from ..examine import Result
-from ..model import AnyModel
+from ..model import AnyModel, caveat
 from ..recipes import METHODS
-from ..study.plan import caveat
 from .inquiries import map_score
 from .plane import Point, plane
 from .readout import draws_text

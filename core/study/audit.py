@@ -76,8 +76,9 @@ def audit(
         plan = replace(plan, device=helpers.device) if helpers else plan
         check_free(out, plan)
         for note in plan.notes:
-            say(note)
-        if isinstance(setup.data, OwnSet):
+            if note not in setup.notes:  # Those are shown with the set-up.
+                say(note)
+        if any(isinstance(each, OwnSet) for each in setup.sets.values()):
             show_setup(setup, out / CHECK_SHEET, say, skip_check)
         missing = [condition for condition in plan.conditions if not Study(out, plan).has(condition)]
         if missing and not Study(out, plan).is_finished:
@@ -97,10 +98,7 @@ def audit(
 
 def plan_for(setup: Setup, **settings: Any) -> Plan:
     plan = make_plan(setup.model, setup.data, foreign=setup.foreign, further=setup.further_foreign, **settings)
-    if not setup.match:
-        return plan
-    notes = [*plan.notes, f"Labels were matched to classes {setup.match.how}."]
-    return replace(plan, mapping=setup.match.indices, notes=notes)
+    return replace(plan, mapping=setup.match.indices if setup.match else {}, notes=[*plan.notes, *setup.notes])
 
 
 def duration(seconds: float) -> str:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from PIL import Image
+
+from ..data.arrays import is_pair
 
 CHANNELS = {1, 3, 4}
 
@@ -12,23 +13,15 @@ def foreign_sources(foreign: Any) -> list[Any]:
     """The sources in `audit`'s `foreign`. An (images, labels) pair is one, and so is a list of pictures or samples."""
     if foreign is None:
         return []
-    if not isinstance(foreign, list | tuple) or _is_pair(foreign) or any(map(_is_sample, foreign)):
+    if not isinstance(foreign, list | tuple) or is_pair(foreign) or any(map(_is_sample, foreign)):
         return [foreign]
     return list(foreign)
-
-
-def _is_pair(source: list[Any] | tuple[Any, ...]) -> bool:
-    """Whether it is a tensor or an array of images, followed by a label for each."""
-    if len(source) != 2 or _axes(source[0]) < 3:
-        return False
-    labels = source[1]
-    return _axes(labels) in (1, 2) or (isinstance(labels, list | tuple | range) and all(map(np.isscalar, labels)))
 
 
 def _is_sample(item: Any) -> bool:
     """Whether it is one picture, alone or with its label."""
     if isinstance(item, tuple):
-        return not _is_pair(item) or len(item[0]) != len(item[1])
+        return not is_pair(item) or len(item[0]) != len(item[1])
     if _axes(item) == 3:  # Otherwise it is a set of grey pictures.
         return bool(CHANNELS & {item.shape[0], item.shape[-1]})
     return _axes(item) == 2 or isinstance(item, Image.Image)

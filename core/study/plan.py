@@ -17,7 +17,7 @@ from ..data.datasets import Dataset, load_dataset
 from ..data.own import OwnSet
 from ..data.pixels import match_channels
 from ..errors import DoubtscopeError, check_choice, check_range
-from ..model import SAMPLINGS, Model, draws_given, draws_note
+from ..model import SAMPLINGS, Model, caveat, draws_given, draws_note
 from ..networks.network import Network
 from ..seeds import MAX_SEED
 from ..shifts import NOISES, PIXEL_NOISES, SHIFTS, levels_for, shift
@@ -191,15 +191,6 @@ def usual_foreign(data: str) -> tuple[list[str], list[str]]:
 def seen_in(model: Model, data: str) -> list[int]:
     """The images of `data` that went into the model's training."""
     return list(model.card.get("seen", [])) if data == model.card.get("data") else []
-
-
-def caveat(model: Model) -> str:
-    recipe = model.card.get("recipe", {})
-    facts = {
-        "noisy": "it saw Gaussian noise, Poisson noise and boxes in training",
-        "outliers": "its disagreement on foreign images is trained in, not inferred",
-    }
-    return ", and ".join(fact for name, fact in facts.items() if recipe.get(name))
 
 
 def make_plan(

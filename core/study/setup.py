@@ -36,9 +36,9 @@ class Setup:
     @property
     def notes(self) -> list[str]:
         """How each of the user's sets was read and prepared, for a report."""
-        return [
-            f"{each.title}: {note}" for each in self.sets.values() if isinstance(each, OwnSet) for note in each.notes
-        ]
+        own = [each for each in self.sets.values() if isinstance(each, OwnSet)]
+        notes = [f"{each.title}: {note}" for each in own for note in each.notes]
+        return [*notes, f"Labels were matched to classes {self.match.how}."] if self.match else notes
 
 
 def match_listing(listing: Listing, model: AnyModel) -> Match | None:
