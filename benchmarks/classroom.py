@@ -15,7 +15,7 @@ from functools import partial
 
 import psutil
 
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 from .browser import free_port, serving
 from .timing import header, ms, row

@@ -16,14 +16,14 @@ import torch
 import torch.nn.functional as F
 
 from core import decompose, load_dataset, load_model, shift
-from core.descent import Task
-from core.devices import device_name
-from core.folders import SHIPPED_MODELS
+from core.methods.fitting import train
 from core.model import SAMPLINGS
-from core.recipes import METHODS, Recipe, recipe_for
+from core.runtime.devices import device_name
+from core.runtime.folders import SHIPPED_MODELS
 from core.study.leaderboard import TIMINGS
 from core.study.verdicts import spearman
-from core.training import train
+from core.training.loop import Task
+from core.training.recipe import METHODS, Recipe, recipe_for
 
 from .peers import bayesian_torch_lenet
 from .timing import header, in_turn, ms, ratio, row, seconds

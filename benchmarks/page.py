@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import Browser, Page
 
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 from .browser import chromium, streamlit
 from .timing import header, ms, row

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from core.lenet import Weights
+from core.backbones.lenet.stacked import Weights
+from core.methods.variational import Gaussian
 from core.model import BayesianLeNet
-from core.posteriors.variational import Gaussian
 
 
 def plain_lenet(weights: Weights, draw: int = 0) -> nn.Sequential:

@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core import load_dataset, load_model
-from core.devices import device_name, full_precision
 from core.model import BayesianLeNet
+from core.runtime.devices import device_name, full_precision
 from core.study.plan import THESIS_SHIFTS, make_plan
 from core.study.run import run_study
 

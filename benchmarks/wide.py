@@ -17,9 +17,9 @@ from PIL import Image
 from core import epistemic_score, explain, load_dataset, load_image, load_model
 from core.attribution.maps import METHODS
 from core.figures.tiles import to_picture
-from core.folders import ROOT
-from core.recipes import SHIPPED_METHODS
-from core.scores import SCORES
+from core.runtime.folders import ROOT
+from core.scores.epistemic import SCORES
+from core.training.recipe import SHIPPED_METHODS
 
 from .peers import autograd_norms, plain_lenet
 from .timing import header, ms, ratio, row, seconds

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .attribution.maps import explain
+    from .backbones.module.network import wrap
     from .data.datasets import load_dataset
     from .data.downloads import download
     from .data.images import load_image
-    from .errors import DoubtscopeError
-    from .model_files import load_model
-    from .networks.network import wrap
-    from .scores import epistemic_score
-    from .shifts import shift
+    from .data.shifts import shift
+    from .measures.uncertainty import decompose
+    from .methods.model_files import load_model
+    from .runtime.errors import DoubtscopeError
+    from .scores.epistemic import epistemic_score
     from .study.audit import audit
-    from .uncertainty import decompose
 
 __all__ = [
     "DoubtscopeError",
@@ -31,17 +31,17 @@ __all__ = [
 ]
 
 _MODULES = {
-    "DoubtscopeError": ".errors",
+    "DoubtscopeError": ".runtime.errors",
     "audit": ".study.audit",
-    "decompose": ".uncertainty",
+    "decompose": ".measures.uncertainty",
     "download": ".data.downloads",
-    "epistemic_score": ".scores",
+    "epistemic_score": ".scores.epistemic",
     "explain": ".attribution.maps",
     "load_dataset": ".data.datasets",
     "load_image": ".data.images",
-    "load_model": ".model_files",
-    "shift": ".shifts",
-    "wrap": ".networks.network",
+    "load_model": ".methods.model_files",
+    "shift": ".data.shifts",
+    "wrap": ".backbones.module.network",
 }
 
 

@@ -10,15 +10,15 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from . import lenet
+from .backbones.lenet import stacked as lenet
+from .backbones.lenet.members import Members
+from .backbones.lenet.posterior import Posterior, tensors_of
 from .data.pixels import Shape, as_batch, match_channels
-from .devices import default_budget, full_precision, within_memory
-from .errors import check_choice, check_range
-from .posteriors import Posterior, tensors_of
-from .posteriors.attention import Attention
-from .posteriors.closed_form import ClosedForm
-from .posteriors.members import Members
-from .seeds import BLOCK, per_image, stream
+from .methods.attention import Attention
+from .methods.closed_form import ClosedForm
+from .runtime.devices import default_budget, full_precision, within_memory
+from .runtime.errors import check_choice, check_range
+from .runtime.seeds import BLOCK, per_image, stream
 
 SAMPLINGS = ("fixed", "random")
 MAX_DRAWS = 1000

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from core.examine import examine
+from core.analysis.one_image import examine
 from core.figures.compare import card_html
 from pages.widgets.library import dataset_named, model_named
 from pages.widgets.shared import page, picker

@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import cache
 
 from core import decompose, load_dataset
-from core.descent import batch_size
 from core.figures.training import LESSON_RESULTS
-from core.recipes import Recipe, recipe_for
-from core.training import split, train
+from core.methods.fitting import split, train
+from core.training.loop import batch_size
+from core.training.recipe import Recipe, recipe_for
 
 STEPS = 3120  # The thesis recipe's own.
 BASE = replace(recipe_for("mnist", "thesis"), validation=20)

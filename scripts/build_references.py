@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from core import load_dataset, load_model
 from core.data.downloads import SOURCES
-from core.folders import SHIPPED_MODELS
+from core.runtime.folders import SHIPPED_MODELS
 from core.study.plan import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES

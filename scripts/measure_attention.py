@@ -6,8 +6,8 @@ import torch
 
 from benchmarks.timing import header, row
 from core import load_model
-from core.recipes import recipe_for
-from core.training import train
+from core.methods.fitting import train
+from core.training.recipe import recipe_for
 
 SEEDS = range(3)
 SMALL = 1000

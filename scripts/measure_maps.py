@@ -24,12 +24,12 @@ from core.attribution.faithfulness import (
     simple_baselines,
 )
 from core.attribution.maps import METHODS, uncertainty_maps
+from core.measures.uncertainty import PARTS
+from core.methods.fitting import split
 from core.model import BayesianLeNet
-from core.recipes import Recipe
-from core.seeds import stream
+from core.runtime.seeds import stream
 from core.study.verdicts import spearman
-from core.training import split
-from core.uncertainty import PARTS
+from core.training.recipe import Recipe
 
 IMAGES, PATCHED, SANITY = 200, 2000, 30
 DRAWS, SEED, MEASURE = 15, 0, "entropy"

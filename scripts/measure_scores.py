@@ -12,18 +12,28 @@ import torch
 from torch import Tensor
 
 from benchmarks.timing import header, row
-from core import decompose, epistemic_score, lenet, load_dataset, load_model
+from core import decompose, epistemic_score, load_dataset, load_model
+from core.backbones.lenet import stacked as lenet
 from core.data.catalogue import sample_of
 from core.data.pixels import match_channels
-from core.metrics import auroc
+from core.measures.metrics import auroc
+from core.methods.fitting import split
 from core.model import BayesianLeNet
-from core.outliers import HELD_OUT, outliers
-from core.recipes import Recipe
-from core.scores import INPUT_SIGMA, REGRAD_PARTS, SCORES, combine, gradient_norms, mean_kl, with_copies, with_noise
-from core.seeds import stream
+from core.runtime.seeds import stream
+from core.scores.epistemic import (
+    INPUT_SIGMA,
+    REGRAD_PARTS,
+    SCORES,
+    combine,
+    gradient_norms,
+    mean_kl,
+    with_copies,
+    with_noise,
+)
 from core.study.leaderboard import SCORE_RESULTS
 from core.study.plan import FOREIGN, FURTHER_FOREIGN
-from core.training import split
+from core.training.outliers import HELD_OUT, outliers
+from core.training.recipe import Recipe
 
 FOREIGN_IMAGES = 1000
 

@@ -12,15 +12,15 @@ from torch import Tensor
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model
 from core.data.pixels import to_images
-from core.metrics import auroc
+from core.data.shifts import NOISES
+from core.measures.metrics import auroc
+from core.methods.fitting import train
 from core.model import Model
-from core.recipes import recipe_for
-from core.seeds import stream
-from core.shifts import NOISES
+from core.runtime.seeds import stream
 from core.study.plan import CLEAN, STUDY_SHIFTS, Condition, make_plan, shift_title
 from core.study.run import run_study
 from core.study.storage import Study
-from core.training import train
+from core.training.recipe import recipe_for
 
 DATA = ("mnist", "cifar10")
 ABLATION_EPOCHS = 12

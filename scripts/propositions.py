@@ -5,12 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from benchmarks.timing import header, row
-from core import epistemic_score, lenet, load_dataset, load_model, shift
+from core import epistemic_score, load_dataset, load_model, shift
+from core.backbones.lenet import stacked as lenet
+from core.methods.fitting import split
 from core.model import BayesianLeNet
-from core.recipes import Recipe
-from core.scores import mean_kl
-from core.seeds import stream
-from core.training import split
+from core.runtime.seeds import stream
+from core.scores.epistemic import mean_kl
+from core.training.recipe import Recipe
 
 
 def distance_from_gaussian(count: int) -> float:

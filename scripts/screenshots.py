@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import Page
 
 from benchmarks.browser import chromium, streamlit
-from core.folders import ASSETS, ROOT
+from core.runtime.folders import ASSETS, ROOT
 
 FRAME_SIZE = 1080, 675
 

@@ -13,13 +13,13 @@ import torch.nn.functional as F
 
 from core import decompose, load_model, shift
 from core.data.datasets import Dataset
-from core.metrics import auroc
+from core.data.shifts import NOISES, SHIFTS
+from core.measures.metrics import auroc
+from core.methods.fitting import split, train
 from core.model import Model
-from core.outliers import HELD_OUT, outliers
-from core.recipes import recipe_for
-from core.seeds import stream
-from core.shifts import NOISES, SHIFTS
-from core.training import split, train
+from core.runtime.seeds import stream
+from core.training.outliers import HELD_OUT, outliers
+from core.training.recipe import recipe_for
 
 
 def other_noises(images: torch.Tensor) -> dict[str, torch.Tensor]:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # What makes a command quick, added after its own options.

@@ -2,7 +2,7 @@ import ast
 import subprocess
 import sys
 
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 
 def absolute_imports(path):

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as values
 
 from core import DoubtscopeError, load_dataset, load_model
-from core.attribution.lrp import RULES
+from core.analysis.one_image import OTHER_SHIFTS, Settings, examine
 from core.attribution.maps import METHODS
-from core.examine import OTHER_SHIFTS, Settings, examine
-from core.figures.inquiries import PANELS, inquiry_html
+from core.backbones.lenet.lrp import RULES
+from core.figures.questions import PANELS, inquiry_html
 from core.figures.readout import readout_html
-from core.folders import SHIPPED_MODELS
-from core.uncertainty import MEASURES
+from core.measures.uncertainty import MEASURES
+from core.runtime.folders import SHIPPED_MODELS
 
 opened = cache(load_model)
 PIXELS = values.integers(-1, 40)

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from core import load_model, model_files
-from core.examine import Settings, examine
+from core import load_model
+from core.analysis.one_image import Settings, examine
 from core.figures.report import report_html
+from core.methods import model_files
 from core.study import exports, storage
 from core.study.plan import make_plan
 from core.study.run import run_study

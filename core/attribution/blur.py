@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ..seeds import stream
-from ..shifts import shift
+from ..data.shifts import shift
+from ..runtime.seeds import stream
 
 SIGMA = 3 / 32  # Of the image's shorter side: wider than a digit's stroke.
 SHARE = 0.05  # The most of an image's pixels that are blurred.

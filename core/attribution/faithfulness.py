@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..folders import ASSETS
+from ..data.shifts import box_corners
+from ..measures.uncertainty import decompose
 from ..model import Model
-from ..seeds import stream
-from ..shifts import box_corners
-from ..uncertainty import decompose
+from ..runtime.folders import ASSETS
+from ..runtime.seeds import stream
 from .blur import SHARE, blur_blamed
 
 BASELINES = ("random", "brightness", "gradient")

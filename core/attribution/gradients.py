@@ -10,7 +10,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from ..uncertainty import MEASURES
+from ..measures.uncertainty import MEASURES
 from .blur import SHARE, blurred
 
 Logits = Callable[[Tensor], Tensor]

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..backbones.lenet import ua_backprop
+from ..backbones.lenet.lrp import RULES, relevance
+from ..backbones.lenet.stacked import Weights, some_draws
+from ..backbones.module.lrp import relevance as network_lrp
+from ..backbones.module.network import Network, check_model
 from ..data.pixels import as_batch, match_channels
-from ..devices import full_precision, within_memory
-from ..errors import DoubtscopeError, check_choice, check_range
-from ..lenet import Weights, some_draws
+from ..measures.uncertainty import BY_CLASS, MEASURES
 from ..model import AnyModel, BayesianLeNet, draws_given
-from ..networks.network import Network, check_model
-from ..uncertainty import BY_CLASS, MEASURES
-from . import gradients, network_lrp, ua_backprop
-from .lrp import RULES, relevance
+from ..runtime.devices import full_precision, within_memory
+from ..runtime.errors import DoubtscopeError, check_choice, check_range
+from . import gradients
 
 METHODS = {
     "blur-gradient": "Blur gradient",

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ..errors import explained, is_for_the_user
+from ..runtime.errors import explained, is_for_the_user
 from . import images, manage, study
 from .app import start_app
 from .console import fail, note

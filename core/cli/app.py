@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import DoubtscopeError
-from ..launch import Launch, is_loopback
+from ..runtime.errors import DoubtscopeError
+from ..runtime.launch import Launch, is_loopback
 from .console import DEFAULT_MODEL, Data, Device, Foreign, NetworkMethod, Size, SkipCheck, note
 
 FIRST_IMAGES = 100  # The server reads the rest.
@@ -39,7 +39,7 @@ def start_app(
     skip_check: SkipCheck = False,
 ) -> None:
     """Start the app, by default for you alone on this machine's loopback address."""
-    from ..folders import ROOT, home_folder
+    from ..runtime.folders import ROOT, home_folder
 
     model = model or (DEFAULT_MODEL if data or foreign or size or method else None)
     classroom = classroom or (host is not None and not is_loopback(host))
@@ -73,7 +73,7 @@ def _server_device(name: str) -> str:
     """
     if name in ("auto", "cpu"):  # These always work, and torch is slow to import.
         return name
-    from ..devices import pick_device
+    from ..runtime.devices import pick_device
 
     device = pick_device(name)
     if device.index is not None:
@@ -84,7 +84,7 @@ def _server_device(name: str) -> str:
 
 def _check(launch: Launch, model: str, skip_check: bool) -> None:
     """Here, where a mistake can still be one line in the terminal."""
-    from ..networks.loading import open_model
+    from ..methods.opening import open_model
     from ..study.checking import show_setup
     from ..study.setup import set_up
 

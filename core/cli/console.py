@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import DoubtscopeError
-from ..printing import printable
+from ..runtime.errors import DoubtscopeError
+from ..runtime.printing import printable
 
 ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, a model file, or file.py:function.")]
 Data = Annotated[
@@ -50,7 +50,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def check_output(path: Path, force: bool) -> None:
-    from ..folders import check_writable
+    from ..runtime.folders import check_writable
 
     if path.is_dir():
         raise DoubtscopeError(f"{path} is a folder. Give a file's name.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import DoubtscopeError
+from ..runtime.errors import DoubtscopeError
 from .console import (
     DEFAULT_MODEL,
     Device,
@@ -55,11 +55,11 @@ def predict(
     device: Device = "auto",
 ) -> int:
     """Classify pictures and split their uncertainty."""
-    from ..examine import Settings, predict_one
+    from ..analysis.one_image import Settings, predict_one
     from ..figures.style import number, percent
-    from ..networks.loading import open_model
-    from ..reading import ADVICE, thresholds
-    from ..scores import epistemic_score, supported_scores
+    from ..measures.thresholds import ADVICE, thresholds
+    from ..methods.opening import open_model
+    from ..scores.epistemic import epistemic_score, supported_scores
 
     parts = [] if regrad == "none" else _names(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
@@ -114,11 +114,11 @@ def explain(
     force: Force = False,
 ) -> None:
     """Draw a picture's heatmap sheet."""
+    from ..analysis.one_image import Settings, examine
     from ..attribution.maps import METHODS, obstacle
-    from ..examine import Settings, examine
     from ..figures.sheet import sheet_png, side_by_side_png
-    from ..folders import staged
-    from ..networks.loading import open_model
+    from ..methods.opening import open_model
+    from ..runtime.folders import staged
 
     if out.suffix.lower() != ".png":
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
@@ -155,8 +155,8 @@ def _read_ahead(files: list[Path], model: "AnyModel", find_ink: bool) -> Iterato
 
 
 def _read(file: Path, model: "AnyModel", find_ink: bool) -> tuple["AnyModel", "Tensor"]:
+    from ..backbones.module.network import Network
     from ..data.images import prepare_for, read_picture
-    from ..networks.network import Network
 
     try:
         image, how = prepare_for(read_picture(file), model, find_ink)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import DoubtscopeError
-from ..recipes import METHODS, recipe_for
+from ..runtime.errors import DoubtscopeError
+from ..training.recipe import METHODS, recipe_for
 from .console import Device, Force, Seed, check_output, fail, note, progress, table
 
 RECIPES = "By default the recipe's."
@@ -30,11 +30,12 @@ def train(
     force: Force = False,
 ) -> None:
     """Train a posterior by a shipped model's recipe."""
-    from .. import splits, training
     from ..data.catalogue import CATALOGUE, OWN
-    from ..data.entries import by_reason
+    from ..data.containers.entries import by_reason
     from ..data.labels import some
-    from ..model_files import load_model, own_model_path, save_trained
+    from ..methods import fitting as training
+    from ..methods.model_files import load_model, own_model_path, save_trained
+    from ..training import splits
 
     changes = {"epochs": epochs, "images": images, "beta": beta, "prior_std": prior, "learning_rate": learning_rate}
     recipe = recipe_for(data if data in CATALOGUE else OWN, method, seed=seed, alpha=alpha, **changes)
@@ -72,7 +73,7 @@ def train(
 
 def models() -> None:
     """List the shipped models and your own."""
-    from ..model_files import list_models, load_model
+    from ..methods.model_files import list_models, load_model
 
     rows = []
     for name in list_models():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import DoubtscopeError, check_choice
+from ..runtime.errors import DoubtscopeError, check_choice
 from .console import (
     DEFAULT_MODEL,
     Data,
@@ -52,12 +52,12 @@ def study(
 ) -> int:
     """Test the seven hypotheses; write curves.csv, verdicts.json and report.html."""
     from ..data.catalogue import CATALOGUE, sample_of
+    from ..measures.uncertainty import MEASURES
+    from ..methods.opening import open_model
     from ..model import SAMPLINGS
-    from ..networks.loading import open_model
     from ..study.audit import audit
     from ..study.plan import STUDY_SHIFTS, THESIS_SHIFTS
     from ..study.verdicts import HYPOTHESES
-    from ..uncertainty import MEASURES
 
     if more_shifts and not shifts:
         raise DoubtscopeError(f"Unexpected argument {more_shifts[0]!r}. See `doubtscope study --help`.")
@@ -103,7 +103,7 @@ def study(
 
 
 def _print_verdicts(study: "Study", measures: list[str]) -> None:
-    from ..study.answers import decision_of
+    from ..study.current_decision import decision_of
     from ..study.decision import sentences
     from ..study.verdicts import HYPOTHESES
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import check_choice
-from ..folders import ASSETS, data_folder
+from ..runtime.errors import check_choice
+from ..runtime.folders import ASSETS, data_folder
 
 DIGITS = tuple("0123456789")
 LETTERS = tuple("ABCDEFGHIJ")

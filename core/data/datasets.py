@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import DoubtscopeError, check_choice
-from ..seeds import stream
+from ..runtime.errors import DoubtscopeError, check_choice
+from ..runtime.seeds import stream
 from .catalogue import CATALOGUE, describe, location, sample_of
 from .pixels import to_images
 

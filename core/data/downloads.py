@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from ..errors import DoubtscopeError, check_choice
-from ..folders import staged
+from ..runtime.errors import DoubtscopeError, check_choice
+from ..runtime.folders import staged
 from .catalogue import LETTERS, location
 from .transfer import FAILURES, fetch
 

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
-from ..errors import DoubtscopeError, is_out_of_memory
 from ..model import Model
+from ..runtime.errors import DoubtscopeError, is_out_of_memory
 from .catalogue import full_of
 from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
 from .scales import Extent, Scale, scale_for

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import DoubtscopeError
+from ..runtime.errors import DoubtscopeError
 
 
 class Match(NamedTuple):

@@ -17,11 +17,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import DoubtscopeError
-from ..seeds import stream
+from ..runtime.errors import DoubtscopeError
+from ..runtime.seeds import stream
+from .containers.entries import Listing, Skipped
 from .contents import as_image, check_not_normalised, content_hashes, measure
 from .datasets import Dataset
-from .entries import Listing, Skipped
 from .pixels import MAX_SIDE, Shape
 from .scales import Extent, Scale, shared_scales
 

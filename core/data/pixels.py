@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..errors import DoubtscopeError
-from ..lenet import SIDE
+from ..backbones.lenet.stacked import SIDE
+from ..runtime.errors import DoubtscopeError
 
 LUMINANCE = (0.299, 0.587, 0.114)
 MAX_SIDE = 1024

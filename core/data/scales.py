@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import DoubtscopeError
+from ..runtime.errors import DoubtscopeError
 
 USUAL_WHITES = (1, 255, 4095, 65535)
 OVERSHOOT = 0.05  # Resampling and noise take a few values this far past the range. They are clipped.

@@ -10,14 +10,14 @@ import plotly.graph_objects as go
 import torch
 from PIL import Image, ImageOps
 
+from ..analysis.one_image import MAX_SHOWN
 from ..data.catalogue import CATALOGUE, SHOWCASE, sample_of
 from ..data.datasets import load_dataset
-from ..examine import MAX_SHOWN
-from ..shifts import SHIFTS, shift
+from ..data.shifts import SHIFTS, shift
+from ..measures.uncertainty import PARTS
 from ..study.plan import BOXES, CLEAN, Condition, base_shift, shift_title
 from ..study.storage import Study
 from ..study.summary import COVERAGES
-from ..uncertainty import PARTS
 from .panels import Grid, Selection, x_axis
 from .tiles import data_url, to_picture
 from .training import history_figure

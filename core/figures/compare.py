@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..analysis.one_image import Result
 from ..attribution.maps import METHODS as MAP_METHODS
-from ..examine import Result
 from ..model import AnyModel, caveat
-from ..recipes import METHODS
-from .inquiries import map_score
+from ..training.recipe import METHODS
 from .plane import Point, plane
+from .questions import map_score
 from .readout import draws_text
 from .style import TEMPLATES
 from .tiles import data_url, main_tiles, to_picture

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import plotly.graph_objects as go
 
-from ..examine import OTHER_SHIFTS
-from ..shifts import NOISES, PIXEL_NOISES
+from ..analysis.one_image import OTHER_SHIFTS
+from ..data.shifts import NOISES, PIXEL_NOISES
 from ..study.plan import BOXES, CLEAN
 from . import charts, tables
 from .panels import Selection

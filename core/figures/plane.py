@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..clouds import clouds
-from ..examine import Result
+from ..analysis.one_image import Result
+from ..analysis.yardstick import clouds
 from ..model import Model
 
 Point = tuple[float, float]  # Aleatoric, epistemic

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..analysis.one_image import Prediction, Result, Sweep, default_draws
 from ..attribution.maps import METHODS
 from ..data.catalogue import full_of
-from ..examine import Prediction, Result, Sweep, default_draws
+from ..data.shifts import SHIFTS
+from ..measures.thresholds import ADVICE, thresholds
 from ..model import draws_given
-from ..reading import ADVICE, thresholds
-from ..shifts import SHIFTS
-from .inquiries import map_score, score_source
 from .plane import Point, plane
+from .questions import map_score, score_source
 from .style import TEMPLATES, percent
 from .tiles import data_url, main_tiles, to_picture
 

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
+from ..analysis.one_image import Result
 from ..attribution.faithfulness import BASELINES
 from ..attribution.maps import METHODS
-from ..examine import Result
-from ..shifts import NOISES
-from .inquiries import entries, map_score, score_source
+from ..data.shifts import NOISES
+from .questions import entries, map_score, score_source
 from .readout import draws_text
 from .style import COLOURS, number, percent
 from .tiles import Tile, class_tiles, main_tiles, to_picture

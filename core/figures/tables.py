@@ -5,8 +5,9 @@ from itertools import zip_longest
 from typing import Any
 
 from ..data.catalogue import sample_of
-from ..shifts import NOISES, SHIFTS
-from ..study.answers import decision_of
+from ..data.shifts import NOISES, SHIFTS
+from ..measures.uncertainty import PARTS
+from ..study.current_decision import decision_of
 from ..study.decision import sentences, supported_score
 from ..study.findings import FINDINGS, Reproduction
 from ..study.leaderboard import Standing, score_results, timings
@@ -14,7 +15,6 @@ from ..study.plan import CLEAN, Condition, base_shift, shift_title
 from ..study.storage import Study
 from ..study.summary import COVERAGES
 from ..study.verdicts import HYPOTHESES, case_title
-from ..uncertainty import PARTS
 from .charts import condition_title, sample_picture
 from .panels import Selection
 from .style import TEMPLATES

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageColor
 from torch import Tensor
 
+from ..analysis.one_image import Result, with_all_evidence
 from ..attribution.maps import METHODS
-from ..examine import Result, with_all_evidence
 from .style import COLOURS, TEMPLATES
 
 UNDERLAY = 0.16  # The brightness of the input beneath an evidence map.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
-from ..folders import ASSETS
+from ..runtime.folders import ASSETS
 from .panels import Grid, x_axis
 from .style import COLOURS, number
 

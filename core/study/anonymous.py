@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..folders import SHIPPED_MODELS
+from ..runtime.folders import SHIPPED_MODELS
 from .storage import Study
 
 HOLDS = "some of your pictures, and the names of your files, folders and classes"

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..backbones.module.network import wrap
 from ..data.own import OwnSet
-from ..errors import check_choice
-from ..folders import staged
-from ..networks.loading import open_model
-from ..networks.network import wrap
-from ..printing import print_line
-from ..uncertainty import MEASURES
+from ..measures.uncertainty import MEASURES
+from ..methods.opening import open_model
+from ..runtime.errors import check_choice
+from ..runtime.folders import staged
+from ..runtime.printing import print_line
 from . import cluster, exports
 from .anonymous import HOLDS, is_personal
 from .checking import CHECK_SHEET, Say, show_setup

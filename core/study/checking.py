@@ -8,12 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..data.files import CHECK_SHEET as CHECK_SHEET
+from ..data.containers.files import CHECK_SHEET as CHECK_SHEET
 from ..data.own import SEEN, OwnSet
 from ..data.rivals import Rival, find_rival
-from ..errors import DoubtscopeError
-from ..folders import staged
 from ..model import AnyModel
+from ..runtime.errors import DoubtscopeError
+from ..runtime.folders import staged
 from .setup import Setup
 
 CHECKED_IMAGES = 200

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from ..devices import pick_device, why_unusable
-from ..errors import DoubtscopeError
 from ..model import AnyModel
+from ..runtime.devices import pick_device, why_unusable
+from ..runtime.errors import DoubtscopeError
 from .local_cluster import local_cluster
 from .plan import Plan
 from .run import Batch, evaluate

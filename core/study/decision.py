@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import metrics
-from ..seeds import stream
-from ..uncertainty import PARTS
+from ..measures import metrics
+from ..measures.uncertainty import PARTS
+from ..runtime.seeds import stream
 from .plan import CLEAN, Condition, Plan
 
 BASELINE = "softmax"  # 1 − the confidence of the prediction that is judged, which is the mean over the draws.

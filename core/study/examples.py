@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from ..analysis.one_image import Prediction, Settings, predict_one
 from ..data.datasets import Dataset
-from ..examine import Prediction, Settings, predict_one
+from ..data.shifts import PIXEL_NOISES, box_corners
 from ..model import AnyModel
-from ..shifts import PIXEL_NOISES, box_corners
 from .plan import BOXES, Condition, Plan, fetch, shifted_images
 
 

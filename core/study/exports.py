@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 import pandas as pd
 
 from ..data.catalogue import CATALOGUE
-from ..errors import DoubtscopeError
-from ..uncertainty import PARTS
-from .answers import decision_of
+from ..measures.uncertainty import PARTS
+from ..runtime.errors import DoubtscopeError
+from .current_decision import decision_of
 from .decision import supported_score
 from .plan import Condition
 from .storage import FORMAT_VERSION, Study

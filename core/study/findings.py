@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.catalogue import CATALOGUE
+from ..data.shifts import NOISES, PIXEL_NOISES
 from ..model import SAMPLINGS
-from ..shifts import NOISES, PIXEL_NOISES
 from .plan import BOXES, CLEAN, Condition
 from .storage import Study
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..data.arrays import is_pair
+from ..data.containers.arrays import is_pair
 
 CHANNELS = {1, 3, 4}
 

@@ -7,8 +7,8 @@ from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ..folders import ASSETS
 from ..model import Model
+from ..runtime.folders import ASSETS
 from .storage import Study
 
 TIMINGS = ASSETS / "timings.json"

@@ -9,7 +9,7 @@ from multiprocessing import resource_tracker
 
 import torch
 
-from ..errors import DoubtscopeError, check_range
+from ..runtime.errors import DoubtscopeError, check_range
 
 MAX_WORKERS = 256
 _LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}

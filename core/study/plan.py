@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from ..backbones.module.network import Network
 from ..data.catalogue import best_present, describe, sample_of
 from ..data.datasets import Dataset, load_dataset
 from ..data.own import OwnSet
 from ..data.pixels import match_channels
-from ..errors import DoubtscopeError, check_choice, check_range
+from ..data.shifts import NOISES, PIXEL_NOISES, SHIFTS, levels_for, shift
 from ..model import SAMPLINGS, Model, caveat, draws_given, draws_note
-from ..networks.network import Network
-from ..seeds import MAX_SEED
-from ..shifts import NOISES, PIXEL_NOISES, SHIFTS, levels_for, shift
+from ..runtime.errors import DoubtscopeError, check_choice, check_range
+from ..runtime.seeds import MAX_SEED
 from .sameness import Answers, as_answers, sketches_of
 
 CLEAN = "clean"

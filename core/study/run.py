@@ -7,12 +7,12 @@ from pathlib import Path
 
 import torch
 
-from .. import metrics
+from ..backbones.module.identity import stored_part
 from ..data.datasets import Dataset, load_dataset
-from ..errors import DoubtscopeError
+from ..measures import metrics
+from ..measures.uncertainty import MEASURES, decompose, in_float64
 from ..model import Model
-from ..networks.identity import stored_part
-from ..uncertainty import MEASURES, decompose, in_float64
+from ..runtime.errors import DoubtscopeError
 from .plan import Batch, Condition, Plan, answers_for, fetch, naming, shifted_images
 from .sameness import agree
 from .storage import Study, claim

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from ..devices import full_precision
-from ..networks.identity import DIRECTIONS, sketch
-from ..networks.network import Network
+from ..backbones.module.identity import DIRECTIONS, sketch
+from ..backbones.module.network import Network
+from ..runtime.devices import full_precision
 
 Answers = dict[str, list[float]]  # "means", and for a network that ignores the seed also their "errors".
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..backbones.module.network import Network
 from ..data.catalogue import CATALOGUE, OWN, best_present
+from ..data.containers.entries import Listing
+from ..data.containers.listings import is_named, list_images
 from ..data.datasets import Dataset, load_dataset
-from ..data.entries import Listing
 from ..data.images import reads_digits
 from ..data.labels import Match, match_labels
-from ..data.listings import is_named, list_images
 from ..data.own import OwnSet, Surveyed
-from ..errors import DoubtscopeError, check_range
+from ..methods.fitting import seen_hashes
 from ..model import AnyModel
-from ..networks.network import Network
-from ..training import seen_hashes
+from ..runtime.errors import DoubtscopeError, check_range
 from .plan import DEFAULT_IMAGES, MAX_IMAGES, usual_foreign
 
 MAX_FOREIGN = 8

@@ -22,10 +22,10 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
+from ..backbones.module.identity import stored_part
 from ..data.catalogue import CATALOGUE
-from ..errors import DoubtscopeError
-from ..folders import ASSETS, home_folder, staged
-from ..networks.identity import stored_part
+from ..runtime.errors import DoubtscopeError
+from ..runtime.folders import ASSETS, home_folder, staged
 from .plan import CLEAN, Condition, Plan
 from .sameness import agree
 from .summary import Record, summarise

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import metrics
-from ..seeds import stream
-from ..shifts import NOISES
-from ..uncertainty import MEASURES, PARTS
+from ..data.shifts import NOISES
+from ..measures import metrics
+from ..measures.uncertainty import MEASURES, PARTS
+from ..runtime.seeds import stream
 from .decision import conditions_needed, decide
 from .plan import CLEAN, Condition, Plan
 from .verdicts import judge, spearman

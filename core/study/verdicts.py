@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..seeds import stream
-from ..shifts import NOISES, PIXEL_NOISES
+from ..data.shifts import NOISES, PIXEL_NOISES
+from ..runtime.seeds import stream
 from .plan import CLEAN, Condition, Plan, shift_title
 
 MIN_IMAGES = 100

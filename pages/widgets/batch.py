@@ -5,15 +5,15 @@ from collections import Counter
 
 import streamlit as st
 
-from core.data.entries import Limits, Listing
+from core.analysis.one_image import Settings, default_draws
+from core.analysis.triage import LABELS_IN_DOUBT, Row, cells, known_labels, list_uploads, picture_at, triage, triage_csv
+from core.data.containers.entries import Limits, Listing
 from core.data.images import SUFFIXES
-from core.errors import DoubtscopeError
-from core.examine import Settings, default_draws
 from core.figures.style import COLOURS
 from core.figures.tiles import data_url, to_picture
+from core.measures.thresholds import thresholds
 from core.model import AnyModel
-from core.reading import thresholds
-from core.triage import LABELS_IN_DOUBT, Row, cells, known_labels, list_uploads, picture_at, triage, triage_csv
+from core.runtime.errors import DoubtscopeError
 
 from .library import is_classroom
 from .shared import download_button, plain

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import streamlit as st
 
+from core.analysis.one_image import Result, examine
 from core.data.catalogue import CATALOGUE, OWN, full_of
-from core.errors import DoubtscopeError
-from core.examine import Result, examine
+from core.data.shifts import NOISES
 from core.figures import charts, tables
 from core.figures.compare import planes_html, rows_html
 from core.figures.panels import CONFIG, Selection
 from core.model import AnyModel
-from core.recipes import METHODS
-from core.shifts import NOISES
+from core.runtime.errors import DoubtscopeError
 from core.study.leaderboard import advice, standing
 from core.study.plan import STUDY_SHIFTS, shift_title
 from core.study.storage import Study
+from core.training.recipe import METHODS
 
 from . import stage
 from .controls import switch_model

@@ -4,14 +4,14 @@ from dataclasses import asdict
 
 import streamlit as st
 
-from core.attribution.lrp import RULES
+from core.analysis.one_image import OTHER_SHIFTS
 from core.attribution.maps import METHODS
+from core.backbones.lenet.lrp import RULES
 from core.data.catalogue import OWN, SHOWCASE, full_of, sample_of
-from core.examine import OTHER_SHIFTS
+from core.data.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS, levels_for
+from core.measures.uncertainty import MEASURES
 from core.model import SAMPLINGS, AnyModel, draws_given
-from core.seeds import MAX_SEED
-from core.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS, levels_for
-from core.uncertainty import MEASURES
+from core.runtime.seeds import MAX_SEED
 
 from .library import model_named, model_names, own_data
 from .shared import plain, toasting

@@ -4,19 +4,19 @@ from dataclasses import asdict, replace
 
 import streamlit as st
 
+from core.analysis.one_image import is_large
 from core.data.catalogue import CATALOGUE, sample_of
-from core.errors import DoubtscopeError
-from core.examine import is_large
 from core.figures.charts import condition_title
 from core.figures.panels import Selection
 from core.figures.style import number, percent
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
+from core.measures.uncertainty import PARTS
 from core.model import AnyModel
+from core.runtime.errors import DoubtscopeError
 from core.study.examples import Example, example
 from core.study.plan import Condition
 from core.study.run import check_data
 from core.study.storage import Study
-from core.uncertainty import PARTS
 
 from . import study_runs
 from .fetching import offer_download

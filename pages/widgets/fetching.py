@@ -6,7 +6,7 @@ import streamlit as st
 
 from core.data.catalogue import CATALOGUE, is_present
 from core.data.downloads import SOURCES, download
-from core.errors import explained, is_for_the_user
+from core.runtime.errors import explained, is_for_the_user
 
 from .library import is_classroom
 from .shared import plain

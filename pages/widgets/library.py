@@ -7,17 +7,17 @@ from pathlib import Path
 import streamlit as st
 from streamlit import config
 
-from core.clouds import POINTS, calibrate
+from core.analysis.one_image import default_draws, is_large
+from core.analysis.yardstick import POINTS, calibrate
+from core.backbones.module.network import Network
 from core.data.catalogue import CATALOGUE, OWN, describe, is_present, sample_of
 from core.data.datasets import Dataset, load_dataset
-from core.errors import check_choice
-from core.examine import default_draws, is_large
-from core.folders import SHIPPED_MODELS
-from core.launch import Launch, is_from_this_machine, is_loopback
+from core.methods.model_files import list_models, load_model
+from core.methods.opening import open_model
 from core.model import AnyModel
-from core.model_files import list_models, load_model
-from core.networks.loading import open_model
-from core.networks.network import Network
+from core.runtime.errors import check_choice
+from core.runtime.folders import SHIPPED_MODELS
+from core.runtime.launch import Launch, is_from_this_machine, is_loopback
 from core.study.setup import Setup, set_up
 
 from .worker import compute

@@ -7,12 +7,12 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from core.devices import device_name
-from core.examine import Result, Sweep, examine, is_large, sweep
-from core.figures.inquiries import inquiry_html
+from core.analysis.one_image import Result, Sweep, examine, is_large, sweep
+from core.figures.questions import inquiry_html
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
 from core.model import AnyModel
+from core.runtime.devices import device_name
 
 from . import stage
 from .library import model_named

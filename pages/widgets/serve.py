@@ -13,7 +13,7 @@ from streamlit.web import cli
 
 sys.path.insert(0, str(Path(__file__).parents[2]))  # As Streamlit will for app.py.
 
-from core.launch import Launch, is_forwarded
+from core.runtime.launch import Launch, is_forwarded
 
 
 def admitting_proxies(app: ASGIApp) -> ASGIApp:

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec
 import streamlit as st
 from starlette.formparsers import MultiPartParser
 
-from core.errors import explained, is_for_the_user
+from core.runtime.errors import explained, is_for_the_user
 
 from .library import is_classroom
 

@@ -15,9 +15,9 @@ from torch import Tensor
 from core.data.catalogue import sample_of
 from core.data.images import SUFFIXES, prepare_for, read_picture, reads_digits
 from core.data.pixels import fit
-from core.errors import DoubtscopeError
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
 from core.model import AnyModel
+from core.runtime.errors import DoubtscopeError
 
 from .controls import switch_model
 from .library import dataset_named, dataset_titles, own_data

@@ -6,11 +6,11 @@ from typing import Any
 
 import streamlit as st
 
-from core.examine import Result
+from core.analysis.one_image import Result
+from core.data.shifts import BOX_COLOURS
 from core.figures.plane import Point, point_of
 from core.figures.tiles import data_url, to_picture
-from core.scores import REGRAD_PARTS
-from core.shifts import BOX_COLOURS
+from core.scores.epistemic import REGRAD_PARTS
 
 from .shared import component
 from .sources import Chosen

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from core.analysis.one_image import Settings, default_draws, is_large
 from core.data.catalogue import SHOWCASE
-from core.errors import DoubtscopeError, check_choice, check_range
-from core.examine import Settings, default_draws, is_large
-from core.figures.inquiries import PANELS
+from core.data.shifts import NOISES
+from core.figures.questions import PANELS
 from core.model import MAX_DRAWS, AnyModel
-from core.scores import REGRAD_PARTS
-from core.shifts import NOISES
+from core.runtime.errors import DoubtscopeError, check_choice, check_range
+from core.scores.epistemic import REGRAD_PARTS
 
 from .library import dataset_named, dataset_titles, given, is_classroom, model_named, model_names, own_data
 from .shared import plain, toasting

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from core.errors import DoubtscopeError
 from core.figures.panels import Selection
 from core.figures.tables import study_css
+from core.measures.uncertainty import MEASURES
+from core.runtime.errors import DoubtscopeError
 from core.study.findings import THESIS_MODELS
 from core.study.storage import REFERENCES, Study, open_study, study_folders
-from core.uncertainty import MEASURES
 
 from .controls import measure_label
 from .library import LAUNCH, is_classroom

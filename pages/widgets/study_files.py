@@ -9,7 +9,8 @@ import streamlit as st
 from core.data.catalogue import best_present
 from core.figures.panels import Selection
 from core.figures.report import report_html
-from core.study import exports, jobs
+from core.study import exports
+from core.study import study_jobs as jobs
 from core.study.anonymous import HOLDS, is_personal
 from core.study.storage import REFERENCES, Study, delete_study
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import streamlit as st
 
+from core.analysis.one_image import is_large
 from core.data.catalogue import CATALOGUE, OWN, best_present, full_of, is_present, sample_of
-from core.errors import DoubtscopeError
-from core.examine import is_large
+from core.data.shifts import NOISES
 from core.figures.panels import Selection
-from core.jobs import waiting_before
 from core.model import SAMPLINGS
-from core.shifts import NOISES
-from core.study import jobs
+from core.runtime.errors import DoubtscopeError
+from core.runtime.jobs import waiting_before
+from core.study import study_jobs as jobs
 from core.study.audit import duration, plan_for
 from core.study.findings import THESIS_MODELS
 from core.study.plan import (

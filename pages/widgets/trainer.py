@@ -7,15 +7,15 @@ from typing import Any
 
 import streamlit as st
 
-from core import runs
 from core.data.catalogue import CATALOGUE, OWN, describe, is_present
-from core.descent import Figures
-from core.errors import DoubtscopeError
 from core.figures.panels import CONFIG
 from core.figures.training import LESSONS, history_figure, lesson_figure, lesson_sentence
-from core.folders import SHIPPED_MODELS
-from core.model_files import list_models
-from core.recipes import METHODS, TRAINING_DATA, recipe_for
+from core.methods import training_jobs as runs
+from core.methods.model_files import list_models
+from core.runtime.errors import DoubtscopeError
+from core.runtime.folders import SHIPPED_MODELS
+from core.training.loop import Figures
+from core.training.recipe import METHODS, TRAINING_DATA, recipe_for
 
 from .controls import switch_model
 from .fetching import offer_download

@@ -15,8 +15,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from benchmarks.browser import free_port, serving, streamlit
-from core.folders import ROOT
-from core.launch import VARIABLE, Launch, is_from_this_machine
+from core.runtime.folders import ROOT
+from core.runtime.launch import VARIABLE, Launch, is_from_this_machine
 from pages.widgets import library, trainer
 from pages.widgets.worker import compute
 
@@ -142,7 +142,7 @@ def test_the_classroom_command_serves_any_name_and_makes_no_outside_request(tmp_
 def test_the_command_tells_the_server_its_device(run, monkeypatch, device, told, visible):
     environment = {}
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    monkeypatch.setattr("core.devices.pick_device", torch.device)
+    monkeypatch.setattr("core.runtime.devices.pick_device", torch.device)
     monkeypatch.setattr("os.execve", lambda program, command, given: environment.update(given))
     assert run("app", "--device", device)[0] == 0
     assert (json.loads(environment[VARIABLE])["device"], environment["CUDA_VISIBLE_DEVICES"]) == (told, visible)
@@ -153,7 +153,7 @@ def test_pages_and_training_use_the_device_that_the_command_named(own_folders, m
     for module in (library, trainer):
         monkeypatch.setattr(module, "LAUNCH", launch)
     monkeypatch.setattr(library, "load_model", lambda path, device: used.append(device))
-    monkeypatch.setattr("core.runs.start", lambda *arguments, replace, device: used.append(device))
+    monkeypatch.setattr("core.methods.training_jobs.start", lambda *arguments, replace, device: used.append(device))
     library._model.__wrapped__(own_folders, 0)
     form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60).run()
     next(button for button in form.button if button.label == "Train").click().run()

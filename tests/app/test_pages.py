@@ -9,8 +9,8 @@ from streamlit.testing.v1 import AppTest
 
 from core import decompose, shift
 from core.figures.style import number
-from core.folders import ROOT
-from core.recipes import SHIPPED_METHODS
+from core.runtime.folders import ROOT
+from core.training.recipe import SHIPPED_METHODS
 from pages.widgets.state import DEFAULTS, EXAMPLES, to_query
 
 
@@ -214,7 +214,7 @@ def test_the_lessons_show_epistemic_falling_with_data():
 
 
 def test_a_bad_training_setting_is_named_and_nothing_starts():
-    from core import runs
+    from core.methods import training_jobs as runs
 
     app = opened("pages/train.py")
     app.number_input("train epochs").set_value(0)

@@ -9,7 +9,7 @@ from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, decompose, explain, load_model, shift
 from core.attribution.blur import blurred
 from core.attribution.maps import METHODS
-from core.uncertainty import PARTS
+from core.measures.uncertainty import PARTS
 
 
 def plain_uncertainty(model, part, images):

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, streamlit
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)

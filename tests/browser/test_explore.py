@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from core import decompose, load_dataset, shift
 from core.figures.style import number
 from core.figures.tiles import to_picture
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 UPLOADS = ROOT / "tests/uploads"
 

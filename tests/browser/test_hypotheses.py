@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from core.folders import home_folder
+from core.runtime.folders import home_folder
 
 
 def click_point(page, index):

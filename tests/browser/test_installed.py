@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import free_port, serving
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 
 def run(*command, folder):

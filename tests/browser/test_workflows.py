@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import free_port, serving
-from core.folders import ROOT
-from core.model_files import own_model_path, save_model
+from core.methods.model_files import own_model_path, save_model
+from core.runtime.folders import ROOT
 
 
 @pytest.fixture

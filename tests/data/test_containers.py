@@ -14,10 +14,10 @@ from PIL import Image
 from torch.utils.data import DataLoader, IterableDataset, Subset, SubsetRandomSampler, TensorDataset
 
 from core import DoubtscopeError, load_dataset
+from core.data.containers.listings import list_images
 from core.data.labels import classes_for_training, match_labels
-from core.data.listings import list_images
 from core.data.own import Surveyed
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 8), np.uint8)
 LABELS = np.array([2, 0, 1, 1, 0, 2])
@@ -218,7 +218,7 @@ def test_a_studys_own_files_are_not_data(tmp_path, out):
 
 def test_a_killed_process_leaves_no_pixels_behind(tmp_path, monkeypatch):
     code = (
-        "import os, numpy; from core.data.listings import list_images; from core.data.own import Surveyed;"
+        "import os, numpy; from core.data.containers.listings import list_images; from core.data.own import Surveyed;"
         "data = Surveyed.of(list_images(numpy.ones((9, 99, 99)))).prepare('own', (1, 99, 99), 9); os._exit(9)"
     )
     monkeypatch.setenv("TMPDIR", str(tmp_path))

@@ -17,7 +17,7 @@ from streamlit.testing.v1 import AppTest
 from core import DoubtscopeError, download, load_dataset
 from core.data import downloads, transfer
 from core.data.catalogue import is_present
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 from pages.widgets import fetching
 
 GREY = load_dataset("letters-sample").take(list(range(10)))

@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 
 from core import DoubtscopeError
-from core.data import listings
+from core.data.containers import listings
+from core.data.containers.listings import list_images
 from core.data.labels import match_labels
-from core.data.listings import list_images
 from core.data.own import Surveyed
 
 FILES = {

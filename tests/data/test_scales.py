@@ -4,8 +4,8 @@ import torch
 from PIL import Image
 
 from core import DoubtscopeError
+from core.data.containers.listings import list_images
 from core.data.images import read_picture
-from core.data.listings import list_images
 from core.data.own import Surveyed
 from core.data.scales import Extent, scale_for
 from scripts.measure_uploads import encode

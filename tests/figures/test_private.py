@@ -8,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 
 from core import audit, wrap
 from core.figures.report import report_html
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 from core.study.storage import REFERENCES, open_study, own_folder
 
 

@@ -9,7 +9,7 @@ import torch
 
 import core
 from core import audit, load_model
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 from core.study.plan import Condition
 from core.study.storage import open_study
 

@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.browser import free_port, serving
 from core import DoubtscopeError, audit
-from core.folders import ROOT
+from core.runtime.folders import ROOT
 
 SETTINGS = {"images": 40, "draws": 4, "shifts": ["gaussian", "blend"], "say": str}
 

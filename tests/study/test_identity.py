@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from core import DoubtscopeError, audit, load_dataset, wrap
-from core.networks.loading import open_model
-from core.study import jobs
+from core.methods.opening import open_model
+from core.study import study_jobs as jobs
 from core.study.plan import make_plan
 from core.study.run import run_study
 from core.study.storage import check_free, open_study, own_folder

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from core import DoubtscopeError
-from core.study import jobs
+from core.study import study_jobs as jobs
 from core.study.plan import make_plan
 from core.study.storage import delete_study, open_study, own_folder
 

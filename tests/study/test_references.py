@@ -1,8 +1,8 @@
 import pytest
 
 from core import load_model
-from core.folders import SHIPPED_MODELS
-from core.shifts import SHIFTS
+from core.data.shifts import SHIFTS
+from core.runtime.folders import SHIPPED_MODELS
 from core.study.plan import STUDY_SHIFTS, base_shift
 from core.study.storage import REFERENCES, open_study
 

@@ -12,9 +12,9 @@ import pytest
 import torch
 
 from core import DoubtscopeError, decompose, load_dataset, load_model, shift
-from core.examine import examine
-from core.folders import ROOT
-from core.shifts import NOISES
+from core.analysis.one_image import examine
+from core.data.shifts import NOISES
+from core.runtime.folders import ROOT
 from core.study import run
 from core.study.examples import example
 from core.study.exports import curves_csv, images_csv, verdicts_json

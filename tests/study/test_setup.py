@@ -12,17 +12,17 @@ import torch
 from PIL import Image, ImageOps
 
 from core import DoubtscopeError, load_dataset, load_model, wrap
-from core.data.entries import Limits
+from core.analysis.one_image import Settings
+from core.analysis.triage import LABELS_IN_DOUBT, list_uploads, triage
+from core.data.containers.entries import Limits
 from core.data.pixels import fit
 from core.data.rivals import find_rival
-from core.examine import Settings
+from core.methods.fitting import split, train
 from core.model import caveat
-from core.recipes import recipe_for
-from core.splits import own_data
 from core.study.checking import show_setup
 from core.study.setup import set_up
-from core.training import split, train
-from core.triage import LABELS_IN_DOUBT, list_uploads, triage
+from core.training.recipe import recipe_for
+from core.training.splits import own_data
 from scripts.measure_uploads import encode
 
 DIGITS = load_dataset("mnist-sample").take(list(range(100)))

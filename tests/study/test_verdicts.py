@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy import stats
 
-from core.shifts import NOISES
+from core.data.shifts import NOISES
 from core.study.plan import CLEAN, Condition, Plan
 from core.study.verdicts import judge, spearman
 

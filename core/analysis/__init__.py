@@ -1,0 +1,1 @@
+"""Questions about one image, or about a batch of them."""

@@ -1,0 +1,1 @@
+"""LeNet-5, with all draws of its weights stacked into one pass."""

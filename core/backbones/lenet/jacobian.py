@@ -1,0 +1,61 @@
+"""LeNet's gradients for every draw, image and class at once: one pass forward, and one back for all classes."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .pooled_convolution import pool_places
+from .stacked import CONVOLUTIONS, Weights, convolve, dense
+
+
+class Jacobian:
+    def __init__(self, images: Tensor, weights: Weights) -> None:
+        """Standardised images [N,C,32,32], and weights with a leading axis of T in every layer."""
+        self.weights, self.inputs, self._winners = weights, [images], list[Tensor]()
+        for layer in weights[:CONVOLUTIONS]:
+            pooled, winners = F.max_pool2d_with_indices(convolve(self.inputs[-1], layer), (2, 2))
+            self._winners.append(winners.contiguous())
+            self.inputs.append(pooled.relu_().contiguous())
+        self.inputs[-1] = self.inputs[-1].view(len(images), -1, 400).transpose(0, 1)
+        for layer in weights[CONVOLUTIONS:-1]:
+            self.inputs.append(dense(self.inputs[-1], layer).relu_())
+        self.logits = dense(self.inputs[-1], weights[-1])  # [T,N,K]
+
+    def backward(self, seeds: Tensor) -> list[Tensor]:
+        """The gradient at every layer's output, for J gradients at the logits [T,N,J,K].
+
+        A dense layer's is [T,N,J,out]. A convolution's is [N,J,T·out,h,w], at the winners of its pools.
+        """
+        gradients, (_, count, seeded, _) = [seeds], seeds.shape
+        for depth in reversed(range(CONVOLUTIONS, len(self.weights))):
+            gradient = torch.bmm(gradients[0].flatten(1, 2), self.weights[depth].weight).unflatten(1, (count, seeded))
+            gradients.insert(0, gradient.mul_(self.inputs[depth].sign()[:, :, None]))
+        gradients[0] = gradients[0].movedim(0, 2).reshape(count, seeded, -1, 5, 5)
+        return [self.to_inputs(gradients[0], 1).mul_(self.inputs[1].sign()[:, None]), *gradients]
+
+    def unpooled(self, gradient: Tensor, depth: int) -> Tensor:
+        """A convolution's gradient at all its outputs: [N,J,T·out,2h,2w]."""
+        winners, side = self._winners[depth].flatten(2)[:, None], 2 * gradient.shape[-1]
+        flat = gradient.flatten(3)
+        wide = flat.new_zeros(*flat.shape[:3], side * side).scatter_(3, winners.expand_as(flat), flat)
+        return wide.unflatten(3, (side, side))
+
+    def to_inputs(self, gradient: Tensor, depth: int) -> Tensor:
+        """A convolution's gradient at its inputs: [N,J,T·in,H,W]."""
+        winners = self._winners[depth]
+        routes = F.max_unpool2d(gradient.new_ones(winners.shape), winners, (2, 2))
+        return F.pixel_shuffle(through_pool(gradient, routes, self.weights[depth].weight), 2)
+
+
+def through_pool(flow: Tensor, routes: Tensor, weight: Tensor) -> Tensor:
+    """Back through a pool and its convolution: [N,J,T·out,h,w] → [N,J,T·in·4,h+2,w+2], for `pixel_shuffle`.
+
+    `routes` [N,T·out,2h,2w] is 0 wherever a position lost its pool. A transposed convolution into so few
+    channels would leave most vector lanes idle, so it is done on the pooled grid, with the four places of a
+    pool as channels on both sides: a 3×3 kernel, four times as wide.
+    """
+    draws, outputs, channels = weight.shape[:3]
+    kernel = F.pixel_unshuffle(pool_places(weight, 2).reshape(draws * outputs * 4, channels, 6, 6), 2)
+    places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
+    shares = (flow.contiguous().unsqueeze(3) * places[:, None]).flatten(2, 3).flatten(0, 1)
+    return F.conv_transpose2d(shares, kernel, groups=draws).unflatten(0, flow.shape[:2])

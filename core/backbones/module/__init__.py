@@ -1,0 +1,1 @@
+"""Any PyTorch module of the user's."""

@@ -1,0 +1,1 @@
+"""LRP through the operations that a module really runs."""

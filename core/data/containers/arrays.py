@@ -1,0 +1,101 @@
+"""Images that are arrays already, with labels that are names, indices or one-hot rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...runtime.errors import DoubtscopeError
+from ..datasets import Dataset
+from ..labels import whole_number
+from ..pixels import fit, to_floats
+from .entries import Listing, clean_text
+
+IMAGE_NAMES = ("x", "images", "image", "imgs", "img", "data", "pixel_values", "arr_0")
+LABEL_NAMES = ("y", "labels", "label", "targets", "target", "class", "category", "arr_1")
+
+
+def as_array(values: Any) -> np.ndarray:
+    if isinstance(values, Tensor):
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+    return np.asarray(values)
+
+
+def of_arrays(title: str, count: int, read: Callable[[int], Any], labels: Any, classes: Any = ()) -> Listing:
+    """`labels` are names, numbers or one-hot rows, or None. Numbers are indices of `classes`, if there are any."""
+    names = _class_names(classes)
+    texts = None if labels is None else label_texts(title, as_array(labels), count, names)
+    stated = {name: index for index, name in enumerate(names)}
+    return Listing(title, [f"image {index}" for index in range(count)], texts, read, are_files=False, stated=stated)
+
+
+def _text(value: Any) -> str:
+    return clean_text(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+
+
+def _class_names(classes: Any) -> list[str]:
+    """torchvision calls MNIST's classes "0 - zero" and so on. ImageNet's have synonyms, and two are called "crane"."""
+    names = [re.sub(r"^(\d) - \w+$", r"\1", _text(each[0] if isinstance(each, tuple) else each)) for each in classes]
+    counts = Counter(names)
+    return [f"{name} ({index})" if counts[name] > 1 else name for index, name in enumerate(names)]
+
+
+def label_texts(title: str, labels: np.ndarray, count: int, classes: list[str]) -> list[str]:
+    """Each image's label as text, which is empty for an image without one."""
+    if labels.ndim == 0 or len(labels) != count or labels.ndim > 2:
+        raise DoubtscopeError(f"{title} has {count:,} images, but labels of shape {list(labels.shape)}.")
+    if labels.size > count:
+        if labels.dtype.kind not in "uifb" or not np.isin(labels, (0, 1)).all() or labels.sum(1).max() > 1:
+            raise DoubtscopeError(f"{title} has several labels an image that are not one-hot. Give each one class.")
+        labels = np.where(labels.any(1), labels.argmax(1), np.nan)
+    values = (labels.astype(int) if labels.dtype == bool else labels).reshape(count).tolist()
+    texts = ["" if value is None or value != value else _text(value) for value in values]  # NaN is no label.
+    if classes or set(texts) == {"-1"}:  # torchvision's mark for an image without a label.
+        texts = ["" if text in ("-1", "-1.0") else text for text in texts]
+
+    def spelled(text: str) -> str:
+        index = whole_number(text)
+        if index is None or (text in classes and labels.dtype.kind not in "uifb"):
+            return text
+        if classes and index >= len(classes):
+            raise DoubtscopeError(
+                f"{title} names {len(classes):,} classes, so {index} is none of their indices, which count from 0."
+            )
+        return classes[index] if classes else str(index) if labels.dtype.kind == "f" else text
+
+    spellings = {text: spelled(text) for text in sorted(set(texts))}
+    return [spellings[text] for text in texts]
+
+
+def is_pair(source: Any) -> bool:
+    """Whether it is (images, labels)."""
+    if not (isinstance(source, tuple | list) and len(source) == 2):
+        return False
+    images, labels = source
+    are_labels = isinstance(labels, list | tuple | range) or getattr(labels, "ndim", 3) < 3
+    return isinstance(images, Tensor | np.ndarray) and images.ndim >= 3 and are_labels
+
+
+def list_stack(images: Tensor | np.ndarray, labels: Any) -> Listing:
+    if images.ndim not in (3, 4):
+        raise DoubtscopeError(f"Expected images [N,H,W], [N,C,H,W] or [N,H,W,C], not {list(images.shape)}.")
+    return of_arrays("The array", len(images), images.__getitem__, labels)
+
+
+def list_dataset(data: Dataset, labelled: bool, size: Sequence[int]) -> Listing:
+    """One of Doubtscope's own. Published pixels are resized once, and as `Dataset.images` does it."""
+    published = data.pixels.ndim > 1  # Otherwise it holds a user's images that were prepared already.
+
+    def read(index: int) -> Tensor:
+        if not published:
+            return data.take([index]).images[0]
+        image = to_floats(data.pixels[index : index + 1])[0]
+        return fit(image, (len(image), size[-2], size[-1]))
+
+    listing = of_arrays(data.title, len(data), read, data.labels if labelled else None, data.classes)
+    return replace(listing, original=data.pixels.__getitem__) if published else listing

@@ -1,0 +1,1 @@
+"""Uncertainties, metrics and thresholds. Tensors go in, and tensors or numbers come out."""

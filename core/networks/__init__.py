@@ -1,1 +1,0 @@
-"""The user's own PyTorch network as a model."""

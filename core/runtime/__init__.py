@@ -1,0 +1,1 @@
+"""What every part needs: errors, seeds, devices, folders and background jobs."""

@@ -1,0 +1,1 @@
+"""What methods share in order to learn: recipes, splits, the loop and its optimisers."""

@@ -1,0 +1,104 @@
+"""A user's images for training: which train, validate and test a model, and how its card records them."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import torch
+
+from ..backbones.lenet.stacked import SIDE
+from ..data.catalogue import OWN
+from ..data.containers.entries import TEST, TRAINING, VALIDATION
+from ..data.containers.listings import list_images
+from ..data.datasets import Dataset
+from ..data.labels import classes_for_training, some
+from ..data.own import OwnSet, Surveyed
+from ..model import BayesianLeNet
+from ..runtime.errors import DoubtscopeError
+from .recipe import Recipe
+
+MIN_OWN, MAX_OWN = 30, 60_000
+
+
+class Split(NamedTuple):
+    training: Dataset
+    validation: Dataset
+    test: Dataset
+    seen: list[int]  # Of an embedded sample, the images that studies must leave out.
+
+
+def own_data(source: Any) -> OwnSet:
+    """A user's labelled images at LeNet's size, from anything that `list_images` takes."""
+    listing = list_images(source, for_training=True)
+    title, labels = listing.title, listing.labels or []
+    match = classes_for_training(labels, listing.stated) if labels else None
+    if not match or len(set(match.indices.values())) < 2:
+        raise DoubtscopeError(
+            f"Training needs labels of two classes or more, and {title} has {1 if match else 'none'}."
+        )
+    if listing.splits:
+        trained = {match.indices[label] for label, part in zip(labels, listing.splits, strict=True) if part == TRAINING}
+        if untrained := [label for label, index in match.indices.items() if index not in trained]:
+            raise DoubtscopeError(f"{title} has no images of {some(untrained)} in a training split.")
+    _check_count(title, listing.splits.count(TRAINING) if listing.splits else len(labels))
+    surveyed = Surveyed.of(listing)
+    shape = surveyed.shape((SIDE, SIDE))
+    if shape[0] not in (1, 3):
+        raise DoubtscopeError(f"LeNet takes grey or colour images, not {shape[0]} channels.")
+    data = surveyed.prepare(OWN, shape, len(labels), classes=match.classes, indices=match.indices, for_training=True)
+    _check_count(title, data.splits.count(TRAINING) if data.splits else len(data))
+    return data
+
+
+def _check_count(title: str, count: int) -> None:
+    if not MIN_OWN <= count <= MAX_OWN:
+        raise DoubtscopeError(f"Training takes {MIN_OWN} to {MAX_OWN:,} images, and {title} has {count:,} to train on.")
+
+
+def split_own(data: OwnSet, recipe: Recipe) -> Split:
+    """The splits that the data states. What it lacks is taken from the training images, a tenth each.
+
+    With a validation split and no test split, half of it is the test, so that a study on it finds unseen images.
+    """
+    parts: dict[str, list[int]] = {TRAINING: [], VALIDATION: [], TEST: []}
+    for place in data.shuffled_order(0).tolist():
+        parts[data.splits[data.pixels[place]] if data.splits else TRAINING].append(place)
+    training, validation, test = parts.values()
+    held = min(len(training) // 10, recipe.validation)
+    if not test and len(validation) > 1:
+        validation, test = validation[: len(validation) // 2], validation[len(validation) // 2 :]
+    if not test:
+        test, training = training[:held], training[held:]
+    if not validation:
+        validation, training = training[:held], training[held:]
+    return Split(data.take(training[: recipe.images]), data.take(validation), data.take(test), [])
+
+
+def describe_split(data: OwnSet, recipe: Recipe) -> str:
+    training, validation, test = (len(part) for part in split_own(data, recipe)[:3])
+    sources = {
+        (True, True): "as the data splits them",
+        (True, False): "the last two being halves of the data's validation split",
+        (False, True): "the validation images being taken from the data's training split",
+        (False, False): "chosen at random",
+    }
+    how = sources[VALIDATION in data.splits, TEST in data.splits]
+    return f"{training:,} images for training, {validation:,} for validation and {test:,} for the test, {how}."
+
+
+def hashes_for_card(data: OwnSet, used: list[Dataset], start: BayesianLeNet | None) -> list[str]:
+    """First one hash for each image in order, by which a later start's split is checked, and then all the others."""
+    images = [data.hashes[position] for part in used for position in part.pixels]
+    earlier = start.card.get("seen_hashes", []) if start else []
+    if start and (len(earlier) < len(images) or any(one not in own for one, own in zip(earlier, images, strict=False))):
+        raise DoubtscopeError(f"{start.name} was trained on other images than {data.title} has.")
+    first = [own[0] for own in images]
+    return first + sorted({*earlier, *(one for own in images for one in own)} - set(first))
+
+
+def in_order_of(start: BayesianLeNet, data: OwnSet) -> OwnSet:
+    """The data with its classes numbered as the start numbers them."""
+    used = {data.classes[label] for label in data.labels.tolist()}
+    if not used <= set(start.classes):
+        raise DoubtscopeError(f"{start.name} does not know the classes {some(sorted(used - set(start.classes)))}.")
+    labels = [start.classes.index(data.classes[label]) for label in data.labels.tolist()]
+    return replace(data, classes=start.classes, labels=torch.tensor(labels))

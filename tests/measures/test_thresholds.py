@@ -1,0 +1,44 @@
+import math
+from collections import Counter
+
+import pytest
+
+from core import load_dataset, load_model, shift
+from core.analysis.one_image import Settings, predict_one
+from core.measures.thresholds import Thresholds, thresholds
+
+
+@pytest.mark.parametrize(
+    ("total", "epistemic", "reading"),
+    [
+        (0.2, 0.15, "sure"),
+        (0.8, 0.6, "unfamiliar"),
+        (0.8, 0.05, "ambiguous"),
+        (0.25, 0.03, "ambiguous"),
+        (0.8, math.nan, "ambiguous"),
+    ],
+)
+def test_the_rule(total, epistemic, reading):
+    assert Thresholds(0.2, 0.04, 0.02).read(total, epistemic) == reading
+
+
+def readings(model, images, **settings):
+    return Counter(predict_one(model, image, Settings(**settings)).reading for image in images)
+
+
+@pytest.mark.parametrize("name", ["mnist-variational", "mnist-shift-aware", "mnist-point"])
+def test_the_stated_false_alarm_rate_holds_on_other_digits(name, digits):
+    model = load_model(name, "cpu")
+    assert 1 - readings(model, digits)["sure"] / 1000 == pytest.approx(thresholds(model).false_alarms, abs=0.015)
+
+
+def test_the_shift_aware_model_tells_noise_from_foreign_images_under_any_measure(digits):
+    model = load_model("mnist-shift-aware", "cpu")
+    assert readings(model, shift(digits[:40], "box", 30), measure="entropy")["ambiguous"] >= 36
+    assert readings(model, load_dataset("fashion-mnist-sample").images[:40], measure="thesis")["unfamiliar"] >= 36
+
+
+def test_less_than_an_even_chance_is_never_sure(colour_model, photos):
+    predictions = [predict_one(colour_model, image, Settings()) for image in photos]
+    assert min(each.confidence for each in predictions if each.reading == "sure") >= 0.5
+    assert thresholds(colour_model).false_alarms > 0.3
