@@ -2,9 +2,12 @@
 
 import streamlit as st
 
-from pages.widgets import comparison, controls, sources, state
-from pages.widgets.library import model_named
-from pages.widgets.shared import page
+from pages.widgets.compare import study_tabs as comparison
+from pages.widgets.shared import controls
+from pages.widgets.shared import image_picker as sources
+from pages.widgets.shared import view_state as state
+from pages.widgets.shared.frame import page
+from pages.widgets.shared.models import model_named
 
 LIVE = {"One image": comparison.rows, "Two uncertainties": comparison.planes}
 STUDIED = {"Leaderboard": comparison.leaderboard, "Curves": comparison.curves}

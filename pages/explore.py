@@ -2,8 +2,11 @@
 
 import streamlit as st
 
-from pages.widgets import controls, readout, sources, state
-from pages.widgets.shared import page
+from pages.widgets.explore import readout
+from pages.widgets.shared import controls
+from pages.widgets.shared import image_picker as sources
+from pages.widgets.shared import view_state as state
+from pages.widgets.shared.frame import page
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ import streamlit as st
 
 from core.analysis.one_image import examine
 from core.figures.compare import card_html
-from pages.widgets.library import dataset_named, model_named
-from pages.widgets.shared import page, picker
-from pages.widgets.state import View, open_view
-from pages.widgets.worker import compute
+from pages.widgets.shared.frame import page, picker
+from pages.widgets.shared.models import dataset_named, model_named
+from pages.widgets.shared.view_state import View, open_view
+from pages.widgets.shared.worker import compute
 
 AWARE, USUAL = View(model="mnist-shift-aware"), View(model="mnist-thesis")
 SHIRT: dict[str, Any] = {"data": "fashion-mnist-sample", "image": 0}

@@ -2,8 +2,11 @@
 
 import streamlit as st
 
-from pages.widgets import exhibits, studies, study_files, study_runs
-from pages.widgets.shared import page
+from pages.widgets.hypotheses import files_tab as study_files
+from pages.widgets.hypotheses import result_tabs as exhibits
+from pages.widgets.hypotheses import study_form as study_runs
+from pages.widgets.shared import studies
+from pages.widgets.shared.frame import page
 
 TABS = {
     "Verdicts": exhibits.verdicts,

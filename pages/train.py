@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages.widgets import trainer
-from pages.widgets.library import is_classroom
-from pages.widgets.shared import page
+from pages.widgets.shared.frame import page
+from pages.widgets.shared.models import is_classroom
+from pages.widgets.train import form as trainer
 
 TABS = {"Your models": trainer.own_models, "Three lessons": trainer.lessons}
 

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from pages.widgets import batch, controls, state
-from pages.widgets.shared import page
+from pages.widgets.shared import controls
+from pages.widgets.shared import view_state as state
+from pages.widgets.shared.frame import page
+from pages.widgets.triage import table as batch
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def start_app(
         note("Classroom mode: no training, no downloads, nothing stored, and your own work is hidden.")
     if host in EVERY_INTERFACE:
         note(f"Visitors use this machine's name, {socket.gethostname()}, or its address in place of localhost.")
-    command = [sys.executable, "-P", str(ROOT / "pages/widgets/serve.py"), "run", str(ROOT / "app.py")]
+    command = [sys.executable, "-P", str(ROOT / "pages/widgets/shared/serve.py"), "run", str(ROOT / "app.py")]
     if not classroom:  # Or a web page could reach the server by pointing its own name at loopback (DNS rebinding).
         for name in dict.fromkeys([*LOOPBACK_NAMES, host or "localhost"]):
             command += ["--server.allowedHosts", name]

@@ -17,8 +17,9 @@ from websockets.sync.client import connect
 from benchmarks.browser import free_port, serving, streamlit
 from core.runtime.folders import ROOT
 from core.runtime.launch import VARIABLE, Launch, is_from_this_machine
-from pages.widgets import library, trainer
-from pages.widgets.worker import compute
+from pages.widgets.shared import models as library
+from pages.widgets.shared.worker import compute
+from pages.widgets.train import form as trainer
 
 DIRECT = {"Host": "localhost:8501", "Origin": "http://localhost:8501"}
 PROXIED = {"X-Forwarded-For": "192.0.2.7"}

@@ -18,7 +18,7 @@ from core import DoubtscopeError, download, load_dataset
 from core.data import downloads, transfer
 from core.data.catalogue import is_present
 from core.runtime.folders import ROOT
-from pages.widgets import fetching
+from pages.widgets.shared import download_offer as fetching
 
 GREY = load_dataset("letters-sample").take(list(range(10)))
 COLOUR = load_dataset("cifar10-sample")

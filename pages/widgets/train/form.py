@@ -17,10 +17,10 @@ from core.runtime.folders import SHIPPED_MODELS
 from core.training.loop import Figures
 from core.training.recipe import METHODS, TRAINING_DATA, recipe_for
 
-from .controls import switch_model
-from .fetching import offer_download
-from .library import LAUNCH, model_named
-from .shared import delete_button, plain, toasting
+from ..shared.controls import switch_model
+from ..shared.download_offer import offer_download
+from ..shared.frame import delete_button, plain, toasting
+from ..shared.models import LAUNCH, model_named
 
 REFRESH_SECONDS = 1
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}

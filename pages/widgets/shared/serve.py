@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from streamlit import net_util
 from streamlit.web import cli
 
-sys.path.insert(0, str(Path(__file__).parents[2]))  # As Streamlit will for app.py.
+sys.path.insert(0, str(Path(__file__).parents[3]))  # As Streamlit will for app.py.
 
 from core.runtime.launch import Launch, is_forwarded
 

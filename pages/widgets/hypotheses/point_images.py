@@ -18,12 +18,12 @@ from core.study.plan import Condition
 from core.study.run import check_data
 from core.study.storage import Study
 
-from . import study_runs
-from .fetching import offer_download
-from .library import dataset_named, dataset_titles, model_named
-from .shared import picker, plain
-from .state import View, open_view
-from .worker import compute
+from ..shared.download_offer import offer_download
+from ..shared.frame import picker, plain
+from ..shared.models import dataset_named, dataset_titles, model_named
+from ..shared.view_state import View, open_view
+from ..shared.worker import compute
+from . import study_form as study_runs
 
 
 @st.dialog("The images behind this point", width="large", on_dismiss="rerun")

@@ -12,9 +12,9 @@ from core.figures.plane import Point, point_of
 from core.figures.tiles import data_url, to_picture
 from core.scores.epistemic import REGRAD_PARTS
 
-from .shared import component
-from .sources import Chosen
-from .state import shift_changed, to_query, view
+from .frame import component
+from .image_picker import Chosen
+from .view_state import shift_changed, to_query, view
 
 TRAIL = 30
 SETTABLE = (

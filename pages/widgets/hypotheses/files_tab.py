@@ -14,10 +14,10 @@ from core.study import study_jobs as jobs
 from core.study.anonymous import HOLDS, is_personal
 from core.study.storage import REFERENCES, Study, delete_study
 
-from .library import is_classroom
-from .shared import delete_button, download_button, plain
-from .studies import opened, visible_folders
-from .study_runs import repeat
+from ..shared.frame import delete_button, download_button, plain
+from ..shared.models import is_classroom
+from ..shared.studies import opened, visible_folders
+from .study_form import repeat
 
 
 def manage(shown: Selection) -> None:

@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartParser
 
 from core.runtime.errors import explained, is_for_the_user
 
-from .library import is_classroom
+from .models import is_classroom
 
 P = ParamSpec("P")
 

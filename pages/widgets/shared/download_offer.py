@@ -8,8 +8,8 @@ from core.data.catalogue import CATALOGUE, is_present
 from core.data.downloads import SOURCES, download
 from core.runtime.errors import explained, is_for_the_user
 
-from .library import is_classroom
-from .shared import plain
+from .frame import plain
+from .models import is_classroom
 
 REFRESH_SECONDS = 0.5
 

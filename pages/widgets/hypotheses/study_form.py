@@ -31,8 +31,9 @@ from core.study.run import estimate_seconds
 from core.study.setup import Setup
 from core.study.storage import Study
 
-from .fetching import offer_download
-from .library import (
+from ..shared.download_offer import offer_download
+from ..shared.frame import plain, toasting
+from ..shared.models import (
     LAUNCH,
     dataset_named,
     dataset_titles,
@@ -43,10 +44,9 @@ from .library import (
     model_names,
     own_data,
 )
-from .shared import plain, toasting
-from .state import most_draws
-from .studies import all_studies
-from .worker import compute
+from ..shared.studies import all_studies
+from ..shared.view_state import most_draws
+from ..shared.worker import compute
 
 REFRESH_SECONDS = 1
 REDRAW_EVERY = 12  # Conditions

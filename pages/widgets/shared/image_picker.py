@@ -20,9 +20,9 @@ from core.model import AnyModel
 from core.runtime.errors import DoubtscopeError
 
 from .controls import switch_model
-from .library import dataset_named, dataset_titles, own_data
-from .shared import component, picker, plain
-from .state import update, view
+from .frame import component, picker, plain
+from .models import dataset_named, dataset_titles, own_data
+from .view_state import update, view
 
 THUMBNAILS = 10
 PREPARATIONS = {

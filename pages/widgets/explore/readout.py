@@ -14,12 +14,12 @@ from core.figures.sheet import sheet_png
 from core.model import AnyModel
 from core.runtime.devices import device_name
 
-from . import stage
-from .library import model_named
-from .shared import download_button, errors_shown, picker, plain
-from .sources import Chosen
-from .state import EXAMPLES, first_view, open_example, suited, update, view
-from .worker import compute
+from ..shared import stage
+from ..shared.frame import download_button, errors_shown, picker, plain
+from ..shared.image_picker import Chosen
+from ..shared.models import model_named
+from ..shared.view_state import EXAMPLES, first_view, open_example, suited, update, view
+from ..shared.worker import compute
 
 RECENT = 8
 

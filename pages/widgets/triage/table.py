@@ -15,10 +15,10 @@ from core.measures.thresholds import thresholds
 from core.model import AnyModel
 from core.runtime.errors import DoubtscopeError
 
-from .library import is_classroom
-from .shared import download_button, plain
-from .sources import ink_toggle, open_upload
-from .worker import compute
+from ..shared.frame import download_button, plain
+from ..shared.image_picker import ink_toggle, open_upload
+from ..shared.models import is_classroom
+from ..shared.worker import compute
 
 THUMBNAIL = 64
 

@@ -13,7 +13,7 @@ from core.study.findings import THESIS_MODELS
 from core.study.storage import REFERENCES, Study, open_study, study_folders
 
 from .controls import measure_label
-from .library import LAUNCH, is_classroom
+from .models import LAUNCH, is_classroom
 
 FIRST_SHOWN = [f"{data}-{method}" for data in ("mnist", "cifar10") for method in ("thesis", "shift-aware")]
 

@@ -19,14 +19,14 @@ from core.study.plan import STUDY_SHIFTS, shift_title
 from core.study.storage import Study
 from core.training.recipe import METHODS
 
-from . import stage
-from .controls import switch_model
-from .library import model_named, model_names
-from .shared import errors_shown, plain
-from .sources import Chosen
-from .state import to_query, view
-from .studies import all_studies
-from .worker import compute
+from ..shared import stage
+from ..shared.controls import switch_model
+from ..shared.frame import errors_shown, plain
+from ..shared.image_picker import Chosen
+from ..shared.models import model_named, model_names
+from ..shared.studies import all_studies
+from ..shared.view_state import to_query, view
+from ..shared.worker import compute
 
 FIRST_SHOWN = ("thesis", "shift-aware", "ensemble", "dropout", "laplace")
 METRICS = ("accuracy", "aleatoric", "epistemic", "total", "nll", "ece")

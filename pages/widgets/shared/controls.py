@@ -13,9 +13,9 @@ from core.measures.uncertainty import MEASURES
 from core.model import SAMPLINGS, AnyModel, draws_given
 from core.runtime.seeds import MAX_SEED
 
-from .library import model_named, model_names, own_data
-from .shared import plain, toasting
-from .state import control, most_draws, shift_changed, suited, update, view
+from .frame import plain, toasting
+from .models import model_named, model_names, own_data
+from .view_state import control, most_draws, shift_changed, suited, update, view
 
 
 def model_picker() -> AnyModel:

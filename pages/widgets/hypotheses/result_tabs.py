@@ -11,9 +11,9 @@ from core.figures.panels import CONFIG, Selection
 from core.study.findings import THESIS_MODELS, Reproduction
 from core.study.verdicts import HYPOTHESES
 
-from . import examples
-from .shared import errors_shown, picker
-from .state import EXAMPLES, open_example
+from ..shared.frame import errors_shown, picker
+from ..shared.view_state import EXAMPLES, open_example
+from . import point_images as examples
 
 HINT = "Click a point or a bar to see its images. Bands and whiskers are one standard error."
 EXAMPLE_AFTER = {"5.4": "5.5", "5.6": "5.7"}

@@ -14,8 +14,8 @@ from core.model import MAX_DRAWS, AnyModel
 from core.runtime.errors import DoubtscopeError, check_choice, check_range
 from core.scores.epistemic import REGRAD_PARTS
 
-from .library import dataset_named, dataset_titles, given, is_classroom, model_named, model_names, own_data
-from .shared import plain, toasting
+from .frame import plain, toasting
+from .models import dataset_named, dataset_titles, given, is_classroom, model_named, model_names, own_data
 
 SLIDERS = (*NOISES, "level")
 

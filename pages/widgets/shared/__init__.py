@@ -1,0 +1,1 @@
+"""What several pages use. Nothing here imports from a page's folder."""
