@@ -2,36 +2,36 @@
 
 import streamlit as st
 
-from pages.widgets.compare import study_tabs as comparison
-from pages.widgets.shared import controls
-from pages.widgets.shared import image_picker as sources
-from pages.widgets.shared import view_state as state
+from pages.widgets.compare import live_tabs, pickers, study_tabs, url
+from pages.widgets.shared import controls, view_url
 from pages.widgets.shared.frame import page
+from pages.widgets.shared.image_picker import image_picker
 from pages.widgets.shared.models import model_named
+from pages.widgets.shared.view_state import view
 
-LIVE = {"One image": comparison.rows, "Two uncertainties": comparison.planes}
-STUDIED = {"Leaderboard": comparison.leaderboard, "Curves": comparison.curves}
+LIVE = {"One image": live_tabs.rows, "Two uncertainties": live_tabs.planes}
+STUDIED = {"Leaderboard": study_tabs.leaderboard, "Curves": study_tabs.curves}
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
     with page("Compare"):
         st.session_state.sidebar_drawn = False
-        state.read_url()
-        model = model_named(state.view().model)
-        comparison.read_url([*LIVE, *STUDIED])
+        view_url.read_url()
+        model = model_named(view().model)
+        url.read_url([*LIVE, *STUDIED])
         tabs = st.tabs([*LIVE, *STUDIED], key="compare_tab", on_change="rerun")
         name = st.session_state.compare_tab
         with st.sidebar:
-            comparison.data_picker(model)
+            pickers.data_picker(model)
             if name in LIVE:
-                chosen = sources.image_picker(model)
+                chosen = image_picker(model)
                 controls.main_controls()
                 controls.more_controls()
             else:
                 controls.study_controls()
         with next(tab for tab in tabs if tab.open):
             if name in LIVE:
-                comparison.live(LIVE[name], comparison.model_picker(model), chosen)
+                live_tabs.live(LIVE[name], pickers.model_picker(model), chosen)
             else:
                 STUDIED[name](model)
         st.session_state.sidebar_drawn = True

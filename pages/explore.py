@@ -3,19 +3,19 @@
 import streamlit as st
 
 from pages.widgets.explore import readout
-from pages.widgets.shared import controls
-from pages.widgets.shared import image_picker as sources
-from pages.widgets.shared import view_state as state
+from pages.widgets.shared import controls, view_url
 from pages.widgets.shared.frame import page
+from pages.widgets.shared.image_picker import image_picker
+from pages.widgets.shared.model_picker import model_picker
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
     with page("Explore"):
         st.session_state.sidebar_drawn = False
-        state.read_url()
+        view_url.read_url()
         with st.sidebar:
-            model = controls.model_picker()
-            chosen = sources.image_picker(model)
+            model = model_picker()
+            chosen = image_picker(model)
             controls.main_controls(model)
             controls.more_controls(model)
         readout.show(model, chosen)

@@ -2,32 +2,29 @@
 
 import streamlit as st
 
-from pages.widgets.hypotheses import files_tab as study_files
-from pages.widgets.hypotheses import result_tabs as exhibits
-from pages.widgets.hypotheses import study_form as study_runs
-from pages.widgets.shared import studies
+from pages.widgets.hypotheses import files_tab, result_tabs, study_chooser, study_form, study_progress
 from pages.widgets.shared.frame import page
 
 TABS = {
-    "Verdicts": exhibits.verdicts,
-    "The thesis's figures": exhibits.thesis_figures,
-    "Beyond the thesis": exhibits.beyond,
-    "Studies and files": study_files.manage,
+    "Verdicts": result_tabs.verdicts,
+    "The thesis's figures": result_tabs.thesis_figures,
+    "Beyond the thesis": result_tabs.beyond,
+    "Studies and files": files_tab.manage,
 }
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
     with page("Hypotheses"):
         with st.sidebar:
-            shown = studies.chooser()
-            study_runs.new_study()
-        study_runs.progress(shown)
+            shown = study_chooser.chooser()
+            study_form.new_study()
+        study_progress.progress(shown)
         for tab, draw in zip(
             st.tabs(list(TABS), key="tab", on_change="rerun", bind="query-params"), TABS.values(), strict=True
         ):
             if tab.open:
                 with tab:
-                    if shown.studies or draw is study_files.manage:
+                    if shown.studies or draw is files_tab.manage:
                         draw(shown)
                     else:
                         st.info("Choose a study in the sidebar.")

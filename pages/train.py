@@ -2,21 +2,23 @@
 
 import streamlit as st
 
+from pages.widgets.shared.classroom import is_classroom
 from pages.widgets.shared.frame import page
-from pages.widgets.shared.models import is_classroom
-from pages.widgets.train import form as trainer
+from pages.widgets.train.form import form
+from pages.widgets.train.lessons import lessons
+from pages.widgets.train.own_models import own_models
 
-TABS = {"Your models": trainer.own_models, "Three lessons": trainer.lessons}
+TABS = {"Your models": own_models, "Three lessons": lessons}
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
     with page("Train"):
         if is_classroom():
             st.info("Training is off in a classroom. These three lessons were trained beforehand.")
-            trainer.lessons()
+            lessons()
             st.stop()
         with st.sidebar:
-            trainer.form()
+            form()
         tabs = st.tabs(list(TABS), key="train_tab", on_change="rerun", bind="query-params")
         for tab, draw in zip(tabs, TABS.values(), strict=True):
             if tab.open:

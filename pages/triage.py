@@ -2,16 +2,17 @@
 
 import streamlit as st
 
-from pages.widgets.shared import controls
-from pages.widgets.shared import view_state as state
+from pages.widgets.shared import view_url
 from pages.widgets.shared.frame import page
-from pages.widgets.triage import table as batch
+from pages.widgets.shared.model_picker import model_picker
+from pages.widgets.triage.table import table
+from pages.widgets.triage.uploader import uploader
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
     with page("Triage"):
-        state.read_url()
+        view_url.read_url()
         with st.sidebar:
-            model = controls.model_picker()
-            batch.uploader(model)
-        batch.table(model)
+            model = model_picker()
+            uploader(model)
+        table(model)

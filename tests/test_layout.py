@@ -27,3 +27,13 @@ def test_pages_import_core_by_its_checkout_name():
 def test_the_numerical_modules_need_no_drawing_library():
     code = "import sys; sys.modules.update(streamlit=None, plotly=None); from core import *; import core.study.run"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_a_pages_widgets_come_from_its_own_folder_or_the_shared_one():
+    widgets = ROOT / "pages/widgets"
+    assert [path.name for path in widgets.glob("*.py")] == ["__init__.py"]
+    for path in widgets.glob("*/*.py"):
+        assert "pages" not in absolute_imports(path), path
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level > 1:
+                assert (node.module or "").split(".")[0] == "shared", path

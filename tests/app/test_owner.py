@@ -17,9 +17,9 @@ from websockets.sync.client import connect
 from benchmarks.browser import free_port, serving, streamlit
 from core.runtime.folders import ROOT
 from core.runtime.launch import VARIABLE, Launch, is_from_this_machine
-from pages.widgets.shared import models as library
+from pages.widgets.shared import classroom, models
 from pages.widgets.shared.worker import compute
-from pages.widgets.train import form as trainer
+from pages.widgets.train import form as train_form
 
 DIRECT = {"Host": "localhost:8501", "Origin": "http://localhost:8501"}
 PROXIED = {"X-Forwarded-For": "192.0.2.7"}
@@ -75,8 +75,8 @@ def test_any_other_host_origin_or_a_forwarding_header_is_not(change):
 
 
 def test_a_thread_without_a_visitor_is_never_the_owner(monkeypatch):
-    monkeypatch.setattr(library, "is_shared", lambda: False)
-    assert compute(library.is_classroom)
+    monkeypatch.setattr(classroom, "is_shared", lambda: False)
+    assert compute(classroom.is_classroom)
 
 
 def test_streamlit_run_gives_everybody_but_the_owner_a_classroom():
@@ -151,11 +151,11 @@ def test_the_command_tells_the_server_its_device(run, monkeypatch, device, told,
 
 def test_pages_and_training_use_the_device_that_the_command_named(own_folders, monkeypatch):
     used, launch = [], Launch(device="mps")
-    for module in (library, trainer):
+    for module in (models, train_form):
         monkeypatch.setattr(module, "LAUNCH", launch)
-    monkeypatch.setattr(library, "load_model", lambda path, device: used.append(device))
+    monkeypatch.setattr(models, "load_model", lambda path, device: used.append(device))
     monkeypatch.setattr("core.methods.training_jobs.start", lambda *arguments, replace, device: used.append(device))
-    library._model.__wrapped__(own_folders, 0)
+    models._model.__wrapped__(own_folders, 0)
     form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60).run()
     next(button for button in form.button if button.label == "Train").click().run()
     assert used == ["mps", "mps"]

@@ -11,7 +11,9 @@ from core import decompose, shift
 from core.figures.style import number
 from core.runtime.folders import ROOT
 from core.training.recipe import SHIPPED_METHODS
-from pages.widgets.shared.view_state import DEFAULTS, EXAMPLES, to_query
+from pages.widgets.shared.thesis_examples import EXAMPLES
+from pages.widgets.shared.view import DEFAULTS
+from pages.widgets.shared.view_url import to_query
 
 
 def opened(script="app.py", **query):

@@ -18,7 +18,7 @@ from core import DoubtscopeError, download, load_dataset
 from core.data import downloads, transfer
 from core.data.catalogue import is_present
 from core.runtime.folders import ROOT
-from pages.widgets.shared import download_offer as fetching
+from pages.widgets.shared import download_offer
 
 GREY = load_dataset("letters-sample").take(list(range(10)))
 COLOUR = load_dataset("cifar10-sample")
@@ -190,7 +190,7 @@ def test_the_page_offers_a_download_that_goes_on_through_a_rerun(publish, server
     rerun()
     publish("notmnist", notmnist_files(), "busy")
     press()
-    fetching._downloads["notmnist"].join()
+    download_offer._downloads["notmnist"].join()
     assert "try again" in rerun().error[0].value
     publish("notmnist", notmnist_files(), "slow")
     server.requests.clear()
@@ -199,7 +199,7 @@ def test_the_page_offers_a_download_that_goes_on_through_a_rerun(publish, server
     with pytest.raises(DoubtscopeError, match="being downloaded already"):
         download("notmnist")
     server.released.set()
-    fetching._downloads["notmnist"].join()
+    download_offer._downloads["notmnist"].join()
     assert any("notMNIST test set" in caption.value for caption in rerun().caption)
     assert len(server.requests) == 1
 

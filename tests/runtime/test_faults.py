@@ -198,7 +198,7 @@ def test_out_of_memory_is_retried_in_smaller_chunks(model, digits, monkeypatch, 
     ],
 )
 def test_any_address_beyond_loopback_makes_a_classroom(address, private, monkeypatch):
-    from pages.widgets.shared import models as library
+    from pages.widgets.shared import classroom
 
-    monkeypatch.setattr(library.st, "get_option", lambda name: address)
-    assert (is_loopback(address), library.is_shared()) == (private, not private)
+    monkeypatch.setattr(classroom.st, "get_option", lambda name: address)
+    assert (is_loopback(address), classroom.is_shared()) == (private, not private)

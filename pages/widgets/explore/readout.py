@@ -1,4 +1,4 @@
-"""Explore's main area: the result, and what can be done with it."""
+"""Explore's main area, which computes the result for the chosen image and shows it."""
 
 import json
 from dataclasses import replace
@@ -15,20 +15,24 @@ from core.model import AnyModel
 from core.runtime.devices import device_name
 
 from ..shared import stage
-from ..shared.frame import download_button, errors_shown, picker, plain
-from ..shared.image_picker import Chosen
-from ..shared.models import model_named
-from ..shared.view_state import EXAMPLES, first_view, open_example, suited, update, view
+from ..shared.buttons import download_button
+from ..shared.chosen_image import Chosen
+from ..shared.components import picker
+from ..shared.errors import errors_shown
+from ..shared.plain_text import plain
+from ..shared.trail import trail
+from ..shared.view_state import view
 from ..shared.worker import compute
+from .actions import action_buttons
 
-RECENT = 8
+RECENT = 8  # How many results of "Predict again" are kept.
 
 
 def show(model: AnyModel, chosen: Chosen) -> None:
     if changes := st.session_state.pop("to_pin", None):
         st.session_state.pinned = compute(examine, model, chosen.image, replace(view(), **changes), chosen.partner)
     with st.container(horizontal=True, vertical_alignment="center"):
-        _actions()
+        action_buttons()
         downloads = st.container(horizontal=True, width="content")
         st.caption(plain(f"Running on: {device_name(model.device)}"), text_alignment="right")
     _result(model, chosen, downloads)
@@ -37,16 +41,16 @@ def show(model: AnyModel, chosen: Chosen) -> None:
 @st.fragment(key="result")
 @errors_shown()
 def _result(model: AnyModel, chosen: Chosen, downloads: DeltaGenerator) -> None:
-    """All that a slider redraws."""
+    """Compute and draw the result. This is a fragment, so that moving a slider redraws nothing else."""
     now, session = view(), st.session_state
     result = session.shown = compute(examine, model, chosen.image, now, chosen.partner)
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
-    shown = result, _sweep(model, chosen), stage.trail(result, chosen), session.get("pinned"), session.get("recent", ())
+    shown = result, _sweep(model, chosen), trail(result, chosen), session.get("pinned"), session.get("recent", ())
     stage.show(chosen, compute(readout_html, *shown), {})
-    # Sent after the rest, which the browser paints meanwhile.
+    # This panel is computed last, so that the browser can paint the stage meanwhile.
     picker("inquiry", compute(inquiry_html, result, now.panel, now.regrad), lambda pick: stage.apply(json.loads(pick)))
-    # In a container of the fragment's own: written straight into an outer one, the second displaces the first.
+    # The buttons need a container made in this fragment. In an outer one, the second would displace the first.
     # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
     with downloads, st.container(horizontal=True, width="content"):
         if result.maps:
@@ -59,7 +63,10 @@ def _numbers(result: Result, caption: str) -> str:
 
 
 def _sweep(model: AnyModel, chosen: Chosen) -> Sweep | None:
-    """A slider's own steps do not change its curve, so the last one is kept."""
+    """Return the results over the whole range of the slider that moved last, or None for a large model.
+
+    Moving that slider does not change its own curve, so the last curve is kept.
+    """
     if is_large(model):
         return None
     field = st.session_state.get("swept", "gaussian")
@@ -68,38 +75,3 @@ def _sweep(model: AnyModel, chosen: Chosen) -> Sweep | None:
         st.session_state.sweep = compute(sweep, model, chosen.image, view(), field, chosen.partner)
         st.session_state.sweep_key = key
     return st.session_state.sweep
-
-
-def _actions() -> None:
-    session = st.session_state
-    st.button("Predict again", icon=":material/replay:", on_click=lambda: _again(session.shown))
-    if "pinned" in session:
-        st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
-    else:
-        st.button("Pin to compare", icon=":material/keep:", on_click=lambda: session.update(pinned=session.shown))
-    st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
-    st.menu_button(
-        "Examples",
-        list(EXAMPLES),
-        format_func=lambda figure: f"Figure {figure}: {EXAMPLES[figure].title}",
-        key="example",
-        on_click=lambda: open_example(session.example),
-    )
-
-
-def _again(shown: Result) -> None:
-    recent = st.session_state.get("recent", [])
-    if not (recent and recent[-1].settings == shown.settings and recent[-1].image.equal(shown.image)):
-        recent = [*recent, shown]
-    st.session_state.update(recent=recent, again=True)
-    if view().sampling == "random":
-        update(repeat=view().repeat + 1)
-
-
-def _reset() -> None:
-    """Back to the clean image and the default settings. The image and the model stay."""
-    now = view()
-    st.session_state.view = replace(suited(first_view(), model_named(now.model)), data=now.data, image=now.image)
-    update()
-    for name in ("recent", "pinned", "swept", "trails"):
-        st.session_state.pop(name, None)

@@ -1,4 +1,4 @@
-"""Every study's downloads, and its deletion."""
+"""The tab that lists the studies, each with its files to download and a button to delete it."""
 
 import hashlib
 from functools import partial
@@ -14,10 +14,11 @@ from core.study import study_jobs as jobs
 from core.study.anonymous import HOLDS, is_personal
 from core.study.storage import REFERENCES, Study, delete_study
 
-from ..shared.frame import delete_button, download_button, plain
-from ..shared.models import is_classroom
+from ..shared.buttons import delete_button, download_button
+from ..shared.classroom import is_classroom
+from ..shared.plain_text import plain
 from ..shared.studies import opened, visible_folders
-from .study_form import repeat
+from .study_starter import repeat
 
 
 def manage(shown: Selection) -> None:
@@ -39,9 +40,10 @@ def manage(shown: Selection) -> None:
         plan = study.plan
         with st.container(border=True, gap="xsmall"):
             kind = "reference" if study.is_reference else "yours" if study.is_finished else "yours, unfinished"
+            shifts = "shifts" if len(plan.levels) > 1 else "shift"
             about = (
                 f"{kind} · {plan.images:,} of {plan.describe(plan.data)} · T = {plan.draws} · seed {plan.seed} · "
-                f"{' and '.join(plan.samplings)} sampling · {len(plan.levels)} shift{'s' * (len(plan.levels) > 1)}"
+                f"{' and '.join(plan.samplings)} sampling · {len(plan.levels)} {shifts}"
             )
             st.markdown(f"**{plain(study.title)}** &nbsp; :gray[{plain(about)}]")
             with st.container(horizontal=True):

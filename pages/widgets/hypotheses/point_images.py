@@ -1,4 +1,4 @@
-"""The images behind a clicked point."""
+"""The dialog that shows the images behind a clicked point of a chart."""
 
 from dataclasses import asdict, replace
 
@@ -18,12 +18,15 @@ from core.study.plan import Condition
 from core.study.run import check_data
 from core.study.storage import Study
 
+from ..shared.components import picker
+from ..shared.datasets import dataset_named, dataset_titles
 from ..shared.download_offer import offer_download
-from ..shared.frame import picker, plain
-from ..shared.models import dataset_named, dataset_titles, model_named
-from ..shared.view_state import View, open_view
+from ..shared.models import model_named
+from ..shared.plain_text import plain
+from ..shared.view import View
+from ..shared.view_state import open_view
 from ..shared.worker import compute
-from . import study_form as study_runs
+from .study_starter import repeat
 
 
 @st.dialog("The images behind this point", width="large", on_dismiss="rerun")
@@ -50,6 +53,7 @@ def show(shown: Selection, study_id: str, sampling: str, shift: str, level: floa
 
 
 def _offers(study: Study, data: str) -> None:
+    """Say why the study's images cannot be shown, and offer the ways to get them."""
     if data not in CATALOGUE:
         st.info(
             "A study keeps its images' positions but not the images. Start the app with the same --data to see them."
@@ -61,7 +65,7 @@ def _offers(study: Study, data: str) -> None:
     with st.container(horizontal=True):
         offer_download(data, "examples")
         if st.button("Run this study on the embedded sample"):
-            study_runs.repeat(study, sample_of(study.plan.data))
+            repeat(study, sample_of(study.plan.data))
             st.rerun()
 
 

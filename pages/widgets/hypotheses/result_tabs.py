@@ -1,21 +1,20 @@
-"""The lab's tabs of results."""
+"""The three tabs that show the chosen studies' results."""
 
-from collections import Counter
 from dataclasses import replace
-from functools import lru_cache
 
 import streamlit as st
 
 from core.figures import contents, tables
-from core.figures.panels import CONFIG, Selection
+from core.figures.panels import Selection
 from core.study.findings import THESIS_MODELS, Reproduction
 from core.study.verdicts import HYPOTHESES
 
-from ..shared.frame import errors_shown, picker
-from ..shared.view_state import EXAMPLES, open_example
-from . import point_images as examples
+from ..shared.components import picker
+from ..shared.thesis_examples import EXAMPLES, open_example
+from .exhibit import show_exhibit
 
 HINT = "Click a point or a bar to see its images. Bands and whiskers are one standard error."
+# These figures are followed by a button that opens the next figure, of a single image, on Explore.
 EXAMPLE_AFTER = {"5.4": "5.5", "5.6": "5.7"}
 
 
@@ -30,7 +29,7 @@ def verdicts(shown: Selection) -> None:
     for place, group in enumerate(shown.groups):
         part = replace(shown, studies=tuple(group))
         st.html(tables.cases_html(part, name))
-        _exhibit(contents.FOR_HYPOTHESIS[name], part, place)
+        show_exhibit(contents.FOR_HYPOTHESIS[name], part, place)
 
 
 def thesis_figures(shown: Selection) -> None:
@@ -40,7 +39,7 @@ def thesis_figures(shown: Selection) -> None:
     st.caption(f"The figures of Elshamouty's thesis, under its numbers, from our results. {HINT}")
     for number, exhibit in contents.THESIS.items():
         st.markdown(f"##### {exhibit.heading}")
-        _exhibit(exhibit, shown)
+        show_exhibit(exhibit, shown)
         if ours:
             st.html(tables.findings_html(ours, number))
         if (example := EXAMPLE_AFTER.get(number)) and st.button(
@@ -55,34 +54,4 @@ def beyond(shown: Selection) -> None:
     topic = st.pills("Topic", topics, default=topics[0], required=True, key="topic", label_visibility="collapsed")
     for exhibit in contents.BEYOND[topic]:
         st.markdown(f"##### {exhibit.heading}")
-        _exhibit(exhibit, shown)
-
-
-@st.fragment
-@errors_shown()
-def _exhibit(exhibit: contents.Exhibit, shown: Selection, place: int = 0) -> None:
-    lasting = all(study.is_finished and study.memory is None for study in shown.studies)
-    drawn = _drawn(exhibit, shown) if lasting else exhibit.draw(shown)
-    if drawn is None:
-        st.caption("The chosen studies have nothing to show here.")
-    elif isinstance(drawn, str):
-        st.html(drawn)
-    else:
-        # A new key clears the selection, so that the same point can be clicked again.
-        name, clicks = f"{exhibit.title} {place}", st.session_state.setdefault("clicks", Counter())
-        event = st.plotly_chart(
-            drawn,
-            key=f"{name} {clicks[name]}",
-            on_select="rerun",
-            selection_mode="points",
-            config=CONFIG,
-            alt=exhibit.title,
-        )
-        if points := [point["customdata"] for point in event.selection.points if "customdata" in point]:
-            clicks[name] += 1
-            examples.show(shown, *points[0])
-
-
-@lru_cache(maxsize=64)
-def _drawn(exhibit: contents.Exhibit, shown: Selection) -> contents.Drawn:
-    return exhibit.draw(shown)
+        show_exhibit(exhibit, shown)

@@ -1,54 +1,22 @@
-"""Explore's settings."""
-
-from dataclasses import asdict
+"""The sidebar's controls for the view's shifts and settings."""
 
 import streamlit as st
 
 from core.analysis.one_image import OTHER_SHIFTS
 from core.attribution.maps import METHODS
 from core.backbones.lenet.lrp import RULES
-from core.data.catalogue import OWN, SHOWCASE, full_of, sample_of
 from core.data.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS, levels_for
 from core.measures.uncertainty import MEASURES
 from core.model import SAMPLINGS, AnyModel, draws_given
 from core.runtime.seeds import MAX_SEED
 
-from .frame import plain, toasting
-from .models import model_named, model_names, own_data
-from .view_state import control, most_draws, shift_changed, suited, update, view
-
-
-def model_picker() -> AnyModel:
-    control(st.selectbox, "Model", "model", model_names(), apply=switch_model)
-    model = model_named(view().model)
-    if model.card["data"] == OWN:
-        st.caption(plain(model.recognised or "Trained on your own images."))
-        return model
-    aware = model.card["recipe"]["method"] == "shift-aware"
-    st.button(
-        "Back to the Bayesian LeNet" if aware else "Try the shift-aware model",
-        icon=":material/swap_horiz:",
-        type="secondary" if aware else "primary",
-        width="stretch",
-        help=None if aware else "It was trained so that noise moves one uncertainty and foreign data the other.",
-        on_click=switch_model,
-        args=[f"{full_of(model.card['data'])}-{'variational' if aware else 'shift-aware'}"],
-    )
-    return model
-
-
-@toasting
-def switch_model(model: str) -> None:
-    """A gallery that showed the old model's own images follows to the new model's."""
-    old, own = view(), own_data(model_named(model))
-    follows = old.model in model_names() and sample_of(old.data) == own_data(model_named(old.model))
-    update(**asdict(suited(old, model_named(model))))
-    if own and own != sample_of(old.data) and follows:
-        update(data=own, image=SHOWCASE.get(own, 0))
+from .models import model_named
+from .view_state import most_draws, shift_changed, update, view
+from .view_widget import control
 
 
 def main_controls(model: AnyModel | None = None) -> None:
-    """With a model, a control that cannot affect it is disabled."""
+    """Draw the controls that are always in view. If a model is given, those that cannot affect it are disabled."""
     for name in PIXEL_NOISES:
         control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05, apply=shift_changed)
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
@@ -61,6 +29,7 @@ def main_controls(model: AnyModel | None = None) -> None:
 
 
 def study_controls() -> None:
+    """Draw the only two controls that matter when stored studies are shown."""
     _sampling()
     _measure()
 
@@ -76,6 +45,7 @@ def _measure() -> None:
 
 
 def more_controls(model: AnyModel | None = None) -> None:
+    """Draw the "More" panel, with the settings that are needed less often."""
     more = st.expander("More", key="more", on_change="rerun")
     if not more.open:
         return
@@ -88,9 +58,8 @@ def more_controls(model: AnyModel | None = None) -> None:
             control(column.number_input, label, field, 0, max(shape))
         draws, seed = st.columns(2)
         members = model.members if model else None
-        limit = (
-            f"This model stores {members} network{'s' * (members > 1)}, and gives no more draws." if members else None
-        )
+        networks = "network" if members == 1 else "networks"
+        limit = f"This model stores {members} {networks}, and gives no more draws." if members else None
         control(
             draws.number_input,
             "Draws T",

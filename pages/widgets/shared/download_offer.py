@@ -1,4 +1,4 @@
-"""Downloads that a page starts. Each has a thread of its own, because a rerun kills the page's."""
+"""Offering to download a data set. Each download has a thread of its own, because a rerun kills the page's."""
 
 import threading
 
@@ -8,8 +8,8 @@ from core.data.catalogue import CATALOGUE, is_present
 from core.data.downloads import SOURCES, download
 from core.runtime.errors import explained, is_for_the_user
 
-from .frame import plain
-from .models import is_classroom
+from .classroom import is_classroom
+from .plain_text import plain
 
 REFRESH_SECONDS = 0.5
 

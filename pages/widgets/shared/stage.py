@@ -1,35 +1,25 @@
-"""The input image with its mask box, beside panels of HTML. Explore and Compare share it."""
+"""The stage: the input image with its mask box, beside panels of HTML. Explore and Compare share it."""
 
-from collections import deque
 from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
-from core.analysis.one_image import Result
 from core.data.shifts import BOX_COLOURS
-from core.figures.plane import Point, point_of
 from core.figures.tiles import data_url, to_picture
 from core.scores.epistemic import REGRAD_PARTS
 
-from .frame import component
-from .image_picker import Chosen
-from .view_state import shift_changed, to_query, view
+from .chosen_image import Chosen
+from .components import component
+from .view_state import shift_changed, view
+from .view_url import to_query
 
-TRAIL = 30
-SETTABLE = (
-    "box",
-    "left",
-    "top",
-    "panel",
-    "method",
-    "heatmaps",
-    *(f"regrad_{part}" for part in REGRAD_PARTS),
-)  # By the browser.
+# The fields of the view that the browser may set.
+SETTABLE = ("box", "left", "top", "panel", "method", "heatmaps", *(f"regrad_{part}" for part in REGRAD_PARTS))
 
 
 def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
-    """`query` is what the URL holds beside the view."""
+    """Draw the stage. The browser writes the view into the URL, together with the page's own parameters in `query`."""
     now, session = view().within(*chosen.image.shape[1:]), st.session_state
     component(
         "readout",
@@ -49,16 +39,5 @@ def show(chosen: Chosen, panels: str, query: dict[str, str]) -> None:
 
 
 def apply(asked: dict[str, Any]) -> None:
-    """What the browser asks to change."""
+    """Make the changes to the view that the browser asks for, ignoring any field that it may not set."""
     shift_changed(**{name: asked[name] for name in SETTABLE if name in asked})
-
-
-def trail(result: Result, chosen: Chosen) -> list[Point]:
-    """Where this image has been in this model's plane. Another image or measure starts afresh."""
-    session, subject = st.session_state, (chosen.image.numpy().tobytes(), result.settings.measure)
-    if session.get("trails", (None,))[0] != subject:
-        session.trails = subject, {}
-    points = session.trails[1].setdefault(result.model.fingerprint, deque(maxlen=TRAIL))
-    if (point := point_of(result)) and (not points or points[-1] != point):
-        points.append(point)
-    return list(points)

@@ -1,25 +1,22 @@
-"""Choosing studies. The chosen ones live in the URL, so they survive a reload."""
+"""The studies that a visitor may see."""
 
 from functools import lru_cache
 from pathlib import Path
 
 import streamlit as st
 
-from core.figures.panels import Selection
-from core.figures.tables import study_css
-from core.measures.uncertainty import MEASURES
 from core.runtime.errors import DoubtscopeError
-from core.study.findings import THESIS_MODELS
 from core.study.storage import REFERENCES, Study, open_study, study_folders
 
-from .controls import measure_label
-from .models import LAUNCH, is_classroom
-
-FIRST_SHOWN = [f"{data}-{method}" for data in ("mnist", "cifar10") for method in ("thesis", "shift-aware")]
+from .classroom import is_classroom
+from .launch import LAUNCH
 
 
 def all_studies() -> dict[str, Study]:
-    """By folder name. One that cannot be opened is left out here and named under "Studies and files"."""
+    """Return the studies by folder name, and a classroom visitor's own study by its id.
+
+    A study that cannot be opened is left out here, and is named under "Studies and files".
+    """
     stored = {folder.name: study for folder in visible_folders() if isinstance(study := opened(folder), Study)}
     visitors = st.session_state.get("visitors_study")
     return stored | ({visitors.plan.id: visitors} if visitors else {})
@@ -33,12 +30,13 @@ def visible_folders() -> list[Path]:
 
 
 def opened(folder: Path) -> Study | str:
-    """The study, or why it cannot be opened."""
+    """Return the study in this folder, or a message that says why it cannot be opened."""
     return _opened(folder, folder.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=128)
 def _opened(folder: Path, modified: int) -> Study | str:
+    """Open a study once for all visitors. `modified` is in the cache's key, so that a changed folder is read again."""
     try:
         study = open_study(folder)
         if not study.is_reference:
@@ -46,30 +44,3 @@ def _opened(folder: Path, modified: int) -> Study | str:
     except DoubtscopeError as error:
         return str(error)
     return study
-
-
-def chooser() -> Selection:
-    session, studies = st.session_state, all_studies()
-    st.html(f"<style>{study_css()}</style>")
-    if "next_studies" in session or "studies" not in session:
-        session.studies = session.pop("next_studies", None) or st.query_params.get_all("study") or FIRST_SHOWN
-    if any(name not in studies for name in session.studies):
-        session.studies = [name for name in session.studies if name in studies] or FIRST_SHOWN
-    names = st.multiselect(
-        "Studies", list(studies), format_func=lambda name: studies[name].title, key="studies", persist_state="session"
-    )
-    wanted = [] if names == FIRST_SHOWN else names
-    if wanted != st.query_params.get_all("study"):
-        st.query_params["study"] = wanted
-    measure = st.selectbox("Measure", list(MEASURES), format_func=measure_label, key="lab_measure", bind="query-params")
-    alone = len(names) < 2
-    overlay = st.toggle("Lay studies over each other", disabled=alone, help="Choose two or more." if alone else None)
-    st.button(
-        "As in the thesis",
-        icon=":material/menu_book:",
-        width="stretch",
-        help="Its two models, its measure and its figures in order, each compared with what it found.",
-        on_click=session.update,
-        kwargs={"next_studies": list(THESIS_MODELS), "lab_measure": "thesis", "tab": "The thesis's figures"},
-    )
-    return Selection(tuple(studies[name] for name in names), measure, overlay and not alone)

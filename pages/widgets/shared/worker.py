@@ -14,4 +14,5 @@ _WORKER = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(max
 
 
 def compute(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Call a function on the worker thread, wait for it, and return its result."""
     return _WORKER.submit(function, *args, **kwargs).result()

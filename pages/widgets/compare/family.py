@@ -1,0 +1,28 @@
+"""The models that can be compared with each other. A family is all the models of one data set."""
+
+from contextlib import suppress
+
+from core.data.catalogue import full_of
+from core.model import AnyModel
+from core.runtime.errors import DoubtscopeError
+from core.training.recipe import METHODS
+
+from ..shared.models import model_named, model_names
+
+
+def data_of(model: AnyModel) -> str:
+    """Return the name of the data set that the model was trained on. A sample counts as its full set."""
+    return full_of(model.card["data"])
+
+
+def family_of(model: AnyModel) -> dict[str, AnyModel]:
+    """Return, by name, the models with this one's data and input shape: the shipped ones, and then the user's own."""
+    models = {}
+    for name in dict.fromkeys([*(f"{data_of(model)}-{method}" for method in METHODS), *model_names()]):
+        with suppress(DoubtscopeError):  # A damaged file is named on the Train page.
+            models[name] = model_named(name)
+    return {
+        name: each
+        for name, each in models.items()
+        if (data_of(each), each.input_shape) == (data_of(model), model.input_shape)
+    }

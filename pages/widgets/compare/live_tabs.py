@@ -1,0 +1,42 @@
+"""The tabs that run every chosen model on one image. The image and its shifts are Explore's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+
+from core.analysis.one_image import Result, examine
+from core.figures.compare import planes_html, rows_html
+from core.model import AnyModel
+
+from ..shared import stage
+from ..shared.chosen_image import Chosen
+from ..shared.errors import errors_shown
+from ..shared.trail import trail
+from ..shared.view_state import view
+from ..shared.worker import compute
+from .url import compare_query
+
+Draw = Callable[[list[Result], Chosen], str]
+
+
+def live(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
+    """Run the models on the chosen image, and show the HTML that `draw` makes of their results."""
+    if models:
+        _result(draw, models, chosen)
+
+
+@st.fragment(key="result")
+@errors_shown()
+def _result(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
+    now = replace(view(), heatmaps=view().heatmaps and draw is rows)
+    results = [compute(examine, model, chosen.image, now, chosen.partner) for model in models]
+    stage.show(chosen, draw(results, chosen), compare_query())
+
+
+def rows(results: list[Result], chosen: Chosen) -> str:
+    return rows_html(results)
+
+
+def planes(results: list[Result], chosen: Chosen) -> str:
+    return compute(planes_html, results, [trail(result, chosen) for result in results])

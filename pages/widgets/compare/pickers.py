@@ -1,0 +1,44 @@
+"""Choosing a family of models, and the members to compare."""
+
+import streamlit as st
+
+from core.data.catalogue import CATALOGUE, OWN
+from core.model import AnyModel
+
+from ..shared.model_picker import switch_model
+from ..shared.plain_text import plain
+from .family import data_of, family_of
+
+FIRST_SHOWN = ("thesis", "shift-aware", "ensemble", "dropout", "laplace")
+
+
+def data_picker(model: AnyModel) -> None:
+    st.session_state.family = data_of(model)
+    st.segmented_control(
+        "Models of",
+        list(dict.fromkeys(["mnist", "cifar10", data_of(model)])),
+        format_func=lambda name: CATALOGUE[name].title if name in CATALOGUE else "Yours",
+        key="family",
+        required=True,
+        width="stretch",
+        on_change=lambda: switch_model(f"{st.session_state.family}-variational"),
+    )
+
+
+def model_picker(model: AnyModel) -> list[AnyModel]:
+    session, data, family = st.session_state, data_of(model), family_of(model)
+    compared, key = session.setdefault("compared", {}), f"compared {data}"
+    wanted = compared.setdefault(data, [model.name] if data == OWN else [f"{data}-{each}" for each in FIRST_SHOWN])
+    session[key] = [name for name in dict.fromkeys(wanted) if name in family]
+    names = st.pills(
+        "Models",
+        list(family),
+        selection_mode="multi",
+        format_func=lambda name: plain(name.removeprefix(f"{data}-")),
+        key=key,
+        on_change=lambda: compared.update({data: session[key]}),
+        label_visibility="collapsed",
+    )
+    if not names:
+        st.info("Choose a model above.")
+    return [family[name] for name in names]

@@ -1,0 +1,75 @@
+"""The gallery: thumbnails of a data set, from which the visitor picks an image."""
+
+import random
+from functools import lru_cache
+
+import streamlit as st
+
+from core.data.catalogue import sample_of
+from core.data.pixels import fit
+from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
+from core.model import AnyModel
+
+from .components import picker
+from .datasets import dataset_named, dataset_titles, own_data
+from .view_state import update, view
+
+THUMBNAILS = 10
+
+
+def gallery(model: AnyModel) -> None:
+    """Draw the gallery. It returns no image, because a click stores the image's index in the view."""
+    now, own, titles = view(), own_data(model), dataset_titles()
+    names = sorted(titles, key=lambda name: (sample_of(name) != own, name != sample_of(name)))
+    st.session_state.gallery = now.data
+    st.selectbox(
+        "Data set",
+        names,
+        format_func=lambda name: ("" if sample_of(name) == own else "Foreign: ") + titles[name],
+        key="gallery",
+        on_change=lambda: _open_set(st.session_state.gallery),
+        label_visibility="collapsed",
+    )
+    data = dataset_named(now.data)
+    classes, shuffle = st.columns([5, 4], gap="xsmall")
+    label = classes.selectbox(
+        "Class",
+        sorted({-1, *data.labels.tolist()}),
+        format_func=lambda label: "All classes" if label < 0 else data.classes[label],
+        key=f"class {now.data}",
+        on_change=lambda: _deal(st.session_state[f"class {now.data}"], 0),
+        label_visibility="collapsed",
+    )
+    shuffle.button("Random", width="stretch", on_click=lambda: _deal(label, random.getrandbits(31)))
+    html = thumbnails_html("gallery", _thumbnails(now.data, label, st.session_state.get("deal", 0)), now.image)
+    picker("thumbnails", html, lambda index: update(image=int(index)))
+
+
+def _open_set(name: str) -> None:
+    update(data=name, image=0)
+    _deal(-1, 0)
+
+
+def _deal(label: int, seed: int) -> None:
+    """Show a new set of thumbnails, shuffled by this seed, and choose the first of them."""
+    st.session_state.deal = seed
+    update(image=_thumbnails(view().data, label, seed)[0].pick)
+
+
+@lru_cache(maxsize=64)
+def _thumbnails(name: str, label: int, seed: int) -> list[Thumbnail]:
+    """Return the first thumbnails of one class in a data set.
+
+    A label of −1 means all classes. A seed of 0 keeps the set's own order, and any other seed shuffles it.
+    """
+    data = dataset_named(name)
+    order = data.shuffled_order(seed).tolist() if seed else range(len(data))
+    labels = data.labels.tolist()
+    indices = [index for index in order if label in (-1, labels[index])][:THUMBNAILS]
+    side = min(*data.take(indices[:1]).images.shape[2:], 96)
+    return [
+        Thumbnail(
+            index, data_url(to_picture(fit(image, (len(image), side, side)))), f"Image {index}: {data.caption(index)}"
+        )
+        for index, image in zip(indices, data.take(indices).images, strict=True)
+    ]

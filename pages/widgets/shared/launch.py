@@ -1,0 +1,5 @@
+"""The options that the server was started with."""
+
+from core.runtime.launch import Launch
+
+LAUNCH = Launch.read()

@@ -1,0 +1,45 @@
+"""Choosing the view's model."""
+
+from dataclasses import asdict
+
+import streamlit as st
+
+from core.data.catalogue import OWN, SHOWCASE, full_of, sample_of
+from core.model import AnyModel
+
+from .datasets import own_data
+from .errors import toasting
+from .models import model_named, model_names
+from .plain_text import plain
+from .view_state import suited, update, view
+from .view_widget import control
+
+
+def model_picker() -> AnyModel:
+    """Draw the list of models, with a button that swaps to or from the shift-aware one, and return the chosen model."""
+    control(st.selectbox, "Model", "model", model_names(), apply=switch_model)
+    model = model_named(view().model)
+    if model.card["data"] == OWN:
+        st.caption(plain(model.recognised or "Trained on your own images."))
+        return model
+    aware = model.card["recipe"]["method"] == "shift-aware"
+    st.button(
+        "Back to the Bayesian LeNet" if aware else "Try the shift-aware model",
+        icon=":material/swap_horiz:",
+        type="secondary" if aware else "primary",
+        width="stretch",
+        help=None if aware else "It was trained so that noise moves one uncertainty and foreign data the other.",
+        on_click=switch_model,
+        args=[f"{full_of(model.card['data'])}-{'variational' if aware else 'shift-aware'}"],
+    )
+    return model
+
+
+@toasting
+def switch_model(model: str) -> None:
+    """Put another model in the view. If the gallery showed the old model's own images, it moves to the new model's."""
+    old, own = view(), own_data(model_named(model))
+    follows = old.model in model_names() and sample_of(old.data) == own_data(model_named(old.model))
+    update(**asdict(suited(old, model_named(model))))
+    if own and own != sample_of(old.data) and follows:
+        update(data=own, image=SHOWCASE.get(own, 0))
