@@ -8,8 +8,8 @@ from itertools import count
 import torch
 
 from core import explain, load_dataset, load_model
+from core.backbones.lenet.model import BayesianLeNet
 from core.data.pixels import match_channels
-from core.model import BayesianLeNet
 from core.runtime.devices import device_name, full_precision
 
 from .peers import bayesian_torch_lenet, bayesian_torch_predict, plain_lenet, zennit_composite, zennit_relevance

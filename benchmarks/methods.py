@@ -16,14 +16,16 @@ import torch
 import torch.nn.functional as F
 
 from core import decompose, load_dataset, load_model, shift
+from core.methods import METHODS
 from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.model import SAMPLINGS
 from core.runtime.devices import device_name
 from core.runtime.folders import SHIPPED_MODELS
 from core.study.leaderboard import TIMINGS
 from core.study.verdicts import spearman
-from core.training.loop import Task
-from core.training.recipe import METHODS, Recipe, recipe_for
+from core.training.recipe import Recipe
+from core.training.task import Task
 
 from .peers import bayesian_torch_lenet
 from .timing import header, in_turn, ms, ratio, row, seconds
@@ -46,7 +48,7 @@ def epoch_seconds(data: str, recipe: Recipe, start: str | None = None) -> float:
 @cache
 def training_seconds(name: str) -> float:
     data, method = name.split("-", 1)
-    recipe, first = Recipe(**load_model(name).card["recipe"]), METHODS[method].builds_on
+    recipe, first = Recipe(**load_model(name).card.lineage.recipe), METHODS[method].builds_on
     scale, short = (recipe.images or 0) / PART, replace(recipe, epochs=3, images=PART, second_share=1)
     if not first:
         return recipe.epochs * scale * epoch_seconds(data, short)
@@ -61,7 +63,7 @@ def times() -> None:
     header("Model", "Training", *(f"1,000 images, {sampling}" for sampling in SAMPLINGS))
     table = {}
     for model in map(load_model, sorted(SHIPPED_MODELS.iterdir())):
-        images = load_dataset(model.card["data"]).images[:1000]
+        images = load_dataset(model.card.lineage.data).images[:1000]
         timed = {sampling: seconds(partial(model.predict, images, sampling=sampling), 0.2) for sampling in SAMPLINGS}
         table[model.name] = {"training": round(training_seconds(model.name))} | {
             sampling: round(value, 4) for sampling, value in timed.items()

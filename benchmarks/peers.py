@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from core.backbones.lenet.model import BayesianLeNet
 from core.backbones.lenet.stacked import Weights
 from core.methods.variational import Gaussian
-from core.model import BayesianLeNet
 
 
 def plain_lenet(weights: Weights, draw: int = 0) -> nn.Sequential:

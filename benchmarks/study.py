@@ -12,9 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core import load_dataset, load_model
-from core.model import BayesianLeNet
+from core.backbones.lenet.model import BayesianLeNet
 from core.runtime.devices import device_name, full_precision
-from core.study.plan import THESIS_SHIFTS, make_plan
+from core.study.plan import THESIS_SHIFTS
+from core.study.planning import make_plan
 from core.study.run import run_study
 
 from .library import BATCHES, DRAWS, PART
@@ -25,7 +26,7 @@ from .timing import header, ratio, row, seconds
 def timed_study(model: BayesianLeNet, images: int) -> tuple[float, int]:
     with TemporaryDirectory() as folder:
         began = time.perf_counter()
-        plan = make_plan(model, model.card["data"], images=images, shifts=THESIS_SHIFTS)
+        plan = make_plan(model, model.card.lineage.data, images=images, shifts=THESIS_SHIFTS)
         run_study(model, plan, Path(folder))
         return time.perf_counter() - began, len(plan.conditions)
 
@@ -42,7 +43,7 @@ def main(name: str = "mnist-thesis", device: str = "auto") -> None:
     tenfold, _ = timed_study(model, 10_000)
     tenfold_memory = peak_gigabytes()
 
-    images = model.standardise(load_dataset(model.card["data"]).images[:1000])
+    images = model.standardise(load_dataset(model.card.lineage.data).images[:1000])
     predict = partial(bayesian_torch_predict, bayesian_torch_lenet(model))
     with full_precision(model.device):
         fixed = min(seconds(partial(predict, images, DRAWS, batch)) for batch in BATCHES)

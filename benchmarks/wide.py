@@ -15,10 +15,10 @@ import torch
 from PIL import Image
 
 from core import epistemic_score, explain, load_dataset, load_image, load_model
-from core.attribution.maps import METHODS
 from core.figures.tiles import to_picture
+from core.methods import METHODS
 from core.runtime.folders import ROOT
-from core.scores.epistemic import SCORES
+from core.scores import SCORES
 from core.training.recipe import SHIPPED_METHODS
 
 from .peers import autograd_norms, plain_lenet

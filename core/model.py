@@ -1,44 +1,88 @@
-"""Models: images in, probabilities [T,N,K] out."""
+"""What a model is: one protocol that all follow, a small one for each further ability, and the card that describes it.
 
-import hashlib
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
-from itertools import pairwise
-from typing import Any, Protocol
+Axes: T draws, N images, C channels, K classes, D features. Images are floats in 0..1.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
-from .backbones.lenet import stacked as lenet
-from .backbones.lenet.members import Members
-from .backbones.lenet.posterior import Posterior, tensors_of
-from .data.pixels import Shape, as_batch, match_channels
-from .methods.attention import Attention
-from .methods.closed_form import ClosedForm
-from .runtime.devices import default_budget, full_precision, within_memory
-from .runtime.errors import check_choice, check_range
-from .runtime.seeds import BLOCK, per_image, stream
+from .data.catalogue import OWN
+from .data.pixels import Shape
+from .measures.thresholds import Yardstick
+from .runtime.errors import DoubtscopeError, check_range
 
 SAMPLINGS = ("fixed", "random")
 MAX_DRAWS = 1000
-GROUP = 16  # Of many draws, this many meet all images before the next, so that their weights stay in the cache.
 
 
+class Quality(NamedTuple):
+    accuracy: float
+    nll: float
+    ece: float
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a model was trained on, and how. It is empty for a network that was trained elsewhere."""
+
+    data: str = OWN  # A set's name in the catalogue, or else the user's own images.
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # The fields of its `Recipe`.
+    seen: Sequence[int] = ()  # Of an embedded sample, the images that studies must leave out.
+    seen_hashes: Sequence[str] = ()  # The same for the user's own images.
+    history: Sequence[Mapping[str, float]] = ()  # Figures for each epoch, those of its start included.
+    fitted: Mapping[str, float] = field(default_factory=dict)  # What the method found, such as a prior's precision.
+    trained_on: str = ""  # The device.
+
+    @property
+    def method(self) -> str:
+        return self.recipe.get("method", "")
+
+    @property
+    def images(self) -> int:
+        return self.recipe.get("images", 0)
+
+    @property
+    def caveat(self) -> str:
+        """What must be said wherever its verdicts appear: what it, or the model that it started from, was taught."""
+        noise = "saw Gaussian noise, Poisson noise and boxes in training"
+        if self.method == "shift-aware":
+            opening, facts = "", (f"it {noise}", "its disagreement on foreign images is trained in, not inferred")
+        else:
+            opening = "it started from a shift-aware network "
+            facts = f"that {noise}", "whose answer to foreign images is trained in, not inferred"
+        taught = [fact for name, fact in zip(("noisy", "outliers"), facts, strict=True) if self.recipe.get(name)]
+        return opening + ", and ".join(taught) if taught else ""
+
+
+@dataclass(frozen=True)
+class Card:
+    """All that can be known about a model without running it."""
+
+    classes: tuple[str, ...]
+    input_shape: Shape
+    lineage: Lineage = field(default_factory=Lineage)
+    yardstick: Yardstick | None = None  # Without one, a prediction gets no percentiles and no reading.
+    figures: Mapping[str, Quality] = field(default_factory=dict)  # On "validation" and on "test" images.
+    has_names: bool = True  # Otherwise `classes` are just the indices, and the data may name them.
+    recognised: str | None = None  # What a user's network was taken for.
+    why_not_fixed: str | None = None  # Why its draws cannot be repeated.
+    own_draws_are_costly: bool = False  # Random sampling takes a pass for every image.
+    runs_users_code: bool = True  # Then its fingerprint does not settle what it answers.
+
+
+@runtime_checkable
 class Model(Hashable, Protocol):
-    """All that measures, metrics and studies know about a classifier."""
+    """A classifier that gives several draws of probabilities. It is immutable and hashable, as visitors share it."""
 
     @property
     def name(self) -> str: ...
 
     @property
-    def fingerprint(self) -> str: ...
-
-    @property
-    def device(self) -> torch.device: ...
-
-    @property
-    def card(self) -> Mapping[str, Any]: ...
+    def card(self) -> Card: ...
 
     @property
     def classes(self) -> tuple[str, ...]: ...
@@ -47,192 +91,81 @@ class Model(Hashable, Protocol):
     def input_shape(self) -> Shape: ...
 
     @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash that changes with its weights."""
+
+    @property
     def members(self) -> int | None:
-        """The most draws that it can give. None: any number."""
+        """The most draws that it can give, or None if it can give any number."""
 
     def predict(
         self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
     ) -> Tensor: ...
 
-    def plain(self, images: Tensor) -> Tensor:
-        """Probabilities [N,K] without draws, or else their mean: the baseline that uncertainty must beat."""
 
-
-class AnyModel(Model, Protocol):
-    """What pages and heatmaps need besides."""
-
-    @property
-    def why_no_maps(self) -> str | None: ...
-
-    @property
-    def why_not_fixed(self) -> str | None: ...
-
-    @property
-    def recognised(self) -> str | None:
-        """What a user's network was taken for."""
+@runtime_checkable
+class Differentiable(Protocol):
+    def why_no_gradients(self) -> str | None: ...
 
     def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
-        """[T,N,K] under the fixed draws, with gradients."""
-
-    def on(self, device: torch.device) -> "AnyModel": ...
+        """Logits [T,N,K] under the fixed draws, with gradients for the images."""
 
 
-@dataclass(frozen=True, eq=False)
-class BayesianLeNet:
-    """A posterior with what it takes to use it. Immutable, so that all visitors can share one."""
-
-    name: str
-    classes: tuple[str, ...]
-    posterior: Posterior = field(repr=False)
-    pixel_mean: Tensor = field(repr=False)  # [C,1,1]
-    pixel_std: Tensor = field(repr=False)  # [C,1,1]
-    card: Mapping[str, Any] = field(default_factory=dict, repr=False)  # See docs/files.md.
-    memory_budget: int | None = None  # Bytes for one chunk; None suits the device.
-    recognised = why_not_fixed = None
-
-    @property
-    def input_shape(self) -> Shape:
-        return self.posterior.architecture.channels, lenet.SIDE, lenet.SIDE
-
-    @cached_property
-    def device(self) -> torch.device:
-        return self.posterior.mean.device
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of all that decides a prediction, and of nothing else."""
-        tensors = *tensors_of(self.posterior).values(), self.pixel_mean, self.pixel_std
-        return hashlib.sha256(b"".join(tensor.numpy(force=True).tobytes() for tensor in tensors)).hexdigest()
-
-    @property
-    def members(self) -> int | None:
-        return len(self.posterior.networks) if isinstance(self.posterior, Members) else None
-
-    @property
-    def why_no_maps(self) -> str | None:
-        return {
-            ClosedForm.kind: "The closed form draws no weights, so it has no heatmaps.",
-            Attention.kind: "An attention model predicts in two passes, which no heatmap follows.",
-        }.get(self.posterior.kind)
-
-    @property
-    def budget(self) -> int:
-        return self.memory_budget or default_budget(self.device)
-
-    def weights(self, draws: int = 15, seed: int = 0) -> lenet.Weights:
-        """Fixed sampling's draws, with a leading axis of T in every layer. They are cached: do not write to them."""
-        draws = draws_given(self, draws)
-        return tuple(
-            lenet.Layer(*(values.expand(draws, *values.shape[1:]) for values in layer))
-            for layer in _fixed_draws(self.posterior, draws, seed)
-        )
-
-    def standardise(self, images: Tensor) -> Tensor:
-        """Pixels in 0..1 → what the first layer takes, on the model's device."""
-        images = match_channels(images.to(self.device, torch.float32), self.input_shape[0])
-        return (images - self.pixel_mean) / self.pixel_std
-
-    @torch.no_grad()
-    def predict(
-        self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
-    ) -> Tensor:
-        """Probabilities [T,N,K], on the model's device, for images [N,C,32,32] or one image [C,32,32].
-
-        Under random sampling an image's draws follow from its position; `start` is the first one's.
-        A posterior of M stored networks gives min(T, M) draws.
-        """
-        check_choice("sampling", sampling, SAMPLINGS)
-        draws, images = draws_given(self, draws), as_batch(images, self.input_shape)
-        if not len(images):
-            return torch.empty(draws, 0, len(self.classes), device=self.device)
-        sample = self._fixed_logits if sampling == "fixed" or draws == self.members else self._random_logits
-        with full_precision(self.device):
-            parts = within_memory(partial(sample, images, draws, seed, start), self.budget)
-        return (parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)).softmax(2)
-
-    @torch.no_grad()
-    def plain(self, images: Tensor) -> Tensor:
-        """The mean network's, or the first member's. One that was taught to disagree is no baseline alone."""
-        if self.card.get("recipe", {}).get("method") == "shift-aware":
-            return self.predict(images).mean(0)
-        return self._mean_network.predict(images)[0]
-
-    @cached_property
-    def _mean_network(self) -> "BayesianLeNet":
-        return replace(self, posterior=Members(self.posterior.architecture, self.posterior.mean[None]))
-
-    def on(self, device: torch.device) -> "BayesianLeNet":
-        tensors = {name: tensor.to(device) for name, tensor in tensors_of(self.posterior).items()}
-        moved = self.pixel_mean.to(device), self.pixel_std.to(device)
-        return replace(self, posterior=replace(self.posterior, **tensors), pixel_mean=moved[0], pixel_std=moved[1])
-
-    def logits(self, images: Tensor, draws: int = 15, seed: int = 0, which: slice = slice(None)) -> Tensor:
-        """`which` picks some of the draws, where all layers have their own."""
-        images, posterior, draws = self.standardise(images), self.posterior, draws_given(self, draws)
-        if isinstance(posterior, ClosedForm):
-            noise = torch.randn(1, draws, len(self.classes), generator=stream(seed, "fixed draws"))
-            return posterior.independent_logits(images, noise.to(self.device))
-        weights = _fixed_draws(posterior, draws, seed)
-        weights = weights if which.stop is None else lenet.some_draws(weights, which)
-        return lenet.logits(images, weights, posterior.gains(images) if isinstance(posterior, Attention) else None)
-
-    def _fixed_logits(self, images: Tensor, draws: int, seed: int, start: int, budget: int) -> list[Tensor]:
-        if len(images) == 1:
-            return [self.logits(images, draws, seed)]
-        groups = [slice(None)]
-        if isinstance(self.posterior, ClosedForm):
-            passes = 8  # Its memory, in plain passes.
-        elif len(_fixed_draws(self.posterior, draws, seed)[0].bias) < draws:
-            passes = 1 + draws // 20  # Draws that share the convolutions need little.
-        elif (passes := draws) > 2 * GROUP and draws * len(images) * lenet.ACTIVATION_BYTES > 2 * budget:
-            passes, groups = GROUP, [slice(first, first + GROUP) for first in range(0, draws, GROUP)]
-        chunks = images.split(max(1, budget // (passes * lenet.ACTIVATION_BYTES)))
-        parts = [[self.logits(chunk, draws, seed, group) for chunk in chunks] for group in groups]
-        return parts[0] if len(parts) == 1 else [torch.cat([torch.cat(each, dim=1) for each in parts])]
-
-    def _random_logits(self, images: Tensor, draws: int, seed: int, start: int, budget: int) -> list[Tensor]:
-        size = self.posterior.noise_size
-        # Noise, the filters made of it, and the convolution's own copies of those.
-        image_bytes = (self.members or draws) * (lenet.ACTIVATION_BYTES + 4 * 4 * size)
-        step = BLOCK * max(1, budget // (BLOCK * image_bytes))
-        parts = []
-        for first, last in pairwise([*range(0, len(images), step), len(images)]):
-            positions = range(start + first, start + last)
-            noise = per_image(Tensor.normal_, (draws, size), positions, seed, "random draws", self.device)
-            parts.append(self.posterior.independent_logits(self.standardise(images[first:last]), noise))
-        return parts
+class Relevance(NamedTuple):
+    maps: Tensor  # [T,J,H,W] for J classes
+    shares: Tensor  # [J], each class's share of the mean prediction
+    classes: Tensor  # [J], their indices in rising order
 
 
-def _draw(posterior: Posterior, draws: int, seed: int) -> lenet.Weights:
-    return posterior.draw(draws, stream(seed, "fixed draws"))
+@runtime_checkable
+class Relevant(Protocol):
+    def why_no_relevance(self) -> str | None: ...
+
+    def relevance(self, image: Tensor, draws: int, seed: int, rule: str, also: int | None = None) -> Relevance:
+        """LRP under the fixed draws, for the likeliest classes at least, and for the class `also`."""
 
 
-_few_draws, _many_draws = lru_cache(48, typed=True)(_draw), lru_cache(2, typed=True)(_draw)
+@runtime_checkable
+class Adaptable(Protocol):
+    """A model that may leave its size, its classes' names and its yardstick to be found from the user's data."""
+
+    def stated_size(self) -> tuple[int, ...] | None: ...
+
+    def sized_for(self, shape: Sequence[int]) -> Model:
+        """The model for images [C,H,W] like these, unless it has stated a size."""
+
+    def told(
+        self, shape: Shape | None = None, classes: tuple[str, ...] | None = None, yardstick: Yardstick | None = None
+    ) -> Model:
+        """The model with what has been found out from a data set."""
 
 
-def _fixed_draws(posterior: Posterior, draws: int, seed: int) -> lenet.Weights:
-    """Cached. A draw takes 250 KB, so only two large sets are kept."""
-    return (_few_draws if draws <= 15 else _many_draws)(posterior, draws, seed)
+@runtime_checkable
+class Movable(Protocol):
+    def on(self, device: torch.device) -> Model: ...
+
+
+def is_model(candidate: object) -> bool:
+    """A model that does not know its size yet has no card to show, but it is one."""
+    return isinstance(candidate, Adaptable | Model)
+
+
+def sized_for(model: Model, shape: Sequence[int]) -> Model:
+    """The model itself, ready for images [C,H,W] like these. A module or a name in its place is refused."""
+    if isinstance(model, Adaptable):
+        return model.sized_for(shape)
+    if not hasattr(model, "predict"):
+        raise DoubtscopeError(f"Expected a model from load_model or wrap, not a {type(model).__name__}.")
+    return model
 
 
 def draws_given(model: Model, draws: int) -> int:
     """How many draws a model gives when it is asked for `draws`."""
     check_range("The number of draws", draws, 1, MAX_DRAWS, whole=True)
     return min(draws, model.members or draws)
-
-
-def caveat(model: Model) -> str:
-    """What must be said wherever its verdicts appear: what it, or the model that it started from, was taught."""
-    recipe = model.card.get("recipe", {})
-    noise = "saw Gaussian noise, Poisson noise and boxes in training"
-    if recipe.get("method") == "shift-aware":
-        facts = {"noisy": f"it {noise}", "outliers": "its disagreement on foreign images is trained in, not inferred"}
-        opening = ""
-    else:
-        facts = {"noisy": f"that {noise}", "outliers": "whose answer to foreign images is trained in, not inferred"}
-        opening = "it started from a shift-aware network "
-    taught = [fact for name, fact in facts.items() if recipe.get(name)]
-    return opening + ", and ".join(taught) if taught else ""
 
 
 def draws_note(model: Model, draws: int) -> str | None:

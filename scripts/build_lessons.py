@@ -10,9 +10,11 @@ from functools import cache
 
 from core import decompose, load_dataset
 from core.figures.training import LESSON_RESULTS
-from core.methods.fitting import split, train
-from core.training.loop import batch_size
-from core.training.recipe import Recipe, recipe_for
+from core.methods.fitting import train
+from core.methods.method import recipe_for
+from core.training.recipe import Recipe
+from core.training.splits import split
+from core.training.task import batch_size
 
 STEPS = 3120  # The thesis recipe's own.
 BASE = replace(recipe_for("mnist", "thesis"), validation=20)
@@ -24,7 +26,7 @@ def measure(recipe: Recipe) -> dict[str, float]:
     steps = recipe.images // batch_size(recipe, recipe.images)
     model = train("mnist", replace(recipe, epochs=round(STEPS / steps)), "cpu")
     aleatoric, epistemic, _ = decompose(model.predict(load_dataset("mnist").images))
-    figures = {"accuracy": model.card["figures"]["test"]["accuracy"], "sigma": model.card["history"][-1]["sigma"]}
+    figures = {"accuracy": model.card.figures["test"].accuracy, "sigma": model.card.lineage.history[-1]["sigma"]}
     return figures | {"aleatoric": float(aleatoric.mean()), "epistemic": float(epistemic.mean())}
 
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from core import load_dataset, load_model
 from core.data.downloads import SOURCES
 from core.runtime.folders import SHIPPED_MODELS
-from core.study.plan import make_plan
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES
 
@@ -22,7 +22,7 @@ def main(*models: str) -> None:
     for name in models or sorted(path.stem for path in SHIPPED_MODELS.iterdir()):
         model = load_model(name, "cpu")  # So that every machine can repeat the random draws.
         with TemporaryDirectory() as folder:
-            study = run_study(model, make_plan(model, model.card["data"]), Path(folder))
+            study = run_study(model, make_plan(model, model.card.lineage.data), Path(folder))
             skipped = shutil.ignore_patterns("conditions", ".lock")
             shutil.copytree(study.folder, REFERENCES / model.name, ignore=skipped, dirs_exist_ok=True)
         (REFERENCES / model.name).chmod(0o755)

@@ -7,7 +7,7 @@ import torch
 from benchmarks.timing import header, row
 from core import load_model
 from core.methods.fitting import train
-from core.training.recipe import recipe_for
+from core.methods.method import recipe_for
 
 SEEDS = range(3)
 SMALL = 1000

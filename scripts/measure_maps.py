@@ -23,13 +23,14 @@ from core.attribution.faithfulness import (
     patch_test,
     simple_baselines,
 )
-from core.attribution.maps import METHODS, uncertainty_maps
+from core.attribution.maps import uncertainty_maps
+from core.backbones.lenet.model import BayesianLeNet
 from core.measures.uncertainty import PARTS
-from core.methods.fitting import split
-from core.model import BayesianLeNet
+from core.methods import METHODS
 from core.runtime.seeds import stream
 from core.study.verdicts import spearman
 from core.training.recipe import Recipe
+from core.training.splits import split
 
 IMAGES, PATCHED, SANITY = 200, 2000, 30
 DRAWS, SEED, MEASURE = 15, 0, "entropy"
@@ -105,7 +106,7 @@ def main(images: str = "test", *only: str) -> None:
     for data in ("mnist", "cifar10"):
         model = load_model(f"{data}-variational", "cpu")
         if images == "validation":
-            scores = blur_scores(model, split(data, Recipe(**model.card["recipe"])).validation.images, methods)
+            scores = blur_scores(model, split(data, Recipe(**model.card.lineage.recipe)).validation.images, methods)
             for part in PARTS:
                 print(data, part, {name: score[0] for name, score in zip(names, scores[part]["blur 5%"], strict=True)})
             continue

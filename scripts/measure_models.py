@@ -4,10 +4,9 @@ from statistics import fmean
 
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model
-from core.data.catalogue import sample_of
+from core.data.catalogue import FOREIGN, FURTHER_FOREIGN, sample_of
 from core.measures import metrics
 from core.methods.fitting import score
-from core.study.plan import FOREIGN, FURTHER_FOREIGN
 from core.training.recipe import SHIPPED_METHODS
 
 

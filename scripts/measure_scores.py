@@ -9,31 +9,26 @@ import sys
 from itertools import combinations
 
 import torch
+from core.scores.epistemic import with_noise
 from torch import Tensor
 
 from benchmarks.timing import header, row
 from core import decompose, epistemic_score, load_dataset, load_model
 from core.backbones.lenet import stacked as lenet
-from core.data.catalogue import sample_of
+from core.backbones.lenet.jacobian import gradient_norms
+from core.backbones.lenet.model import BayesianLeNet
+from core.data.catalogue import FOREIGN, FURTHER_FOREIGN, sample_of
 from core.data.pixels import match_channels
 from core.measures.metrics import auroc
-from core.methods.fitting import split
-from core.model import BayesianLeNet
 from core.runtime.seeds import stream
-from core.scores.epistemic import (
-    INPUT_SIGMA,
-    REGRAD_PARTS,
-    SCORES,
-    combine,
-    gradient_norms,
-    mean_kl,
-    with_copies,
-    with_noise,
-)
+from core.scores import SCORES
+from core.scores.gradients import combine
+from core.scores.perturbation import INPUT_SIGMA, mean_kl, with_copies
+from core.scores.score import REGRAD_PARTS
 from core.study.leaderboard import SCORE_RESULTS
-from core.study.plan import FOREIGN, FURTHER_FOREIGN
 from core.training.outliers import HELD_OUT, outliers
 from core.training.recipe import Recipe
+from core.training.splits import split
 
 FOREIGN_IMAGES = 1000
 
@@ -62,7 +57,7 @@ def aurocs(scores: Tensor, right: Tensor) -> dict[str, float]:
 
 
 def tune(model: BayesianLeNet) -> None:
-    own = split(model.card["data"], Recipe(**model.card["recipe"])).validation
+    own = split(model.card.lineage.data, Recipe(**model.card.lineage.recipe)).validation
     right = model.predict(own.images)[0].argmax(1) == own.labels
     images = torch.cat([own.images, outliers(600, model.input_shape[0], HELD_OUT, stream(0, "outliers"))])
     for share in (0.003, 0.01, 0.03, 0.1, 0.3):
@@ -74,7 +69,7 @@ def tune(model: BayesianLeNet) -> None:
 
 
 def measure(model: BayesianLeNet) -> dict[str, dict[str, float]]:
-    data = model.card["data"]
+    data = model.card.lineage.data
     own, sets = load_dataset(data), map(load_dataset, (*FOREIGN[sample_of(data)], *FURTHER_FOREIGN))
     foreign = [each.take(each.shuffled_order(0)[:FOREIGN_IMAGES]).images for each in sets]
     images = torch.cat([match_channels(each, model.input_shape[0]) for each in (own.images, *foreign)])

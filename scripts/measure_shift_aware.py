@@ -15,12 +15,13 @@ from core.data.pixels import to_images
 from core.data.shifts import NOISES
 from core.measures.metrics import auroc
 from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.model import Model
 from core.runtime.seeds import stream
-from core.study.plan import CLEAN, STUDY_SHIFTS, Condition, make_plan, shift_title
+from core.study.plan import CLEAN, Condition, shift_title, study_shifts
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import Study
-from core.training.recipe import recipe_for
 
 DATA = ("mnist", "cifar10")
 ABLATION_EPOCHS = 12
@@ -28,7 +29,7 @@ COLUMNS = "Hypotheses that hold", "Worst leak, H5", "H6", "Lowest AUROC, against
 
 
 def studied(model: Model, seed: int = 0, shifts: Sequence[str] = NOISES) -> Study:
-    return run_study(model, make_plan(model, model.card["data"], shifts=shifts, seed=seed), None)
+    return run_study(model, make_plan(model, model.card.lineage.data, shifts=shifts, seed=seed), None)
 
 
 def figures(study: Study, measure: str) -> list[str]:
@@ -69,7 +70,7 @@ def unnamed_foreign() -> dict[str, Tensor]:
 def carry_over() -> None:
     """The leak is H6's. An AUROC is against the shift at a random level."""
     for model in (load_model(f"{data}-shift-aware") for data in DATA):
-        study, extra = studied(model, shifts=STUDY_SHIFTS), unnamed_foreign()
+        study, extra = studied(model, shifts=study_shifts()), unnamed_foreign()
         plan, column = study.plan, "variance_epistemic"
         foreign = {name: study.record(Condition("fixed", name))[column] for name in plan.all_foreign}
         foreign |= {name: decompose(model.predict(images)).epistemic.cpu() for name, images in extra.items()}
@@ -77,7 +78,7 @@ def carry_over() -> None:
         rise = torch.stack([foreign[name].mean() for name in plan.foreign]).mean() - clean.mean()
         header(f"`{model.name}`", "Δ aleatoric", "Leak", *(f"AUROC, {name}" for name in foreign))
         row("Clean", "", "", *(f"{auroc(clean, each):.3f}" for each in foreign.values()))
-        for name in STUDY_SHIFTS:
+        for name in study_shifts():
             records = [study.record(condition) for condition in plan.curve("fixed", name)]
             curve = torch.stack([record[column] for record in records])
             shifted = curve[1:].gather(0, torch.randint(len(curve) - 1, (1, plan.images), generator=stream(0, name)))[0]
@@ -96,7 +97,7 @@ def ablation() -> None:
     for data in DATA:
         for name, changes in {"noise alone": {"outliers": 0}, "outliers alone": {"noisy": 0}, "both": {}}.items():
             model = train(data, recipe_for(data, "shift-aware", epochs=ABLATION_EPOCHS, **changes))
-            row(data, name, f"{model.card['figures']['test']['accuracy']:.2%}", *figures(studied(model), "variance"))
+            row(data, name, f"{model.card.figures['test'].accuracy:.2%}", *figures(studied(model), "variance"))
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from scipy.interpolate import make_interp_spline
 
 from core import load_dataset, load_model
+from core.analysis.matching import prepare_for
 from core.data.catalogue import best_present
-from core.data.images import prepare_for, read_picture
+from core.data.images import read_picture
 from core.model import Model
 
 Rng = np.random.Generator

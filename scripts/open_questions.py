@@ -14,16 +14,18 @@ from torch import Tensor
 
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model, shift
+from core.backbones.lenet.model import BayesianLeNet
 from core.backbones.lenet.stacked import Weights
 from core.data.datasets import Dataset
 from core.data.shifts import NOISES
 from core.measures.metrics import correct
 from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.methods.variational import Gaussian
-from core.model import SAMPLINGS, BayesianLeNet
-from core.study.plan import CLEAN, Condition, make_plan
+from core.model import SAMPLINGS
+from core.study.plan import CLEAN, Condition
+from core.study.planning import make_plan
 from core.study.run import run_study
-from core.training.recipe import recipe_for
 
 DATA = ("mnist", "cifar10")
 SEEDS = range(5)

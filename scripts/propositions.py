@@ -7,11 +7,11 @@ from torch import Tensor
 from benchmarks.timing import header, row
 from core import epistemic_score, load_dataset, load_model, shift
 from core.backbones.lenet import stacked as lenet
-from core.methods.fitting import split
-from core.model import BayesianLeNet
+from core.backbones.lenet.model import BayesianLeNet
 from core.runtime.seeds import stream
-from core.scores.epistemic import mean_kl
+from core.scores.perturbation import mean_kl
 from core.training.recipe import Recipe
+from core.training.splits import split
 
 
 def distance_from_gaussian(count: int) -> float:
@@ -58,7 +58,7 @@ def share_of_bound(model: BayesianLeNet, images: Tensor, sigma: float) -> Tensor
 
 def main() -> None:
     model = load_model("mnist-point", "cpu")
-    training = split("mnist", Recipe(**model.card["recipe"])).training.take(list(range(500))).images
+    training = split("mnist", Recipe(**model.card.lineage.recipe)).training.take(list(range(500))).images
     header("Proposition", "Check", "Result")
     distances = ", ".join(f"{distance_from_gaussian(10**power):.3f}" for power in range(1, 5))
     row("3.1, 3.2", "total variation from the Gaussian, for 10, 100, 1,000 and 10,000 points", distances)

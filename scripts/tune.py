@@ -15,11 +15,12 @@ from core import decompose, load_model, shift
 from core.data.datasets import Dataset
 from core.data.shifts import NOISES, SHIFTS
 from core.measures.metrics import auroc
-from core.methods.fitting import split, train
+from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.model import Model
 from core.runtime.seeds import stream
 from core.training.outliers import HELD_OUT, outliers
-from core.training.recipe import recipe_for
+from core.training.splits import split
 
 
 def other_noises(images: torch.Tensor) -> dict[str, torch.Tensor]:

@@ -9,18 +9,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as values
 
 from core import DoubtscopeError, load_dataset, load_model
-from core.analysis.one_image import OTHER_SHIFTS, Settings, examine
-from core.attribution.maps import METHODS
+from core.analysis.one_image import examine
+from core.analysis.settings import Settings
 from core.backbones.lenet.lrp import RULES
+from core.data.shifts import further_shifts
 from core.figures.questions import PANELS, inquiry_html
 from core.figures.readout import readout_html
-from core.measures.uncertainty import MEASURES
+from core.measures import MEASURES
+from core.methods import METHODS
 from core.runtime.folders import SHIPPED_MODELS
 
 opened = cache(load_model)
 PIXELS = values.integers(-1, 40)
 CHOICES = {
-    "other": values.sampled_from(OTHER_SHIFTS),
+    "other": values.sampled_from(further_shifts()),
     "level": values.floats(0, 1) | values.floats(),
     "gaussian": values.floats(0, 1),
     "poisson": values.floats(0, 1),

@@ -8,11 +8,12 @@ import pytest
 import torch
 
 from core import load_model
-from core.analysis.one_image import Settings, examine
+from core.analysis.one_image import examine
+from core.analysis.settings import Settings
 from core.figures.report import report_html
 from core.methods import model_files
 from core.study import exports, storage
-from core.study.plan import make_plan
+from core.study.planning import make_plan
 from core.study.run import run_study
 
 STORED = Path(__file__).with_name("stored")

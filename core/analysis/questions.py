@@ -3,19 +3,34 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..attribution import HEATMAPS
 from ..attribution.blur import SHARE, blur_blamed
 from ..attribution.faithfulness import BASELINES, blur_test, simple_baselines
-from ..attribution.maps import METHODS, uncertainty_maps
-from ..model import AnyModel
+from ..attribution.maps import uncertainty_maps
+from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from ..scores.epistemic import epistemic_score, supported_scores
-from .one_image import Prediction, Result, predict_one
+from ..scores.score import epistemic_score, supported_scores
+from .one_image import predict_one, with_all_evidence
+from .results import Prediction, Result, Tested
 from .yardstick import pictures
+
+
+def answer(result: Result, question: str, regrad: Collection[str]) -> Any:
+    """The answer to "classes", "what-if", "maps" or "scores", or else as text the reason why there is none."""
+    about_maps: dict[str, Any] = {"classes": with_all_evidence, "what-if": what_if, "maps": side_by_side}
+    try:
+        return (
+            (result.why_no_maps or about_maps[question](result))
+            if question in about_maps
+            else ranked_scores(result, regrad)
+        )
+    except DoubtscopeError as error:
+        return str(error)
 
 
 def _estimable(result: Result) -> list[str]:
@@ -31,12 +46,7 @@ def what_if(result: Result) -> dict[str, tuple[Tensor, Prediction]]:
     return answers
 
 
-class Tested(NamedTuple):
-    map: Tensor  # [H,W]
-    drop: float  # Its blur test at 5%, on this image.
-
-
-def side_by_side(result: Result, methods: Iterable[str] = METHODS) -> dict[str, dict[str, Tested]]:
+def side_by_side(result: Result, methods: Iterable[str] = HEATMAPS) -> dict[str, dict[str, Tested]]:
     """For each part: those maps that the model and the measure support, and then the baselines."""
     model, image, now = result.model, result.image, result.settings
     names = [*(name for name in methods if name not in BASELINES), "gradient"]
@@ -64,5 +74,5 @@ def ranked_scores(result: Result, parts: Collection[str]) -> dict[str, tuple[flo
 
 
 @lru_cache(maxsize=64)
-def _clean_scores(model: AnyModel, name: str, parts: tuple[str, ...]) -> Tensor | None:
+def _clean_scores(model: Model, name: str, parts: tuple[str, ...]) -> Tensor | None:
     return epistemic_score(model, pictures(model)["clean"], name, parts=parts) if pictures(model) else None

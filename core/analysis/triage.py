@@ -12,16 +12,17 @@ from torch import Tensor
 
 from ..data.containers.entries import Limits, Listing
 from ..data.containers.listings import list_uploaded
-from ..data.images import prepare_for, read_picture
+from ..data.images import read_picture
 from ..data.labels import match_labels
 from ..data.own import Surveyed
 from ..data.rivals import Rival, find_rival
-from ..model import AnyModel
+from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from ..study.checking import CHECKED_IMAGES
-from ..study.exports import as_text
-from ..study.setup import match_listing
-from .one_image import Prediction, Settings, predict_one
+from ..runtime.printing import as_text
+from .matching import CHECKED_IMAGES, match_listing, prepare_for
+from .one_image import predict_one
+from .results import Prediction
+from .settings import Settings
 
 LABELS_IN_DOUBT = "check the folders' names"
 
@@ -49,7 +50,7 @@ def picture_at(listing: Listing, place: int) -> Image.Image:
     return read_picture(listing.read(place), scales=listing.scales)
 
 
-def known_labels(model: AnyModel, listing: Listing) -> dict[str, int]:
+def known_labels(model: Model, listing: Listing) -> dict[str, int]:
     """The folders' classes, as a study matches them. Failing that, those that name a class: others are not judged."""
     with suppress(DoubtscopeError):
         return match.indices if (match := match_listing(listing, model)) else {}
@@ -61,7 +62,7 @@ def known_labels(model: AnyModel, listing: Listing) -> dict[str, int]:
 
 
 def triage(
-    model: AnyModel, listing: Listing, settings: Settings, run: Callable[..., Any], find_ink: bool
+    model: Model, listing: Listing, settings: Settings, run: Callable[..., Any], find_ink: bool
 ) -> Iterator[tuple[Row, Tensor | None]]:
     """A row and the prepared image for each picture in order, and then a row for each file that is not used.
 

@@ -1,45 +1,44 @@
-"""What a model's uncertainty is like on clean, noisy and foreign images: the yardstick for any one image."""
+"""Running a model on clean, noisy and foreign images, so that any one image can be placed among them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..backbones.module.network import Network
-from ..data.catalogue import OWN, best_present, sample_of
+from ..data.catalogue import FOREIGN, FURTHER_FOREIGN, OWN, best_present, sample_of
 from ..data.datasets import Dataset, load_dataset
 from ..data.pixels import fit
-from ..data.shifts import NOISES, levels_for, shift
-from ..measures.uncertainty import MEASURES, decompose, percentiles
-from ..model import Model
+from ..data.shifts import NOISES
+from ..data.shifts.applying import levels_for, shift
+from ..measures.thresholds import Yardstick
+from ..measures.uncertainty import decompose
+from ..model import Adaptable, Model
 from ..runtime.errors import DoubtscopeError
-from ..study.plan import FOREIGN, FURTHER_FOREIGN
+from .results import Clouds
+from .settings import default_draws, is_large
 
 POINTS = 120  # In each cloud.
 
 
 @lru_cache(maxsize=64)
-def clouds(model: Model, measure: str) -> dict[str, Tensor]:
-    """(aleatoric, epistemic) [N,2] under the default draws, for "clean", "noisy" and "foreign", where there are any."""
-    if "clouds" in model.card:
-        return model.card["clouds"][measure]
-    return {name: _points(model.predict(each), measure) for name, each in pictures(model).items()}
-
-
-def _points(probs: Tensor, measure: str) -> Tensor:
-    return torch.stack(decompose(probs, measure)[:2], 1).cpu()
+def clouds(model: Model, measure: str) -> Clouds:
+    """Each kind of image's two uncertainties, under the default draws."""
+    yardstick = model.card.yardstick
+    probs = (yardstick and yardstick.examples) or {name: model.predict(each) for name, each in pictures(model).items()}
+    parts = {name: decompose(each, measure) for name, each in probs.items()}
+    return {
+        name: tuple(zip(each.aleatoric.tolist(), each.epistemic.tolist(), strict=True)) for name, each in parts.items()
+    }
 
 
 @lru_cache(maxsize=4)
 def pictures(model: Model) -> dict[str, Tensor]:
-    """From embedded samples, unless the model's own is too small and its full set is here."""
-    if (sample := sample_of(model.card["data"])) == OWN:
+    """Clean, noisy and foreign images from the embedded samples, or from the full set where a sample is too small."""
+    if (sample := sample_of(model.card.lineage.data)) == OWN:
         return {}
-    own = load_dataset(sample).without(model.card.get("seen", ()))
+    own = load_dataset(sample).without(model.card.lineage.seen)
     with suppress(DoubtscopeError):  # A damaged download is reported where it is asked for.
         own = own if len(own) >= POINTS else load_dataset(best_present(sample))
     return _choose(model, own, [load_dataset(sample_of(name)) for name in (*FOREIGN[sample], *FURTHER_FOREIGN)], POINTS)
@@ -58,14 +57,11 @@ def _choose(model: Model, own: Dataset, foreign: Sequence[Dataset], count: int) 
     return chosen | ({"foreign": torch.cat([some(each, count // len(foreign)) for each in foreign])} if foreign else {})
 
 
-def calibrate(network: Network, data: Dataset, foreign: Sequence[Dataset], draws: int, count: int) -> Network:
-    """A user's network comes with no card, so its yardstick is measured on `count` of the user's images."""
-    sampling = "random" if network.why_not_fixed else "fixed"
-    probs = {
-        name: network.predict(each, draws, sampling) for name, each in _choose(network, data, foreign, count).items()
-    }
-    measured: dict[str, Any] = {
-        "percentiles": percentiles(probs["clean"]),
-        "clouds": {measure: {name: _points(each, measure) for name, each in probs.items()} for measure in MEASURES},
-    }
-    return replace(network, measured=measured)
+def calibrate(model: Model, data: Dataset, foreign: Sequence[Dataset]) -> Model:
+    """A user's network comes without a yardstick, so one is measured on the user's images. Other models have theirs."""
+    if not isinstance(model, Adaptable):
+        return model
+    sampling, draws = "random" if model.card.why_not_fixed else "fixed", default_draws(model)
+    chosen = _choose(model, data, foreign, POINTS // 3 if is_large(model) else POINTS)
+    probs = {name: model.predict(images, draws, sampling) for name, images in chosen.items()}
+    return model.told(yardstick=Yardstick.of(probs["clean"], probs))

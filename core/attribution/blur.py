@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..data.shifts import shift
+from ..data.shifts.applying import shift
 from ..runtime.seeds import stream
 
 SIGMA = 3 / 32  # Of the image's shorter side: wider than a digit's stroke.

@@ -5,13 +5,16 @@ aleatoric, epistemic and total maps, summed over colour channels.
 """
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 
 import torch
 from torch import Tensor
 
-from ..measures.uncertainty import MEASURES
+from ..measures import MEASURES
+from ..model import Differentiable
 from .blur import SHARE, blurred
+from .maps import Heatmap, MapOptions
 
 Logits = Callable[[Tensor], Tensor]
 
@@ -63,8 +66,9 @@ def occlusion(logits: Logits, image: Tensor, measure: str) -> Tensor:
 def blur_gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
     """Our own: how much of the doubt blurring each pixel would remove, to first order. No blurred image is tried.
 
-    Where doubt is greatest its gradient vanishes, as any class gaining would lower it. So the gradient is averaged
-    along the way on which one of the likeliest classes takes the lead, for the class whose map promises most.
+    Where doubt is greatest its gradient vanishes, because a gain for any class would lower it. So the gradient is
+    averaged while one of the likeliest classes' logits is raised step by step. Of those classes, the one whose map
+    promises the largest drop is kept.
     """
     copies = image.repeat(2 * RIVALS, 1, 1, 1).requires_grad_()
     outputs = logits(copies)
@@ -79,3 +83,18 @@ def blur_gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
     maps = torch.cat([maps, maps.sum(0, keepdim=True)]).relu()
     promises = maps.flatten(2).topk(max(round(SHARE * image[0].numel()), 1)).values.sum(2)
     return maps[torch.arange(3), promises.argmax(1)]
+
+
+def of_logits(title: str, draw: Callable[[Logits, Tensor, str], Tensor]) -> Heatmap:
+    """Make a heatmap of a function like those above."""
+
+    def with_logits(model: Differentiable, image: Tensor, options: MapOptions) -> Tensor:
+        return draw(partial(model.logits, draws=options.draws, seed=options.seed), image, options.measure)
+
+    return Heatmap(title, with_logits)
+
+
+BLUR_GRADIENT = of_logits("Blur gradient", blur_gradient)
+INTEGRATED_GRADIENTS = of_logits("Integrated gradients", integrated_gradients)
+OCCLUSION = of_logits("Occlusion", occlusion)
+GRADIENT = of_logits("Plain gradient", gradient)

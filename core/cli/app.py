@@ -90,6 +90,6 @@ def _check(launch: Launch, model: str, skip_check: bool) -> None:
 
     opened = open_model(model, launch.device, launch.size, launch.method)
     setup = set_up(opened, launch.data, launch.foreign, most=FIRST_IMAGES, in_memory=True)
-    if recognised := setup.model.recognised:
+    if recognised := setup.model.card.recognised:
         note(recognised)
-    show_setup(setup, None, note, skip_check)
+    show_setup(setup, note, skip_check)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError
 from ..runtime.printing import printable
 
@@ -27,7 +28,7 @@ NetworkMethod = Annotated[
 SkipCheck = Annotated[bool, typer.Option("--skip-check", help="Go on even if clean accuracy is near chance.")]
 Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
-Measure = Annotated[str, typer.Option(help="variance, entropy or thesis.")]
+Measure = Annotated[str, typer.Option(help=f"{', '.join(MEASURES)}.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
 DEFAULT_MODEL = "mnist-variational"
@@ -68,3 +69,8 @@ def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+def names_in(listed: str) -> list[str]:
+    """The distinct names in a list with commas."""
+    return list(dict.fromkeys(name.strip() for name in listed.split(",")))

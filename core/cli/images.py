@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..attribution import HEATMAPS
 from ..runtime.errors import DoubtscopeError
+from ..scores import SCORES
 from .console import (
     DEFAULT_MODEL,
     Device,
@@ -23,6 +25,7 @@ from .console import (
     Size,
     check_output,
     fail,
+    names_in,
     note,
     table,
 )
@@ -30,7 +33,7 @@ from .console import (
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from ..model import AnyModel
+    from ..model import Model
 
 AHEAD = 8
 
@@ -45,9 +48,7 @@ def predict(
     sampling: Annotated[str, typer.Option(help="fixed or random.")] = "fixed",
     seed: Seed = 0,
     measure: Measure = "variance",
-    scores: Annotated[
-        str | None, typer.Option(help="Also give input-perturbation, weight-perturbation, exgrad, regrad, or all.")
-    ] = None,
+    scores: Annotated[str | None, typer.Option(help=f"Also give {', '.join(SCORES)}, or all.")] = None,
     regrad: Annotated[str, typer.Option(help="REGrad's parts that are on, or none.")] = "classes,layers,copies",
     find_ink: FindInk = True,
     size: Size = None,
@@ -55,16 +56,17 @@ def predict(
     device: Device = "auto",
 ) -> int:
     """Classify pictures and split their uncertainty."""
-    from ..analysis.one_image import Settings, predict_one
+    from ..analysis.one_image import predict_one
+    from ..analysis.settings import Settings
     from ..figures.style import number, percent
-    from ..measures.thresholds import ADVICE, thresholds
+    from ..measures.thresholds import ADVICE
     from ..methods.opening import open_model
-    from ..scores.epistemic import epistemic_score, supported_scores
+    from ..scores.score import epistemic_score, supported_scores
 
-    parts = [] if regrad == "none" else _names(regrad)
+    parts = [] if regrad == "none" else names_in(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     opened, network, rows, failed = open_model(model, device, size, method), None, [], False
-    wanted = _names(scores) if scores else []
+    wanted = names_in(scores) if scores else []
     for position, (file, reading) in enumerate(_read_ahead(files, opened, find_ink)):
         try:
             network, image = reading.result()
@@ -84,9 +86,9 @@ def predict(
             )
     if rows:
         table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, "reading"], rows)
-    if network and rows and (limits := thresholds(network)):
+    if network and rows and (yardstick := network.card.yardstick):
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
-        note(limits.statement)
+        note(yardstick.statement)
     if network:
         _note_model(network, draws)
     return 2 if failed else 0
@@ -101,10 +103,7 @@ def explain(
     measure: Measure = "variance",
     method: Annotated[
         str,
-        typer.Option(
-            help="blur-gradient, ua-backprop, lrp, integrated-gradients, occlusion or gradient. "
-            "Several, or all, are drawn side by side."
-        ),
+        typer.Option(help=f"{', '.join(HEATMAPS)}. Several, or all, are drawn side by side."),
     ] = "blur-gradient",
     rule: Annotated[str, typer.Option(help="composite, epsilon or alpha-beta.")] = "composite",
     find_ink: FindInk = True,
@@ -114,15 +113,17 @@ def explain(
     force: Force = False,
 ) -> None:
     """Draw a picture's heatmap sheet."""
-    from ..analysis.one_image import Settings, examine
-    from ..attribution.maps import METHODS, obstacle
+    from ..analysis.one_image import examine, with_all_evidence
+    from ..analysis.questions import side_by_side
+    from ..analysis.settings import Settings
+    from ..attribution.maps import obstacle
     from ..figures.sheet import sheet_png, side_by_side_png
     from ..methods.opening import open_model
     from ..runtime.folders import staged
 
     if out.suffix.lower() != ".png":
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
-    methods = list(METHODS) if method == "all" else _names(method)
+    methods = list(HEATMAPS) if method == "all" else names_in(method)
     settings = Settings(draws=draws, seed=seed, measure=measure, rule=rule, method=methods[0])
     network, image = _read(file, open_model(model, device, size, network_method), find_ink)
     for name in methods if method != "all" else methods[:1]:
@@ -131,32 +132,33 @@ def explain(
     check_output(out, force)
     result = examine(network, image, settings)
     with staged(out) as scratch:
-        scratch.write_bytes(side_by_side_png(result, methods) if len(methods) > 1 else sheet_png(result))
+        scratch.write_bytes(
+            side_by_side_png(result, side_by_side(result, methods))
+            if len(methods) > 1
+            else sheet_png(with_all_evidence(result))
+        )
     _note_model(network, draws)
     note(f"Wrote {out}.")
 
 
-def _note_model(model: "AnyModel", draws: int) -> None:
+def _note_model(model: "Model", draws: int) -> None:
     from ..model import draws_note
 
-    for message in filter(None, [model.recognised, draws_note(model, draws)]):
+    for message in filter(None, [model.card.recognised, draws_note(model, draws)]):
         note(message)
 
 
-def _names(listed: str) -> list[str]:
-    return list(dict.fromkeys(name.strip() for name in listed.split(",")))
-
-
-def _read_ahead(files: list[Path], model: "AnyModel", find_ink: bool) -> Iterator[tuple[Path, Future[Any]]]:
+def _read_ahead(files: list[Path], model: "Model", find_ink: bool) -> Iterator[tuple[Path, Future[Any]]]:
     """Reading a photo takes far longer than predicting it, so a few are read side by side."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, AHEAD)) as threads:
         for some in (files[first : first + AHEAD] for first in range(0, len(files), AHEAD)):
             yield from [(file, threads.submit(_read, file, model, find_ink)) for file in some]
 
 
-def _read(file: Path, model: "AnyModel", find_ink: bool) -> tuple["AnyModel", "Tensor"]:
-    from ..backbones.module.network import Network
-    from ..data.images import prepare_for, read_picture
+def _read(file: Path, model: "Model", find_ink: bool) -> tuple["Model", "Tensor"]:
+    from ..analysis.matching import prepare_for
+    from ..data.images import read_picture
+    from ..model import sized_for
 
     try:
         image, how = prepare_for(read_picture(file), model, find_ink)
@@ -164,4 +166,4 @@ def _read(file: Path, model: "AnyModel", find_ink: bool) -> tuple["AnyModel", "T
         raise DoubtscopeError(f"{file}: {error}") from error
     if how == "photo":
         note(f"{file} looks like a photo rather than a digit, so it went in whole. Try --model cifar10-variational.")
-    return model.sized_for(image.shape) if isinstance(model, Network) else model, image
+    return sized_for(model, image.shape), image

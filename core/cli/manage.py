@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from ..methods import METHODS
 from ..runtime.errors import DoubtscopeError
-from ..training.recipe import METHODS, recipe_for
 from .console import Device, Force, Seed, check_output, fail, note, progress, table
 
 RECIPES = "By default the recipe's."
@@ -33,7 +33,8 @@ def train(
     from ..data.catalogue import CATALOGUE, OWN
     from ..data.containers.entries import by_reason
     from ..data.labels import some
-    from ..methods import fitting as training
+    from ..methods import fitting
+    from ..methods.method import recipe_for
     from ..methods.model_files import load_model, own_model_path, save_trained
     from ..training import splits
 
@@ -54,7 +55,10 @@ def train(
         note(f"Classes, in order: {some(trained.classes if trained else source.classes, LISTED_CLASSES)}.")
         if not trained:
             note(splits.describe_split(source, recipe))
-    last = recipe.total_epochs + (len(trained.card["history"]) - recipe.epochs if trained else 0)
+    last = recipe.total_epochs
+    if trained:
+        further = fitting.continuing(recipe, data if data in CATALOGUE else OWN, trained)
+        last = len(trained.card.lineage.history) + further.total_epochs - further.epochs
 
     def report(model: object, figures: dict[str, float]) -> None:
         sigma = f", mean sigma {figures['sigma']:.4f}" if "sigma" in figures else ""
@@ -63,12 +67,12 @@ def train(
             f"validation accuracy {figures['validation_accuracy']:.2%}{sigma}"
         )
 
-    model = training.train(source, recipe, device, report, trained)
+    model = fitting.train(source, recipe, device, report, trained)
     written = save_trained(model, out, force)
     if written != out:
         note(f"Something else wrote {out} meanwhile, and it was left as it is.")
-    test = model.card["figures"]["test"]
-    note(f"Wrote {written}. Test accuracy {test['accuracy']:.2%}, NLL {test['nll']:.4f}, ECE {test['ece']:.4f}.")
+    test = model.card.figures["test"]
+    note(f"Wrote {written}. Test accuracy {test.accuracy:.2%}, NLL {test.nll:.4f}, ECE {test.ece:.4f}.")
 
 
 def models() -> None:
@@ -82,9 +86,9 @@ def models() -> None:
         except DoubtscopeError as error:
             fail(str(error))
             continue
-        test = card["figures"]["test"]
-        figures = f"{test['accuracy']:.2%}", f"{test['nll']:.4f}", f"{test['ece']:.4f}"
-        rows.append([name, card["data"], f"{card['recipe']['images']:,}", *figures])
+        test = card.figures["test"]
+        figures = f"{test.accuracy:.2%}", f"{test.nll:.4f}", f"{test.ece:.4f}"
+        rows.append([name, card.lineage.data, f"{card.lineage.images:,}", *figures])
     table(["model", "data", "training images", "test accuracy", "NLL", "ECE"], rows)
 
 

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..data.shifts import SHIFTS
+from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError, check_choice
+from ..scores import SCORES
 from .console import (
     DEFAULT_MODEL,
     Data,
@@ -16,6 +19,7 @@ from .console import (
     Seed,
     Size,
     SkipCheck,
+    names_in,
     note,
     progress,
     table,
@@ -36,9 +40,12 @@ def study(
     quick: Annotated[bool, typer.Option("--quick", help="Fewer levels, draws and images.")] = False,
     images: Annotated[int | None, typer.Option(help="By default 1,000, or all of a smaller set.")] = None,
     draws: Annotated[int | None, typer.Option(help="The number of draws, T. By default 15.")] = None,
-    shifts: Annotated[list[str] | None, typer.Option(help="Names such as gaussian,box; thesis; or all.")] = None,
+    shifts: Annotated[
+        list[str] | None, typer.Option(help=f"Some of {', '.join(SHIFTS)}, box-grey and box-white; thesis; or all.")
+    ] = None,
     sampling: Annotated[str | None, typer.Option(help="fixed, random or both. By default both.")] = None,
-    measure: Annotated[str, typer.Option(help="variance, entropy, thesis or all.")] = "variance",
+    measure: Annotated[str, typer.Option(help=f"{', '.join(MEASURES)} or all.")] = "variance",
+    scores: Annotated[str | None, typer.Option(help=f"Also rank these in the decision: {', '.join(SCORES)}.")] = None,
     seed: Seed = 0,
     device: Device = "auto",
     require: Annotated[str | None, typer.Option(help="Exit with 1 unless these hold, such as H1,H3,H7.")] = None,
@@ -51,12 +58,11 @@ def study(
     workers: Annotated[int | None, typer.Option(help="Run on this many local Dask workers.")] = None,
 ) -> int:
     """Test the seven hypotheses; write curves.csv, verdicts.json and report.html."""
+    from ..api import audit
     from ..data.catalogue import CATALOGUE, sample_of
-    from ..measures.uncertainty import MEASURES
     from ..methods.opening import open_model
     from ..model import SAMPLINGS
-    from ..study.audit import audit
-    from ..study.plan import STUDY_SHIFTS, THESIS_SHIFTS
+    from ..study.plan import THESIS_SHIFTS, study_shifts
     from ..study.verdicts import HYPOTHESES
 
     if more_shifts and not shifts:
@@ -66,7 +72,7 @@ def study(
     required = [] if require is None else [name.strip().upper() for name in require.split(",")]
     for name in required:
         check_choice("hypothesis", name, HYPOTHESES)
-    groups = {"all": STUDY_SHIFTS, "thesis": THESIS_SHIFTS}
+    groups = {"all": study_shifts(), "thesis": THESIS_SHIFTS}
     words = " ".join((shifts or []) + (more_shifts or [])).replace(",", " ").split()
     measures = list(MEASURES) if measure == "all" else [measure]
     finished = audit(
@@ -80,6 +86,7 @@ def study(
         shifts=[name for word in words for name in groups.get(word, [word])] if shifts else None,
         samplings=sampling and (SAMPLINGS if sampling == "both" else [sampling]),
         measures=measures,
+        scores=names_in(scores) if scores else [],
         seed=seed,
         per_image=per_image,
         anonymous=anonymous,

@@ -32,6 +32,10 @@ CATALOGUE = {
 
 OWN = "own"  # The user's data: in a study, and on the card of a model that is meant for it.
 
+# The foreign sets that enter verdicts, by the sample of the model's own data.
+FOREIGN = {"mnist-sample": ("notmnist", "cifar10"), "cifar10-sample": ("notmnist", "mnist")}
+FURTHER_FOREIGN = ("fashion-mnist",)
+
 SHOWCASE = {"mnist-sample": 3, "cifar10-sample": 1}  # The image that stands for a set: a 3, and a ship.
 
 
@@ -61,3 +65,9 @@ def describe(name: str, split: str = "test") -> str:
     """How results name their data."""
     entry = CATALOGUE[name]
     return f"{entry.title} {split} set" if entry.sample else f"{entry.title} (embedded sample)"
+
+
+def usual_foreign(data: str) -> tuple[list[str], list[str]]:
+    """The foreign sets for one of Doubtscope's own: those that enter verdicts, and those that are only reported."""
+    judged = FOREIGN.get(sample_of(data), ())
+    return [*map(best_present, judged)], [best_present(name) for name in FURTHER_FOREIGN if judged]

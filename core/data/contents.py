@@ -10,11 +10,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..backbones.lenet.stacked import SIDE
 from ..runtime.errors import DoubtscopeError
 from .containers.arrays import as_array
 from .images import Prepared, prepare, read_extent, read_header, read_picture
-from .pixels import Shape, fit, resize, to_floats
+from .pixels import SIDE, Shape, fit, resize, to_floats
 from .scales import OVERSHOOT, STRAY, Extent, Scale, least_usual_scale
 
 Scales = Mapping[str, Scale]

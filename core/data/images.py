@@ -13,9 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
-from ..model import Model
 from ..runtime.errors import DoubtscopeError, is_out_of_memory
-from .catalogue import full_of
 from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
 from .scales import Extent, Scale, scale_for
 
@@ -48,11 +46,6 @@ class Prepared(NamedTuple):
     how: Literal["ink", "photo", "whole", "cropped"]
 
 
-def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
-    """A picture file as floats [C,H,W] in 0..1, prepared for `model`."""
-    return prepare_for(read_picture(source), model, find_ink).image
-
-
 def read_picture(source: Source, *, blank: bool = False, scales: Mapping[str, Scale] | None = None) -> Image.Image:
     """The picture upright and opaque, in mode L or RGB, and at most MAX_SIDE pixels a side.
 
@@ -82,17 +75,6 @@ def read_extent(data: bytes) -> Extent | None:
     """The values in a picture of more than 8 bits. Any other picture is not decoded."""
     with _decoding():
         return Extent.of(_deep_values(_decode(data))) if _plain_mode(_open(data)) in ("I", "F") else None
-
-
-def reads_digits(model: Model) -> bool:
-    return full_of(model.card["data"]) == "mnist"
-
-
-def prepare_for(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:
-    """Turn a picture in mode L or RGB into the model's input."""
-    if sized_for := getattr(model, "sized_for", None):
-        model = sized_for((len(picture.getbands()), picture.height, picture.width))
-    return prepare(picture, model.input_shape, find_ink if reads_digits(model) else None)
 
 
 def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepared:

@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backbones.lenet.stacked import SIDE
 from ..runtime.errors import DoubtscopeError
 
 LUMINANCE = (0.299, 0.587, 0.114)
+SIDE = 32  # Of the images in Doubtscope's own sets, which is also what LeNet takes.
 MAX_SIDE = 1024
 
 Shape = tuple[int, int, int]  # C, H, W
@@ -21,12 +21,12 @@ def to_floats(pixels: np.ndarray) -> Tensor:
 
 
 def to_images(pixels: np.ndarray) -> Tensor:
-    """The same at LeNet's size."""
+    """Stored pixels as floats [N,C,32,32] in 0..1."""
     return resize(to_floats(pixels), SIDE, SIDE)
 
 
 def resize(images: Tensor, height: int, width: int) -> Tensor:
-    """Bilinearly."""
+    """Images [N,C,H,W] at another size, interpolated bilinearly."""
     if images.shape[2:] == (height, width):
         return images
     return F.interpolate(images, (height, width), mode="bilinear", antialias=images.shape[2] > height).clamp_(0, 1)

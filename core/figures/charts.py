@@ -10,10 +10,11 @@ import plotly.graph_objects as go
 import torch
 from PIL import Image, ImageOps
 
-from ..analysis.one_image import MAX_SHOWN
+from ..analysis.results import MAX_SHOWN
 from ..data.catalogue import CATALOGUE, SHOWCASE, sample_of
 from ..data.datasets import load_dataset
-from ..data.shifts import SHIFTS, shift
+from ..data.shifts import SHIFTS
+from ..data.shifts.applying import shift
 from ..measures.uncertainty import PARTS
 from ..study.plan import BOXES, CLEAN, Condition, base_shift, shift_title
 from ..study.storage import Study

@@ -3,25 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..analysis.one_image import Result
-from ..attribution.maps import METHODS as MAP_METHODS
-from ..model import AnyModel, caveat
-from ..training.recipe import METHODS
-from .plane import Point, plane
+from ..analysis.results import Clouds, Point, Result
+from ..attribution import HEATMAPS
+from ..methods import METHODS
+from ..model import Model
+from .plane import plane
 from .questions import map_score
 from .readout import draws_text
 from .style import TEMPLATES
 from .tiles import data_url, main_tiles, to_picture
 
 
-def _about(model: AnyModel) -> str:
-    return model.recognised or METHODS[model.card["recipe"]["method"]].about
+def _about(model: Model) -> str:
+    method = METHODS.get(model.card.lineage.method)
+    return model.card.recognised or (method.about if method else "")
 
 
 def _macros() -> Any:
     names = {
         "about": _about,
-        "caveat": caveat,
+        "caveat": lambda model: model.card.lineage.caveat,
         "data_url": data_url,
         "to_picture": to_picture,
         "draws_text": draws_text,
@@ -32,7 +33,7 @@ def _macros() -> Any:
 def rows_html(results: Sequence[Result]) -> str:
     first = results[0]
     scores = [f"{part}: {map_score(first, part)}" for part in ("aleatoric", "epistemic")]
-    note = f"Evidence is LRP's. The maps are by {MAP_METHODS[first.settings.method]} ({'; '.join(scores)})."
+    note = f"Evidence is LRP's. The maps are by {HEATMAPS[first.settings.method].title} ({'; '.join(scores)})."
     return str(_macros().rows([(result, main_tiles(result)) for result in results], note))
 
 
@@ -40,5 +41,5 @@ def card_html(result: Result, caption: str) -> str:
     return str(_macros().card(result, caption))
 
 
-def planes_html(results: Sequence[Result], trails: Sequence[Sequence[Point]]) -> str:
-    return str(_macros().planes([(each, plane(each, trail)) for each, trail in zip(results, trails, strict=True)]))
+def planes_html(results: Sequence[Result], clouds: Sequence[Clouds], trails: Sequence[Sequence[Point]]) -> str:
+    return str(_macros().planes([(each[0], plane(*each)) for each in zip(results, clouds, trails, strict=True)]))

@@ -6,8 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import plotly.graph_objects as go
 
-from ..analysis.one_image import OTHER_SHIFTS
-from ..data.shifts import NOISES, PIXEL_NOISES
+from ..data.shifts import NOISES, PIXEL_NOISES, further_shifts
 from ..study.plan import BOXES, CLEAN
 from . import charts, tables
 from .panels import Selection
@@ -23,6 +22,10 @@ class Exhibit(NamedTuple):
     @property
     def heading(self) -> str:
         return f"Figure {self.number}. {self.title}" if self.number else self.title
+
+
+def _further_curves(shown: Selection) -> go.Figure | None:
+    return charts.curves(shown, ["accuracy", "aleatoric", "epistemic"], further_shifts())
 
 
 def _curves(metrics: list[str], shifts: tuple[str, ...]) -> Callable[[Selection], go.Figure | None]:
@@ -87,9 +90,5 @@ BEYOND = {
         Exhibit("Risk against coverage", _of_labels(charts.risk_coverage)),
     ),
     "Foreign data": (Exhibit("Telling foreign images from familiar ones", tables.detection_html),),
-    "More shifts": (
-        Exhibit(
-            "Further shifts, which enter no verdict", _curves(["accuracy", "aleatoric", "epistemic"], OTHER_SHIFTS)
-        ),
-    ),
+    "More shifts": (Exhibit("Further shifts, which enter no verdict", _further_curves),),
 }

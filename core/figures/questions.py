@@ -1,15 +1,14 @@
 """The panel under Explore's maps. Only the chosen one is computed."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from ..analysis.one_image import Result
-from ..analysis.questions import ranked_scores, side_by_side, what_if
+from ..analysis.results import Result, Tested
+from ..attribution import HEATMAPS
 from ..attribution.faithfulness import BASELINES, measured
-from ..attribution.maps import METHODS
 from ..data.catalogue import OWN, full_of
-from ..runtime.errors import DoubtscopeError
-from ..scores.epistemic import REGRAD_PARTS, SCORES
+from ..scores import SCORES
+from ..scores.score import REGRAD_PARTS
 from .style import TEMPLATES
 from .tiles import Tile, class_tiles, data_url, to_picture, uncertainty_tile
 
@@ -27,48 +26,49 @@ class Entry(NamedTuple):
 
 def _scores(result: Result, part: str) -> dict[str, list[float]]:
     """Each map's blur test on test images. There is none for a model of the user's own data."""
-    data = full_of(result.model.card["data"])
+    data = full_of(result.model.card.lineage.data)
     return {} if data == OWN else {name: tests["blur 5%"] for name, tests in measured(data, part).items()}
 
 
-def entries(result: Result, methods: Iterable[str] = METHODS) -> dict[str, list[Entry]]:
+def entries(result: Result, tested: Mapping[str, Mapping[str, Tested]]) -> dict[str, list[Entry]]:
+    """A row of tiles for each part's maps."""
     return {
         part: [
             Entry(name, uncertainty_tile(result, part, name, values), drop, _scores(result, part).get(name))
-            for name, (values, drop) in tested.items()
+            for name, (values, drop) in maps.items()
         ]
-        for part, tested in side_by_side(result, methods).items()
+        for part, maps in tested.items()
     }
 
 
 def score_source(result: Result) -> str:
-    return f"the median over the 200 most uncertain test images, for {full_of(result.model.card['data'])}-variational"
+    return (
+        f"the median over the 200 most uncertain test images, for {full_of(result.model.card.lineage.data)}-variational"
+    )
 
 
 def map_score(result: Result, part: str) -> str:
     """The shown map's blur test on test images, and the best baseline's."""
-    if not (scores := _scores(result, part)):
+    if result.settings.method not in (scores := _scores(result, part)):
         return "see All maps for its blur test"
     return (
         f"blur test {scores[result.settings.method][0]:.2f}, baselines {max(scores[name][0] for name in BASELINES):.2f}"
     )
 
 
-def inquiry_html(result: Result, panel: str, regrad: Collection[str]) -> str:
-    names = {"data_url": data_url, "to_picture": to_picture, "methods": METHODS, "baselines": BASELINES}
+def question_html(result: Result, panel: str, answer: Any, regrad: Collection[str]) -> str:
+    """`answer` is what `analysis.questions.answer` gave for that panel."""
+    names = {"data_url": data_url, "to_picture": to_picture, "methods": HEATMAPS, "baselines": BASELINES}
     macros: Any = TEMPLATES.get_template("questions.html", globals=names).module
-    tiles = class_tiles(result) if panel == "classes" else {}
-    try:
-        if panel == "scores":
-            body = macros.scores(ranked_scores(result, regrad), SCORES, REGRAD_PARTS, regrad)
-        elif result.why_no_maps:
-            body = macros.absent(result.why_no_maps)
-        elif panel == "what-if":
-            body = macros.what_if(result, what_if(result))
-        elif panel == "maps":
-            body = macros.side_by_side(entries(result), result.settings.method, score_source(result))
-        else:
-            body = macros.classes(tiles, result.prediction.index) if tiles else macros.absent(NO_EVIDENCE)
-    except DoubtscopeError as error:
-        body = macros.absent(str(error))
+    tiles = class_tiles(answer) if isinstance(answer, Result) else {}
+    if isinstance(answer, str):
+        body = macros.absent(answer)
+    elif panel == "scores":
+        body = macros.scores(answer, SCORES, REGRAD_PARTS, regrad)
+    elif panel == "what-if":
+        body = macros.what_if(result, answer)
+    elif panel == "maps":
+        body = macros.side_by_side(entries(result, answer), result.settings.method, score_source(result))
+    else:
+        body = macros.classes(tiles, result.prediction.index) if tiles else macros.absent(NO_EVIDENCE)
     return str(macros.section(PANELS, panel, body, next(iter(tiles.values()), None), result.image.shape))

@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..analysis.one_image import Prediction, Result, Sweep, default_draws
-from ..attribution.maps import METHODS
-from ..data.catalogue import full_of
+from ..analysis.matching import reads_digits
+from ..analysis.results import Clouds, Point, Prediction, Result, Sweep
+from ..analysis.settings import default_draws
+from ..attribution import HEATMAPS
+from ..attribution.maps import why_no_gradients
 from ..data.shifts import SHIFTS
-from ..measures.thresholds import ADVICE, thresholds
+from ..measures.thresholds import ADVICE
 from ..model import draws_given
-from .plane import Point, plane
+from .plane import plane
 from .questions import map_score, score_source
 from .style import TEMPLATES, percent
 from .tiles import data_url, main_tiles, to_picture
@@ -19,6 +21,7 @@ from .tiles import data_url, main_tiles, to_picture
 def readout_html(
     result: Result,
     sweep: Sweep | None,
+    clouds: Clouds,
     trail: Sequence[Point] = (),
     pinned: Result | None = None,
     recent: Sequence[Result] = (),
@@ -27,18 +30,19 @@ def readout_html(
     alike = pinned is not None and _kind_of_maps(pinned) == _kind_of_maps(result)
     return TEMPLATES.get_template("readout.html").render(
         result=result,
-        noun="digits" if full_of(result.model.card["data"]) == "mnist" else "images",
+        noun="digits" if reads_digits(result.model) else "images",
         draws=draws_text(result),
         sentence=sentence(result),
-        thresholds=thresholds(result.model),
+        thresholds=result.model.card.yardstick,
         rows=_probability_rows(result.prediction),
         tiles=main_tiles(result, *([pinned] if pinned and alike else [])),
-        methods=METHODS,
+        methods=HEATMAPS,
+        has_gradients=not why_no_gradients(result.model),
         map_score=map_score,
         score_source=score_source,
         curve=_curve(result, sweep) if sweep else None,
         other_draws=len(result.prediction.probs) != draws_given(result.model, default_draws(result.model)),
-        plane=plane(result, trail),
+        plane=plane(result, clouds, trail),
         pinned=pinned,
         pinned_tiles=main_tiles(pinned, *([result] if alike else [])) if pinned else [],
         recent=recent,
@@ -51,7 +55,7 @@ def draws_text(result: Result) -> str:
     draws, members = len(result.prediction.probs), result.model.members
     if draws == members:
         return "one network" if members == 1 else f"all {members} stored networks"
-    return f"{draws} of {members} stored networks" if members else f"{draws} draw{'s' * (draws > 1)}"
+    return f"{draws} of {members} stored networks" if members else "1 draw" if draws == 1 else f"{draws} draws"
 
 
 def sentence(result: Result) -> str:

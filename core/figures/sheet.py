@@ -2,7 +2,7 @@
 
 import io
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
-from ..analysis.one_image import Result
+from ..analysis.results import Result, Tested
+from ..attribution import HEATMAPS
 from ..attribution.faithfulness import BASELINES
-from ..attribution.maps import METHODS
 from ..data.shifts import NOISES
 from .questions import entries, map_score, score_source
 from .readout import draws_text
@@ -59,7 +59,7 @@ def sheet_png(result: Result) -> bytes:
     shifts = {settings.other: settings.level} | {name: getattr(settings, name) for name in NOISES}
     notes = (
         "Evidence: green speaks for the class, purple against. "
-        f"Uncertainty maps: {METHODS[settings.method]}, over the evidence in grey.",
+        f"Uncertainty maps: {HEATMAPS[settings.method].title}, over the evidence in grey.",
         f"{result.model.name}; {draws_text(result)}; {settings.sampling} sampling; seed {settings.seed}; "
         f"{settings.measure} measure; {settings.rule} LRP, always with fixed draws.",
         "Shifts: " + (", ".join(f"{name} {level:g}" for name, level in shifts.items() if level) or "none") + ".",
@@ -69,9 +69,9 @@ def sheet_png(result: Result) -> bytes:
     return _png(page)
 
 
-def side_by_side_png(result: Result, methods: Iterable[str]) -> bytes:
+def side_by_side_png(result: Result, tested: Mapping[str, Mapping[str, Tested]]) -> bytes:
     """A row for each part: the input, the methods' maps, and the baselines."""
-    rows, step = entries(result, methods), SMALL + MARGIN
+    rows, step = entries(result, tested), SMALL + MARGIN
     columns = 1 + max(map(len, rows.values()), default=0)
     page = Image.new("RGB", (max(WIDTH, MARGIN + columns * step), 170 + 370 * len(rows)), "white")
     heading = f"{result.prediction.label}  ({percent(result.prediction.confidence)})"
@@ -82,7 +82,7 @@ def side_by_side_png(result: Result, methods: Iterable[str]) -> bytes:
         _place(page, (MARGIN, y), SMALL, title, to_picture(result.image))
         for column, (name, tile, drop, score) in enumerate(row, start=1):
             x = MARGIN + column * step
-            _place(page, (x, y), SMALL, tile.title + " (baseline)" * (name in BASELINES), tile.picture)
+            _place(page, (x, y), SMALL, f"{tile.title} (baseline)" if name in BASELINES else tile.title, tile.picture)
             _scale(page, (x, y + 258), tile, SMALL)
             _text(page, (x, y + 296), f"Blur test here: {drop:.2f}", 17)
             _text(page, (x, y + 318), "Typically {:.2f} [{:.2f}, {:.2f}]".format(*score) if score else "", 17, FAINT)

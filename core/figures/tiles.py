@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageColor
 from torch import Tensor
 
-from ..analysis.one_image import Result, with_all_evidence
-from ..attribution.maps import METHODS
+from ..analysis.results import Result
+from ..attribution import HEATMAPS
 from .style import COLOURS, TEMPLATES
 
 UNDERLAY = 0.16  # The brightness of the input beneath an evidence map.
@@ -49,7 +49,7 @@ def thumbnails_html(kind: str, items: Sequence[Thumbnail], chosen: int | None = 
 
 def class_tiles(result: Result) -> dict[int, Tile]:
     """Evidence for the classes that are shown, on one scale."""
-    evidence = _evidences(with_all_evidence(result))
+    evidence = _evidences(result)
     shown = [index for index in result.prediction.shown if index in evidence]
     if not shown:
         return {}
@@ -86,7 +86,7 @@ def uncertainty_tile(result: Result, part: str, method: str, values: Tensor, *be
     scale = float(np.fmax.reduce([_scale(each) for each in (shown, *others)]))
     under = result.image.mean(0).numpy(force=True) if (own := _own_evidence(result)) is None else own
     picture = _picture(_paint(GREY * _strength(under, _scale(under)), _strength(np.nan_to_num(shown), scale), part))
-    title, unit = METHODS.get(method, method.title()), "s.d. " * (method == "lrp")
+    title, unit = HEATMAPS[method].title if method in HEATMAPS else method.title(), "s.d. " if method == "lrp" else ""
     return Tile(part, title, picture, None if np.isnan(shown).any() else scale, unit)
 
 

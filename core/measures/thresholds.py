@@ -1,9 +1,17 @@
-"""A prediction in one word. It always uses the variance measure, against the model's clean validation images."""
+"""Thresholds that are set on clean images. A study's refusals and a single picture's reading are both made of them."""
 
+import math
 from bisect import bisect_left
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from ..model import Model
+import torch
+from torch import Tensor
+
+from . import MEASURES
+from .uncertainty import decompose
 
 PERCENTILE = 98
 COIN_TOSS = 0.5  # The total variance of an even split between two classes. No answer above it is sure.
@@ -16,30 +24,68 @@ ADVICE = {
 }
 
 
-class Thresholds(NamedTuple):
-    total: float  # Up to here an answer is sure.
-    epistemic: float | None  # None: one network cannot disagree with itself.
-    false_alarms: float  # The share of clean validation images that do not read as sure.
+class Threshold(NamedTuple):
+    """A score above `limit` is flagged. NaN never is."""
+
+    limit: float
+
+    @classmethod
+    def fit(cls, clean: Tensor, passed: float, at_most: float = math.inf) -> "Threshold":
+        """The lowest of the clean images' scores that lets the share `passed` of them through."""
+        return cls(min(float(clean.quantile(passed, interpolation="higher")), at_most))
+
+    def flags(self, scores: Any) -> Any:
+        return scores > self.limit
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """What a model's uncertainty is like on clean held-out images. A raw value means nothing without it."""
+
+    percentiles: Mapping[str, Mapping[str, Sequence[float]]]  # 0 to 100, for each measure and each estimable part.
+    examples: Mapping[str, Tensor] = field(default_factory=dict)  # Probabilities of clean, noisy and foreign images.
+
+    @classmethod
+    def of(cls, clean: Tensor, examples: Mapping[str, Tensor] | None = None) -> "Yardstick":
+        """Measure it on the clean images' probabilities [T,N,K]."""
+        levels = torch.linspace(0, 1, 101, dtype=torch.float64)
+        percentiles: dict[str, Any] = {
+            measure: {
+                part: [] if values.isnan().any() else values.quantile(levels).tolist()
+                for part, values in decompose(clean.cpu(), measure)._asdict().items()
+            }
+            for measure in MEASURES
+        }
+        return cls(percentiles, examples or {})
+
+    def percentile(self, measure: str, part: str, value: float) -> int | None:
+        """The percentage of clean images that `value` is above. None for a measure that is newer than the model."""
+        return max(bisect_left(self.percentiles[measure][part], value) - 1, 0) if measure in self.percentiles else None
 
     def read(self, total: float, epistemic: float) -> str:
-        """An epistemic part of NaN is never unfamiliar."""
-        if total <= self.total:
+        """One word of `ADVICE` for a prediction with these parts, under the variance measure."""
+        if not self.thresholds["total"].flags(total):
             return "sure"
-        unfamiliar = self.epistemic is not None and epistemic > max(self.epistemic, MIN_SHARE * total)
-        return "unfamiliar" if unfamiliar else "ambiguous"
+        is_rare = "epistemic" in self.thresholds and self.thresholds["epistemic"].flags(epistemic)
+        return "unfamiliar" if is_rare and epistemic > MIN_SHARE * total else "ambiguous"
+
+    @cached_property
+    def thresholds(self) -> dict[str, Threshold]:
+        """One network cannot disagree with itself, so it has none for the epistemic part."""
+        return {
+            part: Threshold.fit(torch.tensor(clean, dtype=torch.float64), PERCENTILE / 100, at_most)
+            for part, at_most in (("total", COIN_TOSS), ("epistemic", math.inf))
+            if (clean := self.percentiles["variance"][part])
+        }
+
+    @property
+    def false_alarms(self) -> float:
+        """The share of clean held-out images that do not read as sure."""
+        return 1 - bisect_left(self.percentiles["variance"]["total"], self.thresholds["total"].limit) / 100
 
     @property
     def statement(self) -> str:
         rate = f"False alarms: {self.false_alarms:.0%} of clean held-out images do not read as sure"
-        if self.epistemic is None:
+        if "epistemic" not in self.thresholds:
             return f"{rate}. One network cannot tell unfamiliar from ambiguous."
         return f"{rate}, and at most {100 - PERCENTILE}% read as unfamiliar."
-
-
-def thresholds(model: Model) -> Thresholds | None:
-    """None for a network that has seen no clean images here."""
-    if not model.card["percentiles"]:
-        return None
-    totals, epistemics = (model.card["percentiles"]["variance"][part] for part in ("total", "epistemic"))
-    total = min(totals[PERCENTILE], COIN_TOSS)
-    return Thresholds(total, epistemics[PERCENTILE] if epistemics else None, 1 - bisect_left(totals, total) / 100)

@@ -1,13 +1,15 @@
 """Splitting probabilities [T,N,K] into aleatoric and epistemic uncertainty."""
 
+import math
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, check_choice
+from . import MEASURES
 
 
 class Uncertainty(NamedTuple):
@@ -20,7 +22,22 @@ class Uncertainty(NamedTuple):
 
 PARTS = Uncertainty._fields
 
-Measure = Callable[[Tensor], tuple[Tensor, Tensor]]
+
+@dataclass(frozen=True)
+class Measure:
+    """A way to split uncertainty. `terms` turns probabilities [T,N,K] into the aleatoric and the epistemic part.
+
+    Each part is [N], or [N,K] for a measure that is a sum `by_class`.
+    """
+
+    terms: Callable[[Tensor], tuple[Tensor, Tensor]]
+    highest: Callable[[int], float]  # The most that a part can be for so many classes.
+    by_class: bool = False
+    swapped: bool = False  # The spread over draws is the part that it calls aleatoric.
+
+    def __call__(self, probs: Tensor) -> tuple[Tensor, Tensor]:
+        aleatoric, epistemic = self.terms(probs)
+        return (aleatoric.sum(1), epistemic.sum(1)) if self.by_class else (aleatoric, epistemic)
 
 
 def _spread(p: Tensor, axis: int) -> Tensor:
@@ -39,18 +56,14 @@ def _entropy(p: Tensor) -> tuple[Tensor, Tensor]:
     return expected, torch.special.entr(p.mean(0)) - expected
 
 
-def _summed(terms: Measure, p: Tensor) -> tuple[Tensor, Tensor]:
-    aleatoric, epistemic = terms(p)
-    return aleatoric.sum(1), epistemic.sum(1)
-
-
 def _thesis(p: Tensor) -> tuple[Tensor, Tensor]:
     """Elshamouty's Figure 2.7 read literally. For reproduction only: see docs/methods.md."""
     return _spread(p, 0).mean(1), _spread(p.mean(0), 1)
 
 
-BY_CLASS: dict[str, Measure] = {"variance": _variance, "entropy": _entropy}  # These give each class's term, [N,K].
-MEASURES: dict[str, Measure] = {name: partial(_summed, terms) for name, terms in BY_CLASS.items()} | {"thesis": _thesis}
+VARIANCE = Measure(_variance, lambda classes: 1 - 1 / classes, by_class=True)
+ENTROPY = Measure(_entropy, math.log, by_class=True)
+THESIS = Measure(_thesis, lambda classes: (1 - 1 / classes) / classes, swapped=True)
 
 
 def in_float64(probs: Tensor) -> Tensor:
@@ -60,7 +73,11 @@ def in_float64(probs: Tensor) -> Tensor:
 
 
 def decompose(probs: Tensor, measure: str = "variance") -> Uncertainty:
-    """Split the uncertainty of probabilities [T,N,K], on their device."""
+    """Split the uncertainty of probabilities [T,N,K] into `.aleatoric`, `.epistemic` and `.total`.
+
+    Each is float64 [N], on the probabilities' device. `measure` is "variance", "entropy" or "thesis". One draw shows no
+    spread, so the part that needs it is then NaN.
+    """
     check_choice("measure", measure, MEASURES)
     probs = torch.as_tensor(probs)
     if probs.ndim != 3 or not len(probs):
@@ -71,18 +88,6 @@ def decompose(probs: Tensor, measure: str = "variance") -> Uncertainty:
     if len(probs) > 1:
         return Uncertainty(aleatoric, epistemic, aleatoric + epistemic)
     unknown = torch.full_like(epistemic, torch.nan)
-    if measure == "thesis":  # There the spread over draws is the part called aleatoric.
+    if MEASURES[measure].swapped:
         return Uncertainty(unknown, unknown, unknown)
     return Uncertainty(aleatoric, unknown, aleatoric)
-
-
-def percentiles(probs: Tensor) -> dict[str, dict[str, list[float]]]:
-    """For each measure and part, percentiles 0 to 100 over the images; none for a part that is not estimable."""
-    levels = torch.linspace(0, 1, 101, dtype=torch.float64)
-    return {
-        measure: {
-            part: [] if values.isnan().any() else values.quantile(levels).tolist()
-            for part, values in decompose(probs.cpu(), measure)._asdict().items()
-        }
-        for measure in MEASURES
-    }

@@ -4,20 +4,22 @@ M is the UA-Backprop map of the total entropy, scaled to 0..1, and A = (1 − M)
 multiplied by 1 + αA. M comes from a few stored draws of the starting model, so training and prediction see the same.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import ClassVar
+from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..backbones.lenet import ua_backprop
 from ..backbones.lenet.posterior import Posterior
-from ..backbones.lenet.stacked import Architecture, Weights, packed
-from ..runtime.errors import DoubtscopeError
+from ..backbones.lenet.stacked import Convolutions, Layer, features, first_maps, logits, packed, second_maps
 from ..runtime.seeds import stream
-from ..training.loop import Fitting, Task
+from ..training.recipe import varied
+from ..training.task import Fitting, LeNetTask
 from . import variational
+from .method import Method
 from .variational import Gaussian
 
 GUIDES = 2
@@ -25,31 +27,23 @@ CHUNK = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Attention:
-    kind: ClassVar[str] = "attention"
-    architecture: Architecture
-    mean: Tensor  # [P]
-    std: Tensor  # [P]
+class Attention(Gaussian):
+    kind = "attention"
+    why_no_maps = "An attention model predicts in two passes, which no heatmap follows."
+    why_not_alone = "An attention model predicts in two passes, so it is not one network."
     guides: Tensor  # [GUIDES,P]
     alpha: Tensor
 
-    @cached_property
-    def gaussian(self) -> Gaussian:
-        return Gaussian(self.architecture, self.mean, self.std)
-
     @property
     def shapes(self) -> list[tuple[int, ...]]:
-        return [*self.gaussian.shapes, (GUIDES, sum(self.architecture.sizes)), ()]
+        return [*super().shapes[:2], (GUIDES, sum(self.architecture.sizes)), ()]
 
-    @property
-    def noise_size(self) -> int:
-        return self.gaussian.noise_size
+    def fixed_logits(self, images: Tensor, draws: int, seed: int, which: slice) -> Tensor:
+        return logits(images, self.fixed_draws(draws, seed, which), partial(_attending, self.gains(images)))
 
-    def draw(self, count: int, generator: torch.Generator) -> Weights:
-        return self.gaussian.draw(count, generator)
-
-    def independent_logits(self, images: Tensor, noise: Tensor) -> Tensor:
-        return self.gaussian.independent_logits(images, noise, self.gains(images))
+    def independent_logits(self, images: Tensor, noise: Tensor, convolved: Convolutions = features) -> Tensor:
+        """There the images become groups of channels, and so do their gains."""
+        return super().independent_logits(images, noise, partial(_attending, self.gains(images).transpose(0, 1)))
 
     def gains(self, images: Tensor) -> Tensor:
         """1 + αA for standardised images: [N,1,32,32]."""
@@ -63,13 +57,26 @@ class Attention:
         return 1 + self.alpha * (1 - scaled) * scaled
 
 
-def fit(task: Task, start: Posterior) -> Fitting:
-    if not isinstance(start, Gaussian):
-        raise DoubtscopeError("Attention starts from a Gaussian for every weight, such as a variational model.")
+def _attending(gains: Tensor, images: Tensor, convolutions: Sequence[Layer]) -> Tensor:
+    """LeNet's `features`, with the first pooled maps multiplied by gains [N,G,32,32]."""
+    maps, gains = first_maps(images, convolutions[0]), F.avg_pool2d(gains[..., 2:-2, 2:-2], 2).to(images)
+    if maps.ndim == 5:
+        return second_maps(maps * gains.movedim(0, -1)[:, None], convolutions[1])
+    return second_maps((maps.unflatten(1, (gains.shape[1], -1)) * gains[:, :, None]).flatten(1, 2), convolutions[1])
+
+
+def fit(task: LeNetTask, start: Posterior) -> Fitting:
+    start = variational.as_gaussian(start, "Attention")
     noise = torch.randn(GUIDES, len(start.mean), generator=stream(task.recipe.seed, "guides")).to(task.device)
     alpha = torch.tensor(task.recipe.alpha, device=task.device)
     first = Attention(task.architecture, start.mean, start.std, start.mean + start.std * noise, alpha)
     # As a further channel, the gains are warped along with their image.
     images = torch.cat([task.images, first.gains(task.standardise(task.images))], dim=1)
-    for gaussian, figures in variational.fit(replace(task, recipe=task.recipe.second_stage(), images=images), start):
-        yield replace(first, mean=gaussian.mean, std=gaussian.std), figures
+    task = replace(task, recipe=task.recipe.second_stage(), images=images)
+    for now, figures in variational.fit(task, start, lambda batch: (batch[:, :-1], partial(_attending, batch[:, -1:]))):
+        yield replace(first, mean=now.mean, std=now.std), figures
+
+
+ABOUT = "variational, trained further with attention from its own uncertainty map"
+RECIPES = varied(variational.RECIPES, alpha=0.2, second_share=0.1, second_rate=0.001)
+METHOD = Method(ABOUT, RECIPES, (Attention,), fit, builds_on="variational", has_prior=True)

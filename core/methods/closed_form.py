@@ -7,24 +7,25 @@ Correlations between units are ignored, and only the logits are drawn.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from ..backbones.lenet.posterior import Posterior
-from ..backbones.lenet.stacked import CONVOLUTIONS, Architecture, Layer, Weights, convolve, dense
+from ..backbones.lenet.stacked import CONVOLUTIONS, Layer, Weights, convolve, dense
 from ..runtime.errors import DoubtscopeError
-from ..training.loop import Fitting, Task
-from .variational import Gaussian
+from ..runtime.seeds import stream
+from ..training.task import Fitting, LeNetTask
+from . import variational
+from .method import Method
 
 Moments = tuple[Tensor, Tensor]  # Mean and variance
 
 
 @dataclass(frozen=True, eq=False)
-class ClosedForm:
-    kind: ClassVar[str] = "closed-form"
-    architecture: Architecture
+class ClosedForm(Posterior):
+    kind = "closed-form"
+    why_no_maps = "The closed form draws no weights, so it has no heatmaps."
     mean: Tensor  # [P]
     variance: Tensor  # [P]
 
@@ -32,9 +33,12 @@ class ClosedForm:
     def noise_size(self) -> int:
         return self.architecture.classes
 
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        return [(sum(self.architecture.sizes),)] * 2
+    def passes(self, draws: int, seed: int) -> int:
+        return 8
+
+    def fixed_logits(self, images: Tensor, draws: int, seed: int, which: slice) -> Tensor:
+        noise = torch.randn(1, draws, self.noise_size, generator=stream(seed, "fixed draws"))
+        return self.independent_logits(images, noise.to(images.device))
 
     def draw(self, count: int, generator: torch.Generator) -> Weights:
         raise DoubtscopeError("The closed form draws no weights.")
@@ -44,7 +48,7 @@ class ClosedForm:
         return torch.addcmul(mean, variance.sqrt(), noise.transpose(0, 1))
 
     def moments(self, images: Tensor) -> Moments:
-        """Of the logits [1,N,K]."""
+        """The mean and the variance of the logits, each [1,N,K]."""
         mean, variance = images, torch.zeros_like(images)
         for depth, (means, variances) in enumerate(self._layers):
             if depth:
@@ -70,7 +74,7 @@ class ClosedForm:
 
 
 def maximum(first: Moments, second: Moments) -> Moments:
-    """Of two independent Gaussians. It is worked out about the second mean, which keeps float32's digits."""
+    """The moments of the larger of two independent Gaussians. Working about the second mean keeps float32's digits."""
     gap, spread = first[0] - second[0], (first[1] + second[1]).clamp_min_(1e-12).sqrt_()
     scaled = (gap / spread).clamp_(-8, 8).mul_(2**-0.5)  # Further out the density is subnormal, which is slow.
     chance = scaled.erf().add_(1).div_(2)
@@ -79,7 +83,10 @@ def maximum(first: Moments, second: Moments) -> Moments:
     return lift + second[0], variance.clamp_min_(0)
 
 
-def fit(task: Task, start: Posterior) -> Fitting:
-    if not isinstance(start, Gaussian):
-        raise DoubtscopeError("The closed form starts from a Gaussian for every weight, such as a variational model.")
-    yield ClosedForm(task.architecture, start.mean, start.std.square()), {}
+def fit(task: LeNetTask, start: Posterior) -> Fitting:
+    gaussian = variational.as_gaussian(start, "The closed form")
+    yield ClosedForm(task.architecture, gaussian.mean, gaussian.std.square()), {}
+
+
+ABOUT = "the variational posterior, with means and variances in place of draws"
+METHOD = Method(ABOUT, variational.RECIPES, (ClosedForm,), fit, builds_on="variational", has_prior=True)

@@ -4,23 +4,26 @@ Gal and Ghahramani, "Dropout as a Bayesian Approximation". Dropping an input zer
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from ..backbones.lenet.stacked import CONVOLUTIONS, Architecture, Layer, Weights, dense, features
-from ..training.loop import Fitting, Task, descend, mean_nll
+from ..backbones.lenet.posterior import Posterior
+from ..backbones.lenet.stacked import CONVOLUTIONS, Layer, Weights, dense, features
+from ..training.loop import descend, mean_nll
 from ..training.muon import Muon
+from ..training.recipe import varied
+from ..training.task import Fitting, LeNetTask
+from . import point
+from .method import Method
 
 INPUTS = [400, 120, 84]
 
 
 @dataclass(frozen=True, eq=False)
-class Dropout:
-    kind: ClassVar[str] = "dropout"
-    noise_size: ClassVar[int] = sum(INPUTS)
-    architecture: Architecture
+class Dropout(Posterior):
+    kind = "dropout"
+    noise_size = sum(INPUTS)
     mean: Tensor  # [P]
     rate: Tensor  # The chance of being dropped.
 
@@ -47,7 +50,7 @@ class Dropout:
         return outputs.transpose(0, 1)
 
 
-def fit(task: Task) -> Fitting:
+def fit(task: LeNetTask) -> Fitting:
     network, rate = task.initial_weights().requires_grad_(), torch.tensor(task.recipe.dropout, device=task.device)
 
     def objective(images: Tensor, labels: Tensor, network: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,3 +60,7 @@ def fit(task: Task) -> Fitting:
     update = Muon(network, task.architecture, task.recipe, task.steps).step
     for figures in descend(task, [network], objective, update, lambda: [task.normals(task.batch_size, 1, sum(INPUTS))]):
         yield Dropout(task.architecture, network[0].detach().clone(), rate), figures
+
+
+RECIPES = varied(point.RECIPES, dropout={"mnist": 0.1, "cifar10": 0.04})
+METHOD = Method("dropout, left on for prediction", RECIPES, (Dropout,), fit)

@@ -1,12 +1,71 @@
-"""Networks trained from different initial weights.
+"""Networks trained from different initial weights, or on a trained network, several last layers.
 
-Lakshminarayanan et al., "Simple and Scalable Predictive Uncertainty Estimation using Deep Ensembles".
-They see the same batches, so that one pass trains them all.
+Lakshminarayanan et al., "Simple and Scalable Predictive Uncertainty Estimation using Deep Ensembles". The members see
+the same batches, so that one pass trains them all. Last layers alone would all reach the same optimum, so each also
+weights the images in its own way, as in Rubin's Bayesian bootstrap.
 """
 
-from ..training.loop import Fitting, Task
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..backbones.backbone import Backbone, Head
+from ..backbones.lenet.posterior import Members
+from ..backbones.predicting import own_members, some_members
+from ..training.loop import adam, descend
+from ..training.recipe import varied
+from ..training.task import Fitting, HeadFitting, LeNetTask, Task
 from . import point
+from .method import Method
 
 
-def fit(task: Task) -> Fitting:
+@dataclass(frozen=True, eq=False)
+class Heads(Head):
+    kind = "heads"
+    others: Tensor  # [M−1,K,D+1]. The first member is `matrix`.
+
+    @property
+    def members(self) -> int:
+        return len(self.others) + 1
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [(len(self.others), *self.matrix.shape)]
+
+    @cached_property
+    def matrices(self) -> Tensor:
+        return torch.cat([self.matrix[None], self.others])
+
+    def draw(self, count: int, generator: torch.Generator) -> Tensor:
+        return self.matrices[some_members(self.members, count, generator)]
+
+    def independent_logits(self, features: Tensor, normals: Tensor) -> Tensor:
+        return own_members(features @ self.matrices.mT, normals)
+
+
+def fit(task: LeNetTask) -> Fitting:
     return point.fit(task, task.recipe.members)
+
+
+def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
+    recipe, (classes, inputs) = task.recipe.second_stage().without_augmentation(), backbone.last_layer.shape
+    # As further columns, the members' weights for an image travel with its features.
+    weights = torch.empty(len(task.images), recipe.members, device=task.device).exponential_(generator=task.generator)
+    task = replace(task, recipe=recipe, images=torch.cat([task.features(backbone), weights], dim=1))
+    matrices = (task.normals(recipe.members, classes, inputs) * inputs**-0.5).requires_grad_()
+
+    def objective(batch: Tensor, labels: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
+        logits = (batch[:, :inputs] @ matrices.mT).float()
+        losses = F.cross_entropy(logits.mT, labels.expand(len(logits), -1), reduction="none")
+        return (losses * batch[:, inputs:].T).mean(), logits
+
+    for figures in descend(task, [matrices], objective, adam([matrices], task)):
+        yield Heads(matrices[0].detach().clone(), matrices[1:].detach().clone()), figures
+
+
+ABOUT = "networks trained from different initial weights, or last layers on one network"
+RECIPES = varied(point.RECIPES, members=10, epochs=30)
+METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start={"second_share": 1.0, "second_rate": 0.01})

@@ -7,24 +7,23 @@ Daxberger et al., "Laplace Redux". The curvature is the sum over images of diag(
 import torch
 from torch import Tensor
 
-from ..backbones.lenet.posterior import Posterior
-from ..backbones.lenet.stacked import Architecture
-from ..training.loop import Fitting, Task
-from .last_layer import LastLayer, extended_features, last_matrix
+from ..backbones.backbone import Backbone
+from ..training.task import HeadFitting, Task
+from . import point
+from .last_layer import GaussianHead
+from .method import Method
 
 LOG_PRECISIONS = -4, 6, 1001  # The range searched, in powers of ten, and the number of points.
 
 
-def fit(task: Task, start: Posterior) -> Fitting:
-    network = start.mean
-    parts = [extended_features(task.standardise(part), task.architecture, network) for part in task.images.split(500)]
-    posterior, precision = around(task.architecture, network, torch.cat(parts))
-    yield posterior, {"prior_precision": precision}
+def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
+    head, precision = around(backbone.last_layer, task.features(backbone))
+    yield head, {"prior_precision": precision}
 
 
-def around(architecture: Architecture, network: Tensor, features: Tensor) -> tuple[LastLayer, float]:
-    """The posterior for the training images' features [N,85], and its prior's precision."""
-    features, matrix = features.cpu().double(), last_matrix(architecture, network).cpu().double()
+def around(layer: Tensor, features: Tensor) -> tuple[GaussianHead, float]:
+    """The posterior around a last layer for the training images' features [N,D+1], and its prior's precision."""
+    features, matrix = features.cpu().double(), layer.cpu().double()
     probs = (features @ matrix.T).softmax(1)
     output_scales, outputs = torch.linalg.eigh(probs.sum(0).diag() - probs.T @ probs)
     input_scales, inputs = torch.linalg.eigh(features.T @ features / len(features))
@@ -34,4 +33,8 @@ def around(architecture: Architecture, network: Tensor, features: Tensor) -> tup
     costs = precisions * matrix.square().sum() + (curvature.flatten() / precisions[:, None]).log1p().sum(1)
     precision = precisions[costs.argmin()]
     tensors = ((curvature + precision).rsqrt(), outputs, inputs)
-    return LastLayer(architecture, network, *(each.contiguous().to(network) for each in tensors)), float(precision)
+    return GaussianHead(layer, *(each.contiguous().to(layer) for each in tensors)), float(precision)
+
+
+ABOUT = "a Gaussian from the last layer's curvature"
+METHOD = Method(ABOUT, point.RECIPES, (GaussianHead,), fit_head=fit_head, builds_on="point")

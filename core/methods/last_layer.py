@@ -1,81 +1,62 @@
-"""A Gaussian last layer on a trained network's features. Here it is fitted on the tempered ELBO."""
+"""A Gaussian last layer on a trained network's features, fitted on the tempered ELBO."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backbones.lenet.posterior import Posterior
-from ..backbones.lenet.stacked import Architecture, Layer, Weights, last_inputs
-from ..training.loop import Fitting, Task, descend
-from .variational import adam, elbo_loss
-
-INPUTS = 85  # The last is the constant 1 that the bias multiplies.
+from ..backbones.backbone import Backbone, Head
+from ..training.loop import adam, descend
+from ..training.recipe import varied
+from ..training.task import HeadFitting, Task
+from . import point
+from .method import Method
+from .variational import elbo_loss
 
 
 @dataclass(frozen=True, eq=False)
-class LastLayer:
-    """[weight | bias] = its mean + outputs · (std ⊙ normals) · inputsᵀ, where both bases are orthogonal."""
+class GaussianHead(Head):
+    """A draw is matrix + outputs · (std ⊙ normals) · inputsᵀ, where both bases are orthogonal."""
 
-    kind: ClassVar[str] = "last-layer"
-    architecture: Architecture
-    mean: Tensor  # [P]
-    std: Tensor  # [K,85]
+    kind = "last-layer"
+    std: Tensor  # [K,D+1]
     outputs: Tensor  # [K,K]
-    inputs: Tensor  # [85,85]
-
-    @property
-    def noise_size(self) -> int:
-        return self.architecture.classes
+    inputs: Tensor  # [D+1,D+1]
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
-        classes = self.architecture.classes
-        return [(sum(self.architecture.sizes),), (classes, INPUTS), (classes, classes), (INPUTS, INPUTS)]
+        classes, inputs = self.matrix.shape
+        return [(classes, inputs), (classes, classes), (inputs, inputs)]
 
-    def draw(self, count: int, generator: torch.Generator) -> Weights:
-        normals = torch.randn(count, *self.std.shape, generator=generator).to(self.mean.device)
-        matrices = last_matrix(self.architecture, self.mean) + self.outputs @ (self.std * normals) @ self.inputs.T
-        return *self.architecture.unflatten(self.mean[None])[:-1], Layer(matrices[..., :-1], matrices[..., -1])
+    def draw(self, count: int, generator: torch.Generator) -> Tensor:
+        normals = torch.randn(count, *self.std.shape, generator=generator).to(self.std.device)
+        return self.matrix + self.outputs @ (self.std * normals) @ self.inputs.T
 
-    def independent_logits(self, images: Tensor, noise: Tensor) -> Tensor:
-        return self.logits(extended_features(images, self.architecture, self.mean), noise.transpose(0, 1))
-
-    def logits(self, features: Tensor, noise: Tensor) -> Tensor:
-        """In the basis `outputs` an image's logits are independent Gaussians, which normals [T,N,K] draw exactly."""
+    def independent_logits(self, features: Tensor, normals: Tensor) -> Tensor:
+        """In the basis `outputs` an image's logits are independent Gaussians, so K normals draw them exactly."""
         spread = ((features @ self.inputs).square() @ self.std.square().T).sqrt()
-        return features @ last_matrix(self.architecture, self.mean).T + (spread * noise) @ self.outputs.T
+        return features @ self.matrix.T + (spread * normals.transpose(0, 1)) @ self.outputs.T
 
 
-def last_matrix(architecture: Architecture, network: Tensor) -> Tensor:
-    weight, bias = architecture.unflatten(network[None])[-1]
-    return torch.cat([weight[0], bias.T], dim=1)
+def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
+    """Features are computed once, unless the recipe warps the images anew at every step."""
+    recipe, matrix = task.recipe.second_stage(), backbone.last_layer.clone().requires_grad_()
+    task = replace(task, recipe=recipe, images=task.images if recipe.augments else task.features(backbone))
+    rho = torch.full_like(matrix, recipe.initial_rho, requires_grad=True)
+    bases = [torch.eye(size, device=task.device) for size in matrix.shape]
+
+    def objective(batch: Tensor, labels: Tensor, matrix: Tensor, rho: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        head = GaussianHead(matrix, F.softplus(rho), *bases)
+        logits = head.independent_logits(backbone.features(batch) if recipe.augments else batch, noise)
+        return elbo_loss(logits, labels, matrix, head.std, recipe, len(task.images)), logits
+
+    update, shape = adam([matrix, rho], task), (task.batch_size, 1, len(matrix))
+    for figures in descend(task, [matrix, rho], objective, update, lambda: [task.normals(*shape)]):
+        head = GaussianHead(matrix.detach().clone(), F.softplus(rho.detach()), *bases)
+        yield head, figures | {"sigma": float(head.std.mean())}
 
 
-def extended_features(images: Tensor, architecture: Architecture, network: Tensor) -> Tensor:
-    """[N,85]."""
-    return F.pad(last_inputs(images, architecture.unflatten(network[None]))[0], (0, 1), value=1)
-
-
-def fit(task: Task, start: Posterior) -> Fitting:
-    network = start.mean
-    task = replace(task, recipe=task.recipe.second_stage())
-    recipe, architecture, classes = task.recipe, task.architecture, task.architecture.classes
-    trunk, head = network[: -classes * INPUTS], network[-classes * INPUTS :].clone().requires_grad_()
-    rho = torch.full((classes, INPUTS), recipe.initial_rho, device=task.device, requires_grad=True)
-    bases = [torch.eye(size, device=task.device) for size in (classes, INPUTS)]
-
-    def posterior(head: Tensor, rho: Tensor) -> LastLayer:
-        return LastLayer(architecture, torch.cat([trunk, head]), F.softplus(rho), *bases)
-
-    def objective(images: Tensor, labels: Tensor, head: Tensor, rho: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        now = posterior(head, rho)
-        logits = now.logits(extended_features(task.standardise(images), architecture, network), noise)
-        return elbo_loss(logits, labels, last_matrix(architecture, now.mean), now.std, recipe, len(task.images)), logits
-
-    update = adam([head, rho], task)
-    for figures in descend(task, [head, rho], objective, update, lambda: [task.normals(1, task.batch_size, classes)]):
-        fitted = posterior(head.detach(), rho.detach())
-        yield fitted, figures | {"sigma": float(fitted.std.mean())}
+ABOUT = "a variational last layer on one network"
+RECIPES = varied(point.RECIPES, beta=0.3, initial_rho=-3.0, second_share=0.1, second_rate=0.005)
+METHOD = Method(ABOUT, RECIPES, (GaussianHead,), fit_head=fit_head, builds_on="point", has_prior=True)

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Callable
-from functools import cache
+from dataclasses import asdict, fields, replace
+from functools import cache, partial
 from itertools import chain, count
 from pathlib import Path
 from tempfile import mkdtemp
@@ -12,28 +13,25 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
+from torch import Tensor
 
-from ..backbones.lenet.members import Members
-from ..backbones.lenet.posterior import Posterior, tensors_of
+from ..backbones.backbone import Head
+from ..backbones.lenet.model import BayesianLeNet, HasPosterior
+from ..backbones.lenet.posterior import Posterior, WithHead
 from ..backbones.lenet.stacked import Architecture
 from ..data.catalogue import CATALOGUE, OWN
-from ..measures.uncertainty import MEASURES, PARTS
-from ..model import BayesianLeNet
+from ..data.pixels import SIDE
+from ..measures.thresholds import Yardstick
+from ..measures.uncertainty import PARTS
+from ..model import Card, Lineage, Model, Quality
 from ..runtime.devices import pick_device
 from ..runtime.errors import DoubtscopeError, check_range, explained
 from ..runtime.folders import SHIPPED_MODELS, home_folder, staged
-from ..training.recipe import SHIPPED_METHODS, Recipe
-from .attention import Attention
-from .closed_form import ClosedForm
-from .dropout import Dropout
-from .last_layer import LastLayer
-from .variational import Gaussian
+from ..training.recipe import Recipe
+from . import METHODS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUFFIX = ".safetensors"
-KINDS: dict[str, Callable[..., Posterior]] = {
-    kind.kind: kind for kind in (Gaussian, Members, Dropout, LastLayer, ClosedForm, Attention)
-}
 
 
 def list_models() -> dict[str, Path]:
@@ -44,8 +42,8 @@ def list_models() -> dict[str, Path]:
 
 @cache
 def _shipped() -> dict[str, Path]:
-    names = [f"{data}-{method}" for data in ("mnist", "cifar10") for method in SHIPPED_METHODS]
-    return {name: SHIPPED_MODELS / f"{name}{SUFFIX}" for name in names}
+    paths = (SHIPPED_MODELS / f"{data}-{method}{SUFFIX}" for data in ("mnist", "cifar10") for method in METHODS)
+    return {path.stem: path for path in paths if path.is_file()}
 
 
 def own_model_path(name: str) -> Path:
@@ -54,22 +52,32 @@ def own_model_path(name: str) -> Path:
     return home_folder() / "models" / f"{name}{SUFFIX}"
 
 
-def save_model(model: BayesianLeNet, path: Path, *, replace: bool = False) -> Path:
-    """Gives the path written: a numbered one beside `path`, if that is taken and is not to be replaced.
+def save_model(model: Model, path: Path, *, replace: bool = False) -> Path:
+    """Write a model and give its path, which is a numbered one if `path` is taken and is not to be replaced.
 
     A tensor is stored in half precision where that loses nothing.
     """
+    card = model.card
+    if not (isinstance(model, HasPosterior) and card.yardstick):
+        raise DoubtscopeError(f"{model.name} cannot be saved: a model file holds a trained LeNet.")
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
     path = next(each for each in chain([path], numbered) if replace or not each.exists())
-    tensors = tensors_of(model.posterior) | {"pixel_mean": model.pixel_mean, "pixel_std": model.pixel_std}
+    tensors = model.posterior.tensors() | {"pixel_mean": model.pixel_mean, "pixel_std": model.pixel_std}
     tensors = {name: each.half() if each.half().float().equal(each) else each for name, each in tensors.items()}
-    header = {"format_version": FORMAT_VERSION, "posterior": model.posterior.kind, "classes": model.classes}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "posterior": model.posterior.kind,
+        "classes": card.classes,
+        **asdict(card.lineage),
+        "figures": {images: quality._asdict() for images, quality in card.figures.items()},
+        "percentiles": card.yardstick.percentiles,
+    }
     with staged(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": json.dumps(header | dict(model.card))}))
+        scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": json.dumps(header)}))
     return path
 
 
-def save_trained(model: BayesianLeNet, path: Path, replace: bool) -> Path:
+def save_trained(model: Model, path: Path, replace: bool) -> Path:
     """Like `save_model`, but a full or read-only disk does not cost the training."""
     try:
         return save_model(model, path, replace=replace)
@@ -81,7 +89,11 @@ def save_trained(model: BayesianLeNet, path: Path, replace: bool) -> Path:
 def load_model(
     name: str | Path, device: str | torch.device = "auto", *, memory_budget: int | None = None
 ) -> BayesianLeNet:
-    """Open a model by name or path. `memory_budget` bounds one chunk's working memory, in bytes."""
+    """Open a shipped model or one of your own by its name, or any model file by its path.
+
+    `device` is "auto", "cpu", "cuda", "cuda:N" or "mps". `memory_budget` bounds the working memory for one chunk of
+    images, in bytes: by default 16 MiB on a CPU, 256 MiB on MPS and 1 GiB on CUDA.
+    """
     target = pick_device(device)
     if memory_budget is not None:
         check_range("The memory budget", memory_budget, 1, 2**40, whole=True)
@@ -91,32 +103,43 @@ def load_model(
         raise DoubtscopeError(f"No model named {str(name)!r}. Give a model file or one of: {', '.join(known)}.")
     try:
         with safetensors.safe_open(path, "pt") as file:
-            card = json.loads(file.metadata()["doubtscope"])
-            newer = card.pop("format_version") > FORMAT_VERSION
-            if not newer:
+            header = json.loads(file.metadata()["doubtscope"])
+            stored = _stored_as(header["posterior"]) if header["format_version"] <= FORMAT_VERSION else None
+            if stored:
                 # Copied, so that the model does not change or crash if the file does.
                 tensors = {key: file.get_tensor(key).to(target, torch.float32, copy=True) for key in file.keys()}  # noqa: SIM118
-                return _assemble(path.stem, card, tensors, memory_budget)
+                return replace(_assemble(stored, header, tensors), name=path.stem, memory_budget=memory_budget)
     except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise DoubtscopeError(f"{path.name} is damaged, or is not a Doubtscope model file.") from error
-    raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope. Upgrade to open it.")
+    raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope, or by a method that this one lacks.")
 
 
-def _assemble(name: str, card: dict[str, Any], tensors: dict[str, torch.Tensor], budget: int | None) -> BayesianLeNet:
-    """Checks all that pages and commands rely on, so that damage shows here and not later."""
+def _stored_as(kind: str) -> Callable[..., Posterior] | None:
+    """What makes that kind of posterior from an architecture and its tensors."""
+    for stored in (each for method in METHODS.values() for each in method.stores if each.kind == kind):
+        return partial(WithHead.of, stored) if issubclass(stored, Head) else stored
+    return None
+
+
+def _assemble(stored: Callable[..., Posterior], header: dict[str, Any], tensors: dict[str, Tensor]) -> BayesianLeNet:
+    """It checks all that pages and commands rely on, so that damage shows here and not later."""
     finite = all(tensor.isfinite().all() for tensor in tensors.values())
     pixel_mean, pixel_std = tensors.pop("pixel_mean"), tensors.pop("pixel_std")
-    classes = tuple(card.pop("classes"))
-    posterior = KINDS[card.pop("posterior")](Architecture(len(pixel_mean), len(classes)), **tensors)
+    lineage = Lineage(**{each.name: header[each.name] for each in fields(Lineage) if each.name in header})
+    figures = {images: Quality(**quality) for images, quality in header["figures"].items()}
+    yardstick, shape = Yardstick(header["percentiles"]), (len(pixel_mean), SIDE, SIDE)
+    card = Card(tuple(header["classes"]), shape, lineage, yardstick, figures, runs_users_code=False)
+    posterior = stored(Architecture(len(pixel_mean), len(card.classes)), **tensors)
     if not (
         finite
-        and [tensor.shape for tensor in tensors_of(posterior).values()] == posterior.shapes
+        and [tensor.shape for tensor in posterior.tensors().values()] == posterior.shapes
         and pixel_mean.shape == pixel_std.shape in ((1, 1, 1), (3, 1, 1))
         and pixel_std.min() > 0
-        and card["data"] in (*CATALOGUE, OWN)
-        and Recipe(**card["recipe"]).images
-        and {"accuracy", "nll", "ece"} <= card["figures"]["test"].keys()
-        and all(isinstance(card["percentiles"][measure][part], list) for measure in MEASURES for part in PARTS)
+        and header["data"] in (*CATALOGUE, OWN)
+        and Recipe(**lineage.recipe).images
+        and "test" in figures
+        and all(isinstance(parts[part], list) for parts in yardstick.percentiles.values() for part in PARTS)
+        and "total" in yardstick.thresholds
     ):
         raise ValueError("the parts do not fit together")
-    return BayesianLeNet(name, classes, posterior, pixel_mean, pixel_std, card, budget)
+    return BayesianLeNet("", card, posterior, pixel_mean, pixel_std)

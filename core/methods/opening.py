@@ -1,42 +1,31 @@
-"""Running the user's own file, which only a command line or a program can name."""
+"""Opening the model that a command names. Only a command line or a program can name code to run, never a page."""
 
 import re
 import runpy
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..backbones.module.draws import seeded
-from ..backbones.module.network import Network, Size, one_line, parse_size, wrap
-from ..model import AnyModel
-from ..runtime.errors import DoubtscopeError, is_out_of_memory
+from ..backbones.module.wrapping import Size, wrap
+from ..model import Adaptable, Model
+from ..runtime.errors import DoubtscopeError, is_out_of_memory, one_line
 from .model_files import load_model
 
 
-def open_model(name: str, device: str = "auto", size: Size | str | None = None, method: str | None = None) -> AnyModel:
+def open_model(name: str, device: str = "auto", size: Size | None = None, method: str | None = None) -> Model:
     """A model by name or path, or the network that `file.py:function` builds."""
     if not (found := re.fullmatch(r"(.+\.py)(?::(.*))?", name)):
         if size or method:
             raise DoubtscopeError("--size and --method are for a network of your own, given as file.py:function.")
         return load_model(name, device)
     path, function = Path(found[1]).expanduser(), found[2] or "build"
-    built = _build(path, function)
-    # By name: an installed `doubtscope.core` and a checkout's `core` can be two imports of this package.
-    stated: Any = built if type(built).__name__ == Network.__name__ and hasattr(built, "preprocess") else None
-    if stated:
-        built, size, method = stated.modules, size or stated.size, method or stated.method
-    preprocess, names = (stated.preprocess, stated.names) if stated else (None, None)
-    network = wrap(
-        built,
-        None,
-        preprocess,
-        names,
-        method=method,
-        device=device,
-        name=path.stem + f".{function}" * (function != "build"),
-    )
-    return replace(network, size=parse_size(size))
+    built, name = _build(path, function), path.stem if function == "build" else f"{path.stem}.{function}"
+    if isinstance(built, Adaptable):  # It is what `wrap` gave, and the command's options come before its own.
+        stated: Any = built
+        size, method = size or stated.size, method or stated.method
+        return wrap(stated.modules, size, stated.preprocess, stated.names, method=method, device=device, name=name)
+    return wrap(built, size, method=method, device=device, name=name)
 
 
 def _build(path: Path, function: str) -> Any:

@@ -2,14 +2,17 @@
 
 from torch import Tensor
 
-from ..backbones.lenet.members import Members
+from ..backbones.lenet.posterior import Members
 from ..backbones.lenet.stacked import logits
-from ..training.loop import Fitting, Task, descend, mean_nll
+from ..training.loop import descend, mean_nll
 from ..training.muon import Muon
+from ..training.recipe import Recipe
+from ..training.task import Fitting, LeNetTask
+from .method import Method
 
 
-def fit(task: Task, count: int = 1) -> Fitting:
-    """`count` networks side by side. None feels another's gradient."""
+def fit(task: LeNetTask, count: int = 1) -> Fitting:
+    """Train `count` networks side by side. None feels another's gradient."""
     networks = task.initial_weights(count).requires_grad_()
 
     def objective(images: Tensor, labels: Tensor, networks: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,3 +23,10 @@ def fit(task: Task, count: int = 1) -> Fitting:
         task, [networks], objective, Muon(networks, task.architecture, task.recipe, task.steps).step
     ):
         yield Members.rounded(task.architecture, networks), figures
+
+
+RECIPES = {
+    "mnist": Recipe(epochs=30, learning_rate=0.02, decay=0.06, batch_size=256, translate=2, warp=0.15),
+    "cifar10": Recipe(epochs=40, learning_rate=0.02, decay=0.05, batch_size=256, translate=2, mirror=True),
+}
+METHOD = Method("one network, which has no epistemic part", RECIPES, (Members,), fit)

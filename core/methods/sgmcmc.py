@@ -10,10 +10,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..backbones.lenet.members import Members
-from ..backbones.lenet.posterior import Posterior
+from ..backbones.lenet.posterior import Members, Posterior
 from ..backbones.lenet.stacked import logits
-from ..training.loop import Fitting, Task, descend, mean_nll
+from ..data.catalogue import OWN
+from ..training.loop import descend, mean_nll
+from ..training.recipe import varied
+from ..training.task import Fitting, LeNetTask
+from . import point
+from .method import Method
 
 FRICTION = 0.1
 
@@ -42,7 +46,7 @@ class Chain:
             self.samples.append(self.position.detach().clone())
 
 
-def fit(task: Task, start: Posterior) -> Fitting:
+def fit(task: LeNetTask, start: Posterior) -> Fitting:
     network = start.mean
     task = replace(task, recipe=task.recipe.second_stage())
     recipe, position = task.recipe, network[None].clone().requires_grad_()
@@ -57,3 +61,8 @@ def fit(task: Task, start: Posterior) -> Fitting:
     chain = Chain(position, rate, temperature, recipe.epochs * task.steps, recipe.members, task.generator)
     for figures in descend(task, [position], objective, chain.step):
         yield Members.rounded(task.architecture, torch.cat(chain.samples or [position])), figures
+
+
+RECIPES = varied(point.RECIPES, beta=0.1, members=15, second_share=1.0, second_rate={"mnist": 0.02, "cifar10": 0.004})
+RECIPES[OWN] = replace(RECIPES["mnist"], second_rate=0.004)  # Unknown data gets the shorter, safer steps.
+METHOD = Method("stored samples of cyclical SGHMC", RECIPES, (Members,), fit, builds_on="point", has_prior=True)

@@ -4,22 +4,30 @@ Every member learns the labels of noisy images too, so the members agree that th
 On synthetic outliers member k learns to answer class k, so they disagree off the data: epistemic.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
-from ..backbones.lenet.members import Members
-from ..backbones.lenet.stacked import SIDE, Architecture, logits
-from ..data.shifts import NOISES, shift
+from ..backbones.lenet.posterior import Members
+from ..backbones.lenet.stacked import Architecture, logits
+from ..data.pixels import SIDE
+from ..data.shifts import NOISES
+from ..data.shifts.applying import shift
 from ..runtime.errors import DoubtscopeError
 from ..runtime.seeds import MAX_SEED, stream
-from ..training.loop import Fitting, Task, augment, descend, mean_nll
+from ..training.augmentation import augment
+from ..training.loop import descend, mean_nll
 from ..training.muon import Muon
 from ..training.outliers import TRAINING, outliers
+from ..training.task import Fitting, LeNetTask
+from . import point
+from .method import Method
 
 MAX_OUTLIERS, MAX_CLASSES = 30_000, 50
 
 
-def fit(task: Task) -> Fitting:
+def fit(task: LeNetTask) -> Fitting:
     """`recipe.members` separate trunks share the K members between them, as heads."""
     recipe, classes = task.recipe, task.architecture.classes
     if classes > MAX_CLASSES:
@@ -85,3 +93,10 @@ def separate(networks: Tensor, branched: Architecture, classes: int) -> Tensor:
     weight, bias = branched.unflatten(networks)[-1]
     trunks = networks[:, : -sum(branched.sizes[-2:])].repeat_interleave(branched.classes // classes, dim=0)
     return torch.cat([trunks, weight.reshape(len(trunks), -1), bias.reshape(len(trunks), -1)], dim=1)
+
+
+RECIPES = {
+    "mnist": replace(point.RECIPES["mnist"], noisy=0.5, outliers=1.0, decay=0.02),
+    "cifar10": replace(point.RECIPES["cifar10"], epochs=50, members=2, noisy=0.25, outliers=0.25, decay=0.03),
+}
+METHOD = Method("networks taught to agree on noise and to disagree on synthetic outliers", RECIPES, (Members,), fit)

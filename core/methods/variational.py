@@ -7,29 +7,27 @@ outputs are then independent Gaussians, N(xμ, x²σ²), and can be drawn in pla
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backbones.lenet.stacked import CONVOLUTIONS, Architecture, Weights, dense, features, packed
-from ..training.loop import Figures, Task, descend, mean_nll
+from ..backbones.lenet.posterior import Posterior
+from ..backbones.lenet.stacked import CONVOLUTIONS, Convolutions, Weights, dense, features, packed
+from ..runtime.errors import DoubtscopeError
+from ..training.loop import adam, descend, mean_nll
 from ..training.recipe import Recipe
+from ..training.task import Figures, LeNetTask
+from .method import Method
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
-    kind: ClassVar[str] = "gaussian"
-    architecture: Architecture
+class Gaussian(Posterior):
+    kind = "gaussian"
     mean: Tensor  # [P]
     std: Tensor  # [P]
-
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        return [(sum(self.architecture.sizes),)] * 2
 
     @property
     def noise_size(self) -> int:
@@ -45,22 +43,21 @@ class Gaussian:
         sizes = self.architecture.sizes
         return sum(sizes[: 2 * CONVOLUTIONS]), sum(sizes[2 * CONVOLUTIONS + 1 :: 2])
 
-    def independent_logits(self, images: Tensor, noise: Tensor, gains: Tensor | None = None) -> Tensor:
+    def independent_logits(self, images: Tensor, noise: Tensor, convolved: Convolutions = features) -> Tensor:
         count, draws, _ = noise.shape
         weight_noise, output_noise = noise.flatten(0, 1).split(list(self.noise_sizes), dim=1)
         # The images become groups of one image's channels, so that each meets only its own filters.
-        gains = None if gains is None else gains.transpose(0, 1)
-        logits = self.logits(images.flatten(0, 1)[None], weight_noise, output_noise, gains)
+        logits = self.logits(images.flatten(0, 1)[None], weight_noise, output_noise, convolved)
         return logits.view(count, draws, -1).transpose(0, 1)
 
-    def logits(self, images: Tensor, weight_noise: Tensor, output_noise: Tensor, gains: Tensor | None) -> Tensor:
+    def logits(self, images: Tensor, weight_noise: Tensor, output_noise: Tensor, convolved: Convolutions) -> Tensor:
         """Logits [T·N,K] from normals for the filters [T,·] and for the dense outputs [T·N,·].
 
         Filters are drawn whole: drawing a convolution's outputs would make its positions independent.
         """
         size = weight_noise.shape[1]
         filters = torch.addcmul(self.mean[:size], self.std[:size], weight_noise)
-        hidden = features(images, self.architecture.unflatten(filters, CONVOLUTIONS), gains).reshape(1, -1, 400)
+        hidden = convolved(images, self.architecture.unflatten(filters, CONVOLUTIONS)).reshape(1, -1, 400)
         means, variances = self._dense_moments
         noises = output_noise.split([layer.bias.shape[1] for layer in means], dim=1)
         for mean, variance, noise in zip(means, variances, noises, strict=True):
@@ -85,29 +82,28 @@ def elbo_loss(logits: Tensor, labels: Tensor, mean: Tensor, std: Tensor, recipe:
     return mean_nll(logits, labels) + recipe.beta / count * kl(mean, std, recipe.prior_std)
 
 
-def adam(parameters: list[Tensor], task: Task) -> Callable[[], object]:
-    """One step, at a one-cycle rate."""
-    optimiser, steps = torch.optim.Adam(parameters, fused=True), task.recipe.epochs * task.steps
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, task.recipe.learning_rate, total_steps=steps)
-
-    def update() -> None:
-        optimiser.step()
-        schedule.step()
-
-    return update
+def as_gaussian(start: Posterior, who: str) -> Gaussian:
+    if type(start) is not Gaussian:
+        raise DoubtscopeError(f"{who} starts from a Gaussian for every weight, such as a variational model.")
+    return start
 
 
-def fit(task: Task, start: Gaussian | None = None) -> Iterator[tuple[Gaussian, Figures]]:
-    """A channel beyond the architecture's holds attention's gains."""
+def fit(
+    task: LeNetTask,
+    start: Gaussian | None = None,
+    unpack: Callable[[Tensor], tuple[Tensor, Convolutions]] | None = None,
+) -> Iterator[tuple[Gaussian, Figures]]:
+    """A method whose training images carry more than pixels can `unpack` a batch into pixels and convolutions."""
     mean = (start.mean.clone() if start else task.initial_weights()[0]).requires_grad_()
     rho = (start.std.expm1().log() if start else torch.full_like(mean, task.recipe.initial_rho)).requires_grad_()
     filters, outputs = Gaussian(task.architecture, mean, rho).noise_sizes
 
     def objective(images: Tensor, labels: Tensor, mean: Tensor, rho: Tensor, *noise: Tensor) -> tuple[Tensor, Tensor]:
         # Softplus, in a sixth of its time. The floor keeps a logarithm and a root finite.
-        std, (images, gains) = (rho.exp() + 1).log() + 1e-9, images.tensor_split([task.architecture.channels], dim=1)
+        std = (rho.exp() + 1).log() + 1e-9
+        images, convolved = unpack(images) if unpack else (images, features)
         posterior, images = Gaussian(task.architecture, mean, std), task.standardise(images)
-        logits = posterior.logits(images, noise[0], noise[1], gains if gains.numel() else None)[None]
+        logits = posterior.logits(images, noise[0], noise[1], convolved)[None]
         return elbo_loss(logits, labels, mean, std, task.recipe, len(task.images)), logits
 
     def randomness() -> list[Tensor]:
@@ -116,3 +112,15 @@ def fit(task: Task, start: Gaussian | None = None) -> Iterator[tuple[Gaussian, F
     for figures in descend(task, [mean, rho], objective, adam([mean, rho], task), randomness):
         posterior = Gaussian(task.architecture, mean.detach().clone(), F.softplus(rho.detach()))
         yield posterior, figures | {"sigma": float(posterior.std.mean())}
+
+
+RECIPES = {
+    "mnist": Recipe(epochs=40, beta=0.03, translate=2, warp=0.15),
+    "cifar10": Recipe(epochs=600, beta=0.04, learning_rate=0.01, batch_size=256, translate=2, mirror=True),
+}
+METHOD = Method("a Gaussian for every weight, fitted on the ELBO", RECIPES, (Gaussian,), fit, has_prior=True)
+THESIS = replace(
+    METHOD,
+    about="variational, by the thesis's recipe on 10,000 images",
+    recipes=dict.fromkeys(RECIPES, Recipe(epochs=40, beta=0.3, images=10_000, validation=5000, learning_rate=8e-3)),
+)

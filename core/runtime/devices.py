@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -11,9 +12,6 @@ import torch
 from .errors import DoubtscopeError, is_out_of_memory
 
 R = TypeVar("R")
-
-# Having freed one block this large, glibc keeps a chunk's memory for the next instead of faulting it in again.
-torch.empty(2**25 - 2**16, dtype=torch.uint8)
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -65,16 +63,24 @@ def device_name(device: torch.device) -> str:
     return "Apple GPU (MPS)" if device.type == "mps" else "CPU"
 
 
+@cache
 def default_budget(device: torch.device) -> int:
     """Bytes of working memory for one chunk. A CPU is fastest when a chunk stays in its cache."""
+    if device.type == "cpu":
+        # Having freed one block this large, glibc keeps a chunk's memory for the next instead of faulting it in again.
+        torch.empty(2**25 - 2**16, dtype=torch.uint8, device=device)
     return {"cpu": 16, "mps": 256, "cuda": 1024}[device.type] * 2**20
 
 
-def within_memory(work: Callable[[int], R], budget: int) -> R:
-    """Run `work(budget)`, and again with a quarter of the budget whenever the device runs out of memory."""
+def in_chunks(work: Callable[[slice], R], count: int, bytes_each: int, budget: int, multiple: int = 1) -> list[R]:
+    """Run `work` on consecutive slices of `count` items, each as long as the budget allows and a `multiple` long.
+
+    Whenever the device runs out of memory, it starts again with a quarter of the budget.
+    """
     while True:
+        step = multiple * max(1, budget // (multiple * bytes_each))
         try:
-            return work(budget)
+            return [work(slice(first, min(first + step, count))) for first in range(0, count, step)]
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise

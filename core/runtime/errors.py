@@ -62,3 +62,7 @@ def explained(error: BaseException) -> str:
     elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         remedy = " Choose another folder; DOUBTSCOPE_HOME and DOUBTSCOPE_DATA say where your work and downloads go."
     return f"{error.strerror}{f': {where}' if where else ''}.{remedy}"
+
+
+def one_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}."

@@ -1,5 +1,6 @@
 """Background work: one low-priority process, which outlives any page that started it."""
 
+import atexit
 import multiprocessing
 import os
 import signal
@@ -7,10 +8,12 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from .errors import DoubtscopeError, explained
@@ -18,7 +21,7 @@ from .errors import DoubtscopeError, explained
 MAX_JOBS, MAX_CLASSROOM_JOBS = 4, 30
 
 lock = threading.RLock()  # Held while a job is checked and started.
-_pool: ProcessPoolExecutor | None = None
+_waiting: SimpleQueue[tuple[Future[Any], tuple[Any, ...]]] = SimpleQueue()
 _jobs: list["Job"] = []
 
 
@@ -35,8 +38,6 @@ class Job(NamedTuple):
     @property
     def error(self) -> str | None:
         error = self.future.exception() if self.future.done() and not self.future.cancelled() else None
-        if isinstance(error, BrokenProcessPool):
-            return "Its process was killed."
         return explained(error) if error else None
 
     @property
@@ -69,36 +70,55 @@ def submit(folder: Path | None, work: Callable[..., Any], *arguments: Any) -> Jo
 
     A classroom's job has no folder. It writes nothing, and once begun it runs to its end.
     """
-    global _pool
     with lock:
         check_room(MAX_JOBS if folder else MAX_CLASSROOM_JOBS)
         if ticket := folder and folder / f".job-{uuid.uuid4().hex}":
             ticket.touch()
-        future = None
-        with suppress(BrokenProcessPool):  # Its worker was killed, so a new pool is needed.
-            future = _pool.submit(_run, ticket, work, *arguments) if _pool else None
-        if future is None:
-            _pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
-            future = _pool.submit(_run, ticket, work, *arguments)
+        _start_dispatching()
+        _waiting.put((future := Future[Any](), (ticket, work, *arguments)))
         _jobs.append(job := Job(future, time.time(), ticket))
         future.add_done_callback(lambda _: job.cancel())
         return job
 
 
-def _cancel_all() -> None:
-    for job in _jobs:
-        job.cancel()
+@cache
+def _start_dispatching() -> None:
+    """The standard process pool would make a stopped server wait for every job, so a daemon thread feeds the worker."""
+    threading.Thread(target=_dispatch, daemon=True).start()
+    atexit.register(lambda: [job.cancel() for job in _jobs])
 
 
-# The pool joins its worker before ordinary exit hooks run, so a stopped server would wait for every job.
-threading._register_atexit(_cancel_all)  # type: ignore[attr-defined]
+def _dispatch() -> None:
+    worker, context = None, multiprocessing.get_context("spawn")
+    while True:
+        future, task = _waiting.get()
+        if not future.set_running_or_notify_cancel():
+            continue
+        try:
+            if not (worker and worker.is_alive()):
+                pipe, its_end = context.Pipe()
+                (worker := context.Process(target=_serve, args=[its_end])).start()
+                its_end.close()
+                atexit.register(worker.terminate)
+            pipe.send(task)
+            result, error = pipe.recv()
+        except (EOFError, ConnectionError):
+            worker, result, error = None, None, DoubtscopeError("Its process was killed.")
+        except Exception as failure:
+            result, error = None, failure
+        future.set_exception(error) if error else future.set_result(result)
 
 
-def _prepare_worker() -> None:
+def _serve(pipe: Connection) -> None:
     if hasattr(os, "nice"):
         os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C on the server ends the queue too.
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    while True:
+        try:
+            pipe.send((_run(*pipe.recv()), None))
+        except Exception as error:
+            pipe.send((None, error))
 
 
 def _end_with_parent() -> None:

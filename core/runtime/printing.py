@@ -1,4 +1,4 @@
-"""Printing users' text, whatever it holds and wherever the output goes."""
+"""Showing users' text, whatever it holds and wherever the output goes."""
 
 import sys
 
@@ -12,3 +12,14 @@ def print_line(text: str) -> None:
     """Print one line, with escapes for what the output's encoding lacks. Redirected output on Windows is cp1252."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours (--quick takes far less)"

@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..data.containers.files import CHECK_SHEET as CHECK_SHEET
+from ..analysis.matching import CHECKED_IMAGES
+from ..backbones.backbone import plain_probabilities
 from ..data.own import SEEN, OwnSet
 from ..data.rivals import Rival, find_rival
-from ..model import AnyModel
 from ..runtime.errors import DoubtscopeError
-from ..runtime.folders import staged
 from .setup import Setup
 
-CHECKED_IMAGES = 200
 LISTED = 10  # Labels or files that are named aloud. The report has them all.
 
 Say = Callable[[str], object]
@@ -60,7 +57,11 @@ class Check(NamedTuple):
 def check(setup: Setup) -> Check:
     data, classes = setup.data, setup.model.classes
     chosen = torch.arange(min(len(data), CHECKED_IMAGES))
-    predictions = torch.cat([setup.model.plain(data.take(part).images).argmax(1).cpu() for part in chosen.split(20)])
+    predictions = (
+        torch.cat([plain_probabilities(setup.model, data.take(part).images) for part in chosen.split(20)])
+        .argmax(1)
+        .cpu()
+    )
     labels, first = data.labels[chosen], chosen[:8]
     captions = [
         f"{classes[label] if label >= 0 else 'no label'}\npredicted: {classes[prediction]}"
@@ -79,11 +80,9 @@ def check(setup: Setup) -> Check:
     return Check(data.take(first).images, captions, len(chosen), accuracy, chance, rival)
 
 
-def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> None:
-    """What a person must see before trusting any result."""
-    from ..figures.sheet import check_png
-
-    model: AnyModel = setup.model
+def show_setup(setup: Setup, say: Say, skip_check: bool, draw: Callable[[Check], object] = id) -> None:
+    """Say what a person must see before trusting any result, let `draw` show the images, and stop if it looks wrong."""
+    model = setup.model
     for each in (each for each in setup.sets.values() if isinstance(each, OwnSet)):
         say(f"{each.title}: {len(each):,} of {each.found:,} images, at {'x'.join(map(str, model.input_shape))}.")
         for note in each.notes:
@@ -94,11 +93,7 @@ def show_setup(setup: Setup, sheet: Path | None, say: Say, skip_check: bool) -> 
     if setup.match:
         say(f"Labels, matched {setup.match.how}:")
         _say_some([f"{label} -> {index} ({model.classes[index]})" for label, index in setup.match.indices.items()], say)
-    checked = check(setup)
-    if sheet:
-        with staged(sheet) as scratch:
-            scratch.write_bytes(check_png(checked.images, checked.captions))
-        say(f"The first images, as the model gets them, are in {sheet}.")
+    draw(checked := check(setup))
     if checked.accuracy is None:
         say("The data has no labels, so the set-up cannot be checked by its accuracy.")
     else:

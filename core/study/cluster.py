@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 
-from ..model import AnyModel
+from ..model import Model, Movable
 from ..runtime.devices import pick_device, why_unusable
 from ..runtime.errors import DoubtscopeError
+from .batches import Batch
 from .local_cluster import local_cluster
 from .plan import Plan
-from .run import Batch, evaluate
+from .run import evaluate
 from .summary import Record
 
 CONNECT_SECONDS, WAIT_SECONDS = 10, 3600
@@ -22,11 +23,13 @@ AHEAD = 4  # Batches in flight for each worker. It bounds the memory.
 
 
 class Cluster:
-    def __init__(self, client: Any, model: AnyModel, device: str) -> None:
+    def __init__(self, client: Any, model: Model, device: str) -> None:
         from distributed import WorkerPlugin
 
         self.client, self.name = client, f"doubtscope-{uuid.uuid4().hex}"
-        portable = model.on(torch.device("cpu"))
+        if not isinstance(model, Movable):
+            raise DoubtscopeError(f"{model.name} cannot be sent to other workers. Run the study without them.")
+        portable: Any = model.on(torch.device("cpu"))
 
         class Holder(WorkerPlugin):
             """It reaches workers that join later too."""
@@ -96,7 +99,7 @@ def _worker_device(device: str, worker: object) -> torch.device:
 
 
 @contextmanager
-def connect(model: AnyModel, device: str, scheduler: str | None, workers: int | None) -> Iterator[Cluster | None]:
+def connect(model: Model, device: str, scheduler: str | None, workers: int | None) -> Iterator[Cluster | None]:
     """To the scheduler at an address, or to a new local cluster on loopback. With neither, gives None."""
     if not scheduler and workers is None:
         yield None

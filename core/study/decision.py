@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from ..measures import metrics
+from ..measures.thresholds import Threshold
 from ..measures.uncertainty import PARTS
 from ..runtime.seeds import stream
 from .plan import CLEAN, Condition, Plan
 
 BASELINE = "softmax"  # 1 − the confidence of the prediction that is judged, which is the mean over the draws.
+SCORE_COLUMN = "score_"  # In a record, this and a name head each score that the study was asked to rank.
 TARGETS = {"mistakes": "Mistakes", "foreign": "Foreign images"}
 MIN_GAIN = 0.01  # A smaller difference in AUROC does not matter, however sure it is.
 CHANCE = 0.5
@@ -31,6 +33,9 @@ def decide(
 ) -> dict[str, Any]:
     """AUROCs for mistakes and for foreign images, and a threshold for each score."""
     columns = {part: f"{measure}_{part}" for part in PARTS if not clean[f"{measure}_{part}"].isnan().any()}
+    columns |= {
+        column.removeprefix(SCORE_COLUMN): column for column in sorted(clean) if column.startswith(SCORE_COLUMN)
+    }
     names = [*columns, BASELINE]
 
     def scores(record: Mapping[str, Tensor]) -> Tensor:
@@ -87,20 +92,20 @@ def _verdict(gain: float, interval: Sequence[float], lowest_auroc: float) -> str
 def _threshold(own: Tensor, foreign: Tensor, right: Tensor | None) -> dict[str, Any]:
     """Fitted on the first half of the shuffled images, and measured on the second."""
     half = len(own) // 2
-    threshold = float(own[:half].quantile(1 - REFUSED, interpolation="higher"))
-    kept = own[half:] <= threshold
+    threshold = Threshold.fit(own[:half], 1 - REFUSED)
+    kept = ~threshold.flags(own[half:])
 
     def mean(values: Tensor | None) -> float | None:
         return float(values.double().mean()) if values is not None and len(values) else None
 
     return {
-        "refuse_above": threshold,
+        "refuse_above": threshold.limit,
         "fitted_on": half,
         "measured_on": len(kept),
         "refused": mean(~kept),
         "accuracy": mean(None if right is None else right[half:]),
         "accuracy_of_kept": mean(None if right is None else right[half:][kept]),
-        "foreign_refused": mean(foreign > threshold),
+        "foreign_refused": mean(threshold.flags(foreign)),
     }
 
 

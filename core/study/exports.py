@@ -11,6 +11,8 @@ import pandas as pd
 from ..data.catalogue import CATALOGUE
 from ..measures.uncertainty import PARTS
 from ..runtime.errors import DoubtscopeError
+from ..runtime.folders import staged
+from ..runtime.printing import as_text
 from .current_decision import decision_of
 from .decision import supported_score
 from .plan import Condition
@@ -18,11 +20,6 @@ from .storage import FORMAT_VERSION, Study
 
 METRICS = ("accuracy", *PARTS, "nll", "brier", "ece", "aurc")
 Writer = Callable[[Study, Sequence[str]], str]  # It gives a file's text, for some measures.
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def writers(study: Study, per_image: bool) -> dict[str, Writer]:
@@ -117,3 +114,14 @@ def images_csv(study: Study, measures: Sequence[str]) -> str:
             for measure in measures
         ]
     return pd.concat(tables).to_csv(index=False, lineterminator="\n")
+
+
+def export(study: Study, measures: Sequence[str], report: Writer, per_image: bool) -> None:
+    """Write the report and the tables into the study's folder."""
+    if lacking := [name for name in measures if name not in study.measures]:
+        raise DoubtscopeError(f"{study.folder} holds a study from before the {lacking[0]} measure. Use another folder.")
+    per_image = per_image or (study.folder / "images.csv").exists()  # An old one would have another measure.
+    for name, write in {"report.html": report, **writers(study, per_image)}.items():
+        with staged(study.folder / name) as scratch:
+            # A file's name need not be valid Unicode.
+            scratch.write_bytes(write(study, measures).encode(errors="backslashreplace"))

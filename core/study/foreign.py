@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from ..data.containers.arrays import is_pair
@@ -21,7 +22,7 @@ def foreign_sources(foreign: Any) -> list[Any]:
 def _is_sample(item: Any) -> bool:
     """Whether it is one picture, alone or with its label."""
     if isinstance(item, tuple):
-        return not is_pair(item) or len(item[0]) != len(item[1])
+        return not (is_pair(item) and np.ndim(item[1])) or len(item[0]) != len(item[1])
     if _axes(item) == 3:  # Otherwise it is a set of grey pictures.
         return bool(CHANNELS & {item.shape[0], item.shape[-1]})
     return _axes(item) == 2 or isinstance(item, Image.Image)

@@ -51,7 +51,7 @@ def standing(study: Study, model: Model, sampling: str, measure: str) -> Standin
     return Standing(
         study,
         verdicts,
-        model.card["figures"]["test"],
+        model.card.figures["test"]._asdict(),
         {part: fmean(row["auroc"] for row in detection if row["part"] == part) for part in parts},
         {name: None if None in effects[name] else max(effects[name]) for name in ("H5", "H6")},
         timed.get("training"),

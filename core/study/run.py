@@ -9,12 +9,17 @@ import torch
 
 from ..backbones.module.identity import stored_part
 from ..data.datasets import Dataset, load_dataset
-from ..measures import metrics
-from ..measures.uncertainty import MEASURES, decompose, in_float64
+from ..measures import MEASURES, metrics
+from ..measures.uncertainty import decompose, in_float64
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from .plan import Batch, Condition, Plan, answers_for, fetch, naming, shifted_images
-from .sameness import agree
+from ..runtime.printing import duration
+from ..scores.score import epistemic_score
+from .batches import Batch, fetch, naming, shifted_images
+from .decision import SCORE_COLUMN
+from .plan import Condition, Plan
+from .sameness import agree, answers_for
+from .setup import Setup
 from .storage import Study, claim
 from .summary import Record, conclude
 
@@ -61,7 +66,7 @@ def run_study(
                     on_progress(done)
                     parts.append(next(records))
                 study.save_record(condition, {name: torch.cat([part[name] for part in parts]) for name in parts[0]})
-            history = model.card.get("history", [])
+            history = model.card.lineage.history
             study.save_results(conclude(plan, study.record, len(model.classes)) | {"history": history})
         on_progress(len(plan.conditions))
     return study
@@ -108,6 +113,8 @@ def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
             "nll": metrics.nll(mean, labels),
             "brier": metrics.brier(mean, labels),
         }
+    for name in () if condition.level else plan.scores:
+        record[SCORE_COLUMN + name] = epistemic_score(model, images, name, plan.seed, start=batch.start)
     for measure in MEASURES:
         record |= {f"{measure}_{part}": values.cpu() for part, values in decompose(probs, measure)._asdict().items()}
     return record
@@ -131,3 +138,13 @@ def estimate_seconds(model: Model, plan: Plan, data: Dataset, conditions: Iterab
         return total * took / count
 
     return sum(starmap(seconds, ((sampling, total) for sampling, total in images.items() if total)))
+
+
+def time_estimate(setup: Setup, study: Study, workers: int | None) -> str | None:
+    """A sentence on how long the study's missing conditions will take, if there are any."""
+    missing = [condition for condition in study.plan.conditions if not study.has(condition)]
+    if not missing or study.is_finished:
+        return None
+    seconds = estimate_seconds(setup.model, study.plan, setup.data, missing)
+    shared = f", shared among {workers} workers" if workers else ""
+    return f"{len(missing)} conditions will take about {duration(seconds)} of this machine's time{shared}."

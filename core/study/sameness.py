@@ -4,28 +4,38 @@ Weights do not say what `forward` or the preprocessing does, and a few probe ima
 sketch of the network's logits for its clean, foreign and shifted images, and whoever continues it must answer alike.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from ..backbones.module.identity import DIRECTIONS, sketch
-from ..backbones.module.network import Network
+from ..data.datasets import Dataset
+from ..model import Differentiable, Model
 from ..runtime.devices import full_precision
+from .batches import fetch, naming, shifted_images
+from .plan import Answers, Plan
 
-Answers = dict[str, list[float]]  # "means", and for a network that ignores the seed also their "errors".
-
+# A plan holds a network's answers for so many values or images of each unshifted set, and a share for each level.
+ANSWERED_VALUES, ANSWERED_IMAGES, ANSWERED_SHARE = 2**24, 1000, 1 / 64
 REPEATS = 16  # Passes for each image, where no pass can be repeated.
 ROUNDING = 1e-4  # Of a sketch's size. Machines differ by about a hundredth of this.
 SURPRISE = 5  # In standard deviations. Chance alone very rarely goes that far.
 
 
 @torch.no_grad()
-def sketches_of(network: Network, images: Tensor, seed: int) -> Tensor:
-    """[R,N,DIRECTIONS] under one fixed draw or under every member. R is 1 unless the network ignores the seed."""
-    repeats, draws = REPEATS if network.why_not_fixed else 1, network.members or 1
-    with full_precision(network.device):
-        return torch.stack([sketch(network.logits(images, draws, seed)) for _ in range(repeats)])
+def sketches_of(model: Model, images: Tensor, seed: int) -> Tensor:
+    """[R,N,DIRECTIONS] under one fixed draw or under every member. R is 1 unless the model ignores the seed."""
+    repeats, sampling = (REPEATS, "random") if model.card.why_not_fixed else (1, "fixed")
+
+    def logits() -> Tensor:
+        if isinstance(model, Differentiable):
+            return model.logits(images, model.members or 1, seed)
+        return model.predict(images, model.members or 1, sampling, seed).clamp_min(1e-30).log()
+
+    with full_precision(model.device):
+        return torch.stack([sketch(logits()) for _ in range(repeats)])
 
 
 def as_answers(parts: Sequence[Tensor]) -> Answers:
@@ -62,3 +72,20 @@ def _is_chance(gaps: Tensor, spreads: Tensor) -> bool:
     signed = torch.cat([gaps, spreads], dim=1)
     unbiased = (signed.sum(0).abs() <= SURPRISE * signed.norm(dim=0) + 1).all()
     return bool(overall and unbiased and gaps.abs().max() <= 2 * SURPRISE)
+
+
+def answers_for(model: Model, plan: Plan, sets: Mapping[str, Dataset]) -> Answers:
+    """What a user's network answers for some images of every condition. A model file's weights decide all of that."""
+    if not model.card.runs_users_code:
+        return {}
+    most = min(ANSWERED_IMAGES, max(ANSWERED_VALUES // math.prod(model.input_shape), 1))
+    parts: list[Tensor] = []
+    for condition in (each for each in plan.conditions if each.sampling == plan.samplings[0]):
+        name = plan.data_of(condition)
+        count = min(most, plan.counts[name])
+        count = math.ceil(count * ANSWERED_SHARE) if condition.level else count
+        first = len(parts) * count % (plan.counts[name] - count + 1)  # Each has other images, and another draw.
+        batch = fetch(plan, condition, sets[name], range(first, first + count))
+        with naming(condition):
+            parts.append(sketches_of(model, shifted_images(plan, batch, model.input_shape[0]), seed=len(parts)))
+    return as_answers(parts)

@@ -24,6 +24,7 @@ from torch import Tensor
 
 from ..backbones.module.identity import stored_part
 from ..data.catalogue import CATALOGUE
+from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError
 from ..runtime.folders import ASSETS, home_folder, staged
 from .plan import CLEAN, Condition, Plan
@@ -66,8 +67,13 @@ class Study:
         return tuple(self.plan.classes) or CATALOGUE[self.plan.data].classes
 
     @property
+    def measures(self) -> list[str]:
+        """A finished study lacks the measures that were added to Doubtscope after it ran."""
+        return [name for name in MEASURES if not self.is_finished or self.rows("diagnoses", measure=name)]
+
+    @property
     def title(self) -> str:
-        own = f"{self.plan.model} #{self.plan.id[:4]}" + " (quick)" * self.plan.quick
+        own = f"{self.plan.model} #{self.plan.id[:4]}" + (" (quick)" if self.plan.quick else "")
         return self.plan.model if self.is_reference else own
 
     @cached_property

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ..data.shifts import NOISES
-from ..measures import metrics
-from ..measures.uncertainty import MEASURES, PARTS
+from ..measures import MEASURES, metrics
+from ..measures.uncertainty import PARTS
 from ..runtime.seeds import stream
 from .decision import conditions_needed, decide
 from .plan import CLEAN, Condition, Plan
@@ -20,7 +20,6 @@ Records = Callable[[Condition], Record]
 
 EXAMPLES = 8
 COVERAGES = [step / 20 for step in range(1, 21)]
-UNCERTAINTIES = [f"{measure}_{part}" for measure in MEASURES for part in PARTS]
 
 ALIKE_BELOW = 1e-12  # Epistemic variance: float32 rounding alone gives less.
 NEGLIGIBLE_SHARE = 0.01
@@ -36,7 +35,8 @@ def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
             results["conditions"][condition.key] = summarise(record, classes)
             if condition.shift in (CLEAN, *NOISES, *plan.all_foreign):
                 judged[condition] = record
-        for measure in MEASURES:
+        # A study that was begun before a measure was added goes without it.
+        for measure in (name for name in MEASURES if all(f"{name}_total" in each for each in judged.values())):
             about = {"model": plan.model, "sampling": sampling, "measure": measure}
             results["verdicts"] += [about | verdict for verdict in judge(plan, judged, sampling, measure)]
             results["detection"] += [about | row for row in _detection(plan, judged, sampling, measure)]
@@ -49,7 +49,8 @@ def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
 def summarise(record: Record, classes: int) -> dict[str, Any]:
     """Examples are positions in the study, from which their noise and draws follow."""
     count = len(record["label"])
-    scores = {name: record[name] for name in UNCERTAINTIES if not record[name].isnan().any()}
+    columns = (f"{measure}_{part}" for measure in MEASURES for part in PARTS)
+    scores = {name: record[name] for name in columns if name in record and not record[name].isnan().any()}
     averaged = scores | {name: record[name] for name in ("accuracy", "nll", "brier") if name in record}
     orders = {name: values.argsort(stable=True) for name, values in scores.items()}
     summary: dict[str, Any] = {

@@ -3,82 +3,16 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backbones.lenet.posterior import Posterior
-from ..backbones.lenet.stacked import SIDE, Architecture
-from ..runtime.seeds import stream
-from .recipe import Recipe
+from .augmentation import augment
+from .task import Figures, Task
 
 MAX_WEIGHT = 1000
-MIN_STEPS = 16  # In an epoch: a small training set gets smaller batches.
-
-Figures = dict[str, float]
-Fitting = Iterator[tuple[Posterior, Figures]]  # The posterior so far. Figures with a "loss" are an epoch's.
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """What a method learns from. Images are in 0..1, and all is on one device."""
-
-    recipe: Recipe
-    architecture: Architecture
-    images: Tensor
-    labels: Tensor
-    pixel_mean: Tensor
-    pixel_std: Tensor
-    validate: Callable[[Posterior], Figures]
-
-    @property
-    def device(self) -> torch.device:
-        return self.images.device
-
-    @property
-    def batch_size(self) -> int:
-        return batch_size(self.recipe, len(self.images))
-
-    @property
-    def steps(self) -> int:
-        """In an epoch. Whole batches only, so that every step has the same shapes."""
-        return len(self.images) // self.batch_size
-
-    @cached_property
-    def generator(self) -> torch.Generator:
-        return stream(self.recipe.seed, "training", device=self.device)
-
-    @cached_property
-    def in_bfloat16(self) -> bool:
-        """On a CPU with instructions for it, this shortens a step. The weights stay float32."""
-        return self.images.is_cpu and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-
-    def standardise(self, images: Tensor) -> Tensor:
-        """In bfloat16 within a training step that uses it."""
-        images = (images - self.pixel_mean) / self.pixel_std
-        return images.bfloat16() if self.in_bfloat16 and torch.is_autocast_enabled("cpu") else images
-
-    def normals(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self.generator, device=self.device)
-
-    def jitter(self, count: int) -> Tensor:
-        return torch.rand(count, 2, 4, generator=self.generator, device=self.device)
-
-    def initial_weights(self, count: int = 1, architecture: Architecture | None = None) -> Tensor:
-        """Networks [count,P] with weights of variance 1/fan-in, and no biases."""
-        architecture, generator = architecture or self.architecture, stream(self.recipe.seed, "initial weights")
-        flat = torch.zeros(count, sum(architecture.sizes))
-        for layer in architecture.unflatten(flat):
-            layer.weight.normal_(0, layer.weight[0, 0].numel() ** -0.5, generator=generator)
-        return flat.to(self.device)
-
-
-def batch_size(recipe: Recipe, images: int) -> int:
-    return min(recipe.batch_size, max(images // MIN_STEPS, 10))
 
 
 def descend(
@@ -129,20 +63,17 @@ def descend(
 
 
 def mean_nll(logits: Tensor, labels: Tensor) -> Tensor:
-    """Over networks and images, for logits [M,N,K]."""
+    """The negative log-likelihood of logits [M,N,K], as a mean over networks and images."""
     return F.cross_entropy(logits.float().flatten(0, 1), labels.repeat(len(logits)))
 
 
-def augment(images: Tensor, recipe: Recipe, uniforms: Tensor) -> Tensor:
-    """An affine map for each image, from uniforms [N,2,4]. Translations are whole pixels, which blur nothing."""
-    if not (recipe.translate or recipe.warp or recipe.mirror):
-        return images
-    jitter = uniforms * 2 - 1
-    linear = torch.eye(2, device=images.device) + recipe.warp * jitter[..., :2]
-    if recipe.mirror:
-        linear[:, 0] *= 1 - 2 * (jitter[:, :1, 3] < 0)
-    offset = (jitter[..., 2:3] * (recipe.translate + 0.5)).round() * (2 / SIDE)
-    centres = (torch.arange(SIDE, device=images.device) * 2 + 1) / SIDE - 1
-    grid = (linear[..., :1] * centres + offset)[:, :, None] + (linear[..., 1:] * centres)[..., None]
-    mode = "bilinear" if recipe.warp else "nearest"
-    return F.grid_sample(images, grid.permute(0, 2, 3, 1), mode, "border", align_corners=False)
+def adam(parameters: list[Tensor], task: Task) -> Callable[[], object]:
+    """A function that makes one step of Adam, at a rate that rises and falls once over the task."""
+    optimiser, steps = torch.optim.Adam(parameters, fused=True), task.recipe.epochs * task.steps
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, task.recipe.learning_rate, total_steps=steps)
+
+    def update() -> None:
+        optimiser.step()
+        schedule.step()
+
+    return update

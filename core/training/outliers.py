@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backbones.lenet.stacked import SIDE
+from ..data.pixels import SIDE
 
 Y, X = torch.meshgrid(*[torch.arange(SIDE) - (SIDE - 1) / 2] * 2, indexing="ij")  # Pixels from the centre.
 RADIUS = torch.hypot(X, Y)

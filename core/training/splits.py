@@ -1,22 +1,24 @@
-"""A user's images for training: which train, validate and test a model, and how its card records them."""
+"""Which images train, validate and test a model, and how its card records them."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 
-from ..backbones.lenet.stacked import SIDE
-from ..data.catalogue import OWN
+from ..data.catalogue import OWN, is_present, sample_of
 from ..data.containers.entries import TEST, TRAINING, VALIDATION
 from ..data.containers.listings import list_images
-from ..data.datasets import Dataset
+from ..data.contents import resized_hashes
+from ..data.datasets import Dataset, load_dataset
 from ..data.labels import classes_for_training, some
 from ..data.own import OwnSet, Surveyed
-from ..model import BayesianLeNet
+from ..data.pixels import SIDE, Shape
+from ..model import Lineage, Model
 from ..runtime.errors import DoubtscopeError
 from .recipe import Recipe
 
 MIN_OWN, MAX_OWN = 30, 60_000
+SAMPLE_TEST, SAMPLE_VALIDATION = 300, 100
 
 
 class Split(NamedTuple):
@@ -26,8 +28,8 @@ class Split(NamedTuple):
     seen: list[int]  # Of an embedded sample, the images that studies must leave out.
 
 
-def own_data(source: Any) -> OwnSet:
-    """A user's labelled images at LeNet's size, from anything that `list_images` takes."""
+def own_data(source: Any, shape: Shape | None = None) -> OwnSet:
+    """A user's labelled images in that shape or else at LeNet's size, from anything that `list_images` takes."""
     listing = list_images(source, for_training=True)
     title, labels = listing.title, listing.labels or []
     match = classes_for_training(labels, listing.stated) if labels else None
@@ -41,7 +43,7 @@ def own_data(source: Any) -> OwnSet:
             raise DoubtscopeError(f"{title} has no images of {some(untrained)} in a training split.")
     _check_count(title, listing.splits.count(TRAINING) if listing.splits else len(labels))
     surveyed = Surveyed.of(listing)
-    shape = surveyed.shape((SIDE, SIDE))
+    shape = shape or surveyed.shape((SIDE, SIDE))
     if shape[0] not in (1, 3):
         raise DoubtscopeError(f"LeNet takes grey or colour images, not {shape[0]} channels.")
     data = surveyed.prepare(OWN, shape, len(labels), classes=match.classes, indices=match.indices, for_training=True)
@@ -85,20 +87,50 @@ def describe_split(data: OwnSet, recipe: Recipe) -> str:
     return f"{training:,} images for training, {validation:,} for validation and {test:,} for the test, {how}."
 
 
-def hashes_for_card(data: OwnSet, used: list[Dataset], start: BayesianLeNet | None) -> list[str]:
+def hashes_for_card(data: OwnSet, used: list[Dataset], start: Model | None) -> list[str]:
     """First one hash for each image in order, by which a later start's split is checked, and then all the others."""
     images = [data.hashes[position] for part in used for position in part.pixels]
-    earlier = start.card.get("seen_hashes", []) if start else []
-    if start and (len(earlier) < len(images) or any(one not in own for one, own in zip(earlier, images, strict=False))):
+    earlier = start.card.lineage.seen_hashes if start else []
+    differs = len(earlier) < len(images) or any(one not in own for one, own in zip(earlier, images, strict=False))
+    if start and start.card.lineage.images and differs:
         raise DoubtscopeError(f"{start.name} was trained on other images than {data.title} has.")
     first = [own[0] for own in images]
     return first + sorted({*earlier, *(one for own in images for one in own)} - set(first))
 
 
-def in_order_of(start: BayesianLeNet, data: OwnSet) -> OwnSet:
+def in_order_of(start: Model, data: OwnSet) -> OwnSet:
     """The data with its classes numbered as the start numbers them."""
+    if not start.card.has_names:  # The data's own order is then the only one, as it was for torchvision.
+        if len(data.classes) != len(start.classes):
+            raise DoubtscopeError(f"{start.name} has {len(start.classes)} classes, and {data.title} has others.")
+        return data
     used = {data.classes[label] for label in data.labels.tolist()}
     if not used <= set(start.classes):
         raise DoubtscopeError(f"{start.name} does not know the classes {some(sorted(used - set(start.classes)))}.")
     labels = [start.classes.index(data.classes[label]) for label in data.labels.tolist()]
     return replace(data, classes=start.classes, labels=torch.tensor(labels))
+
+
+def split(data: str | OwnSet, recipe: Recipe) -> Split:
+    """A full set's training and validation images exclude the embedded sample's, which the app shows."""
+    if isinstance(data, OwnSet):
+        return split_own(data, recipe)
+    sample = load_dataset(sample_of(data))
+    if data == sample.name:
+        order = sample.shuffled_order(0).tolist()
+        seen = order[SAMPLE_TEST:][: recipe.images and SAMPLE_VALIDATION + recipe.images]
+        training, validation = seen[SAMPLE_VALIDATION:], seen[:SAMPLE_VALIDATION]
+        return Split(sample.take(training), sample.take(validation), sample.without(seen), sorted(seen))
+    full, embedded = load_dataset(data, "train"), {image.tobytes() for image in sample.pixels}
+    order = [index for index in full.shuffled_order(0).tolist() if full.pixels[index].tobytes() not in embedded]
+    training, validation = order[recipe.validation :][: recipe.images], order[: recipe.validation]
+    return Split(full.take(training), full.take(validation), load_dataset(data), [])
+
+
+def seen_hashes(lineage: Lineage) -> set[str]:
+    """Hashes of the images that trained or validated a model, as far as its card and this machine's sets tell."""
+    if lineage.data == OWN or not is_present(lineage.data):
+        return set(lineage.seen_hashes)
+    parts = split(lineage.data, Recipe(**lineage.recipe))[:2]
+    batches = (part.pixels[first : first + 1000] for part in parts for first in range(0, len(part), 1000))
+    return {each for batch in batches for each in resized_hashes(batch)}

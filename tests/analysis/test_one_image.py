@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from core import decompose, shift
-from core.analysis.one_image import Settings, examine, predict_one, sweep
+from core.analysis.one_image import examine, predict_one, sweep
+from core.analysis.settings import Settings
 
 
 def test_the_result_is_what_the_library_gives(model, digits):

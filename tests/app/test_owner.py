@@ -154,7 +154,9 @@ def test_pages_and_training_use_the_device_that_the_command_named(own_folders, m
     for module in (models, train_form):
         monkeypatch.setattr(module, "LAUNCH", launch)
     monkeypatch.setattr(models, "load_model", lambda path, device: used.append(device))
-    monkeypatch.setattr("core.methods.training_jobs.start", lambda *arguments, replace, device: used.append(device))
+    monkeypatch.setattr(
+        "pages.widgets.train.background_training.start", lambda *arguments, replace, device: used.append(device)
+    )
     models._model.__wrapped__(own_folders, 0)
     form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60).run()
     next(button for button in form.button if button.label == "Train").click().run()

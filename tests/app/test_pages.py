@@ -216,7 +216,7 @@ def test_the_lessons_show_epistemic_falling_with_data():
 
 
 def test_a_bad_training_setting_is_named_and_nothing_starts():
-    from core.methods import training_jobs as runs
+    from pages.widgets.train import background_training as runs
 
     app = opened("pages/train.py")
     app.number_input("train epochs").set_value(0)

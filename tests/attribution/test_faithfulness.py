@@ -2,10 +2,11 @@ import pytest
 import torch
 
 from core import decompose, shift
-from core.analysis.one_image import Settings
+from core.analysis.settings import Settings
 from core.attribution.blur import blur_blamed, blurred
 from core.attribution.faithfulness import BASELINES, blur_test, measured, paste_patches, patch_test
-from core.attribution.maps import METHODS, uncertainty_maps
+from core.attribution.maps import uncertainty_maps
+from core.methods import METHODS
 from scripts.measure_maps import sanity
 
 

@@ -8,8 +8,8 @@ from captum.attr import IntegratedGradients, Occlusion, Saliency
 from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, decompose, explain, load_model, shift
 from core.attribution.blur import blurred
-from core.attribution.maps import METHODS
 from core.measures.uncertainty import PARTS
+from core.methods import METHODS
 
 
 def plain_uncertainty(model, part, images):

@@ -5,8 +5,8 @@ import torch
 
 from benchmarks.peers import plain_lenet, zennit_composite, zennit_relevance
 from core import DoubtscopeError, explain
-from core.attribution.maps import summarise
 from core.backbones.lenet.lrp import RULES
+from core.study.summary import summarise
 
 ONE_PIXEL = torch.tensor([[1.0, 0.0], [3.0, 8.0]]).view(2, 2, 1, 1)  # Evidence 2 and 4; variances 1 and 16.
 

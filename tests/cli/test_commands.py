@@ -65,7 +65,7 @@ def test_a_trained_model_is_listed_and_predicts(run, small_mnist, monkeypatch):
     monkeypatch.setattr(recipes, "_THESIS", replace(recipes._THESIS, validation=100))
     command = "train", "--data", "mnist", "--method", "thesis", "--epochs", 5, "--images", 1500
     assert run(*command)[0] == 0
-    assert load_model("my-mnist-thesis").card["recipe"]["images"] == 1500
+    assert load_model("my-mnist-thesis").card.lineage.recipe["images"] == 1500
     assert "my-mnist-thesis" in run("models")[1]
     assert json.loads(run("predict", SIX, "--model", "my-mnist-thesis", "--json")[1])["label"] == "6"
     assert "already exists" in run(*command)[2]

@@ -12,7 +12,8 @@ import torch
 from PIL import Image, ImageFile, ImageOps
 
 from core import DoubtscopeError, load_dataset, load_image, load_model
-from core.data.images import MAX_BYTES, MAX_PIXELS, prepare_for, read_header, read_picture
+from core.analysis.matching import prepare_for
+from core.data.images import MAX_BYTES, MAX_PIXELS, read_header, read_picture
 from scripts.measure_uploads import encode, pen, place
 
 UPLOADS = Path(__file__).parents[1] / "uploads"

@@ -6,7 +6,8 @@ import torch
 from scipy import stats
 
 from core import DoubtscopeError, shift
-from core.data.shifts import SHIFTS, poisson_quantile
+from core.data.shifts import SHIFTS
+from core.data.shifts.thesis import poisson_quantile
 
 GREY = torch.full((200, 3, 32, 32), 0.5)
 

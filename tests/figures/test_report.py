@@ -7,7 +7,8 @@ from core.figures import contents
 from core.figures.panels import Selection
 from core.figures.report import report_html
 from core.study.findings import FINDINGS, THESIS_MODELS, Reproduction
-from core.study.plan import Condition, make_plan
+from core.study.plan import Condition
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES, open_study
 

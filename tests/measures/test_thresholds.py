@@ -4,7 +4,8 @@ from collections import Counter
 import pytest
 
 from core import load_dataset, load_model, shift
-from core.analysis.one_image import Settings, predict_one
+from core.analysis.one_image import predict_one
+from core.analysis.settings import Settings
 from core.measures.thresholds import Thresholds, thresholds
 
 

@@ -8,9 +8,11 @@ from scipy.stats import ks_2samp
 
 from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, decompose, explain, load_model, shift
+from core.methods import METHODS
 from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.methods.model_files import save_model
-from core.training.recipe import METHODS, SHIPPED_METHODS, recipe_for
+from core.training.recipe import SHIPPED_METHODS
 
 DEVICES = [
     "cpu",
@@ -27,7 +29,7 @@ def test_it_trains_on_the_sample_and_comes_back_whole(method, device, tmp_path, 
     model = train("mnist-sample", recipe, device, lambda _, figures: epochs.append(figures["epoch"]))
     assert torch.get_rng_state().equal(before)
     assert epochs == list(range(1, recipe.total_epochs + 1))
-    assert model.card["figures"]["test"]["accuracy"] > 0.75
+    assert model.card.figures["test"].accuracy > 0.75
     again = load_model(save_model(model, tmp_path / "model"), device)
     assert again.fingerprint == model.fingerprint
     assert again.predict(digits[:9], sampling="random").equal(model.predict(digits[:9], sampling="random"))

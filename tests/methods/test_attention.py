@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, epistemic_score, explain, shift
-from core.backbones.lenet.members import Members
+from core.backbones.lenet.posterior import Members
 from core.methods.attention import Attention
 
 

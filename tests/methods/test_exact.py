@@ -9,13 +9,15 @@ import torch.nn.functional as F
 
 from benchmarks.peers import plain_lenet
 from core import load_dataset, load_model
-from core.backbones.lenet.members import Members
+from core.backbones.lenet.posterior import Members
 from core.backbones.lenet.stacked import Architecture
 from core.methods import closed_form, ensemble, laplace, last_layer, perturbation, point
+from core.methods.method import recipe_for
 from core.methods.sgmcmc import Chain
-from core.methods.variational import adam, kl
-from core.training.loop import Task
-from core.training.recipe import Recipe, recipe_for
+from core.methods.variational import kl
+from core.training.loop import adam
+from core.training.recipe import Recipe
+from core.training.task import Task
 
 ARCHITECTURE = Architecture(1, 10)
 

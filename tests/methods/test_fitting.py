@@ -6,12 +6,14 @@ import torch
 import torch.nn.functional as F
 
 from core import DoubtscopeError, load_dataset
-from core.methods.fitting import split, train
+from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.methods.variational import elbo_loss, kl
-from core.study.plan import make_plan
+from core.study.planning import make_plan
 from core.study.run import run_study
-from core.training.loop import augment
-from core.training.recipe import Recipe, recipe_for
+from core.training.augmentation import augment
+from core.training.recipe import Recipe
+from core.training.splits import split
 
 QUICK = Recipe("variational", epochs=4, beta=0.1, validation=200, batch_size=32, translate=1)
 
@@ -29,9 +31,9 @@ def test_training_learns_and_sigma_moves(small_mnist, device):
     before = torch.get_rng_state()
     model = train("mnist", QUICK, device)
     assert torch.get_rng_state().equal(before)
-    assert model.card["figures"]["validation"]["accuracy"] > 0.85
+    assert model.card.figures["validation"].accuracy > 0.85
     assert model.posterior.std.mean() > 1.2 * F.softplus(torch.tensor(QUICK.initial_rho))
-    assert len(model.card["history"]) == 4
+    assert len(model.card.lineage.history) == 4
 
 
 def test_the_seed_decides_the_weights(small_mnist):

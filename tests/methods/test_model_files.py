@@ -6,16 +6,17 @@ import torch
 
 from core import DoubtscopeError, load_dataset, load_model
 from core.methods.fitting import score
+from core.methods.method import recipe_for
 from core.methods.model_files import list_models, save_model
 from core.runtime.folders import SHIPPED_MODELS
-from core.training.recipe import SHIPPED_METHODS, Recipe, recipe_for
+from core.training.recipe import SHIPPED_METHODS, Recipe
 
 
 @pytest.mark.parametrize("method", SHIPPED_METHODS)
 @pytest.mark.parametrize(("data", "floor"), [("mnist", 0.97), ("cifar10", 0.4)])
 def test_shipped_models_are_trained_by_todays_recipe(data, floor, method):
     model = load_model(f"{data}-{method}", "cpu")
-    assert Recipe(**model.card["recipe"]) == recipe_for(data, method, images=model.card["recipe"]["images"])
+    assert Recipe(**model.card.lineage.recipe) == recipe_for(data, method, images=model.card.lineage.recipe["images"])
     assert score(model, load_dataset(f"{data}-sample"))["accuracy"] >= floor
     if method in ("thesis", "variational"):
         assert model.posterior.std.mean() > 0.03  # σ starts at 0.007.
@@ -34,7 +35,7 @@ def rewritten(name, header=(), **tensors):
 
 
 def test_shipped_mnist_models_left_out_the_embedded_digits():
-    recipe = load_model("mnist-variational").card["recipe"]
+    recipe = load_model("mnist-variational").card.lineage.recipe
     assert recipe["images"] + recipe["validation"] == 60_000 - len(load_dataset("mnist-sample"))
 
 

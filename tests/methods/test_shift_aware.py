@@ -6,10 +6,10 @@ from core.backbones.lenet import stacked as lenet
 from core.measures.metrics import auroc
 from core.methods import shift_aware
 from core.methods.fitting import train
-from core.study.plan import make_plan
+from core.methods.method import recipe_for
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.training import outliers
-from core.training.recipe import recipe_for
 
 
 def test_outlier_targets_have_the_aleatoric_part_of_clean_images():

@@ -7,15 +7,16 @@ import torch
 from scipy.stats import ks_2samp
 
 from core import DoubtscopeError, decompose, explain, load_model, shift
-from core.analysis.one_image import Settings, examine, sweep
+from core.analysis.one_image import examine, sweep
+from core.analysis.settings import Settings
 from core.backbones.lenet.lrp import RULES
 from core.data.shifts import NOISES, SHIFTS
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
-from core.measures.uncertainty import MEASURES
+from core.measures import MEASURES
 from core.runtime import devices
 from core.runtime.devices import pick_device
-from core.study.plan import make_plan
+from core.study.planning import make_plan
 from core.study.run import run_study
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

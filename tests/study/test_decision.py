@@ -9,12 +9,14 @@ from sklearn.metrics import roc_auc_score
 
 from core import load_model
 from core.figures.report import report_html
-from core.measures.uncertainty import MEASURES, PARTS
+from core.measures import MEASURES
+from core.measures.uncertainty import PARTS
 from core.study import exports
 from core.study.current_decision import decision_of
 from core.study.decision import decide, sentences, supported_score
 from core.study.leaderboard import advice, standing
-from core.study.plan import CLEAN, Condition, make_plan
+from core.study.plan import CLEAN, Condition
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES, open_study
 

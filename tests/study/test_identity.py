@@ -12,10 +12,10 @@ from torch import nn
 
 from core import DoubtscopeError, audit, load_dataset, wrap
 from core.methods.opening import open_model
-from core.study import study_jobs as jobs
-from core.study.plan import make_plan
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import check_free, open_study, own_folder
+from pages.widgets.hypotheses import background_studies as jobs
 
 SMALL = {"images": 30, "draws": 3, "shifts": ["gaussian"], "quick": True}
 SWAPPED = [0, 1, 2, 3, 4, 5, 6, 7, 9, 8]

@@ -16,11 +16,12 @@ from core.analysis.one_image import examine
 from core.data.shifts import NOISES
 from core.runtime.folders import ROOT
 from core.study import run
-from core.study.examples import example
 from core.study.exports import curves_csv, images_csv, verdicts_json
-from core.study.plan import STUDY_SHIFTS, Condition, make_plan
+from core.study.plan import Condition, study_shifts
+from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import claim, open_study
+from pages.widgets.hypotheses.study_examples import example
 
 SMALL = {"images": 24, "draws": 3, "shifts": ["box"]}
 
@@ -50,7 +51,7 @@ def test_a_condition_is_what_the_library_gives(study, model, sampling):
 
 
 @pytest.mark.parametrize("sampling", ["fixed", "random"])
-@pytest.mark.parametrize("name", [*STUDY_SHIFTS, "cifar10-sample"])
+@pytest.mark.parametrize("name", [*study_shifts(), "cifar10-sample"])
 def test_an_example_opens_on_explore_with_the_same_noise_and_draws(study, model, sampling, name):
     condition = Condition(sampling, name, study.plan.levels.get(name, [0] * 4)[3])
     data = load_dataset(study.plan.data_of(condition))

@@ -12,17 +12,17 @@ import torch
 from PIL import Image, ImageOps
 
 from core import DoubtscopeError, load_dataset, load_model, wrap
-from core.analysis.one_image import Settings
+from core.analysis.settings import Settings
 from core.analysis.triage import LABELS_IN_DOUBT, list_uploads, triage
 from core.data.containers.entries import Limits
 from core.data.pixels import fit
 from core.data.rivals import find_rival
-from core.methods.fitting import split, train
+from core.methods.fitting import train
+from core.methods.method import recipe_for
 from core.model import caveat
 from core.study.checking import show_setup
 from core.study.setup import set_up
-from core.training.recipe import recipe_for
-from core.training.splits import own_data
+from core.training.splits import own_data, split
 from scripts.measure_uploads import encode
 
 DIGITS = load_dataset("mnist-sample").take(list(range(100)))
@@ -149,7 +149,7 @@ def test_a_stored_models_hashes_still_leave_its_images_out(trained, tmp_path, ki
 
 def test_a_model_of_a_named_set_knows_its_images_too():
     model = train("mnist-sample", recipe_for("mnist-sample", "point", epochs=1, images=300), "cpu")
-    unseen = sum(place not in model.card["seen"] for place in range(100))
+    unseen = sum(place not in model.card.lineage.seen for place in range(100))
     for source in (DIGITS, DIGITS.images, DIGITS.pixels):
         assert len(set_up(model, source).data) == unseen < 80
 
@@ -174,7 +174,7 @@ def test_training_and_studies_use_the_stated_splits(run, own_folders, held_out, 
 def test_a_start_must_have_the_same_images(trained, tmp_path):
     recipe = recipe_for("own", "perturbation")
     built = train(write(tmp_path, range(50)), recipe, start=trained)
-    assert built.card["seen_hashes"] == trained.card["seen_hashes"]
+    assert built.card.lineage.seen_hashes == trained.card.lineage.seen_hashes
     with pytest.raises(DoubtscopeError, match="other images"):
         train(write(tmp_path, range(50, 60)), recipe, start=trained)
 
@@ -183,7 +183,7 @@ def test_what_a_start_was_taught_is_carried_through_a_chain(trained):
     data = DIGITS.images[:50], DIGITS.labels[:50]
     model = train(data, recipe_for("own", "shift-aware", epochs=1), "cpu")
     assert caveat(model).endswith("its disagreement on foreign images is trained in, not inferred")
-    untaught = replace(model, card={**model.card, "recipe": trained.card["recipe"] | {"images": 40}})
+    untaught = replace(model, card={**model.card, "recipe": trained.card.lineage.recipe | {"images": 40}})
     for method in ("last-layer", "perturbation", "attention"):
         model, untaught = (train(data, recipe_for("own", method, epochs=1), start=start) for start in (model, untaught))
         assert caveat(model).startswith("it started from a shift-aware network that saw Gaussian noise")

@@ -59,3 +59,23 @@ def through_pool(flow: Tensor, routes: Tensor, weight: Tensor) -> Tensor:
     places = F.pixel_unshuffle(routes, 2).unflatten(1, (-1, 4)).contiguous()
     shares = (flow.contiguous().unsqueeze(3) * places[:, None]).flatten(2, 3).flatten(0, 1)
     return F.conv_transpose2d(shares, kernel, groups=draws).unflatten(0, flow.shape[:2])
+
+
+def gradient_norms(copies: Tensor, network: Weights) -> tuple[Tensor, Tensor]:
+    """For standardised copies [N,S,C,32,32]: the first's probabilities [N,K], and ‖mean over S of g[k,l]‖ [N,K,L]."""
+    count, size = copies.shape[:2]
+    jacobian = Jacobian(copies.flatten(0, 1), network)
+    probs = jacobian.logits.cpu().double().softmax(2)
+    # In float64 first, as 1 − p rounds to 0 in float32 for a sure image.
+    seeds = (torch.eye(probs.shape[2]) - probs[:, :, None]).to(jacobian.logits)
+    squares = []
+    for depth, (inputs, gradient) in enumerate(zip(jacobian.inputs, jacobian.backward(seeds), strict=True)):
+        if depth < CONVOLUTIONS:
+            windows = inputs.unfold(2, 5, 1).unfold(3, 5, 1).permute(0, 1, 4, 5, 2, 3).contiguous()
+            weight = jacobian.unpooled(gradient, depth).flatten(3).flatten(1, 2) @ windows.flatten(4).flatten(1, 3).mT
+            sums = (each.view(count, size, probs.shape[2], -1).sum(1) for each in (weight, gradient.sum((3, 4))))
+            squares.append(torch.hypot(*(each.norm(dim=2) for each in sums)).square())
+        else:  # A dense layer's gradient is δaᵀ, so ‖Σ_s δ_s a_sᵀ‖² = Σ_st (δ_s·δ_t)(a_s·a_t), with a 1 for the bias.
+            inputs, gradient = inputs.view(count, 1, size, -1), gradient[0].unflatten(0, (count, size)).transpose(1, 2)
+            squares.append(((gradient @ gradient.mT) * (inputs @ inputs.mT + 1)).sum((2, 3)))
+    return probs[0, ::size], torch.stack(squares, dim=2).cpu().double().clamp_min(0).sqrt() / size

@@ -4,7 +4,7 @@ Axes: T draws, N images, C channels, K classes. Every weight has a leading axis 
 draws share it. In the convolutions the draws are groups of channels, so all of them run in one call.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -16,7 +16,6 @@ from torch import Tensor
 
 from .pooled_convolution import convolve_and_pool
 
-SIDE = 32
 CONVOLUTIONS = 2
 ACTIVATION_BYTES = 4 * 9_000  # Alive at once for one image under one draw; most are conv1's output.
 
@@ -27,6 +26,7 @@ class Layer(NamedTuple):
 
 
 Weights = tuple[Layer, ...]
+Convolutions = Callable[[Tensor, Sequence[Layer]], Tensor]  # `features`, or a method's own version of it.
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Architecture:
             for weight, bias, shape in zip(parts[::2], parts[1::2], self.shapes, strict=False)
         )
 
+    def last_layer(self, network: Tensor) -> Tensor:
+        """A flat network's last weights and biases as one matrix [K,85]."""
+        weight, bias = self.unflatten(network[None])[-1]
+        return torch.cat([weight[0], bias.T], dim=1)
+
 
 def packed(weights: Weights) -> Weights:
     """Copies in the layout that their kernels want, for weights that are used many times."""
@@ -64,6 +69,12 @@ def packed(weights: Weights) -> Weights:
 
 def some_draws(weights: Weights, which: slice) -> Weights:
     return tuple(Layer(weight[which], bias[which]) for weight, bias in weights)
+
+
+def standardised(images: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    """What the first layer takes. It is bfloat16 within a CPU's training step that uses that."""
+    images = (images - mean) / std
+    return images.bfloat16() if images.is_cpu and torch.is_autocast_enabled("cpu") else images
 
 
 def convolve(maps: Tensor, layer: Layer) -> Tensor:
@@ -84,33 +95,43 @@ def pool(maps: Tensor) -> Tensor:
     return torch.maximum(rows[..., ::2], rows[..., 1::2]).relu_()
 
 
-def features(images: Tensor, convolutions: Sequence[Layer], gains: Tensor | None = None) -> Tensor:
-    """Standardised images [N,G·C,32,32] → [T,N,400]. Gains [N,G,32,32] multiply the first pooled maps."""
-    first, second = convolutions
-    gains = None if gains is None else F.avg_pool2d(gains[..., 2:-2, 2:-2], 2).to(images)
-    if images.dtype == torch.bfloat16:
-        maps = convolve_and_pool(images.unflatten(1, (-1, first.weight.shape[2])).movedim(0, -1).contiguous(), *first)
-        maps = maps if gains is None else maps * gains.movedim(0, -1)[:, None]
-        return convolve_and_pool(maps, *second).flatten(1, 3).mT
-    maps = pool(convolve(images, first))
-    if gains is not None:
-        maps = (maps.unflatten(1, (gains.shape[1], -1)) * gains[:, :, None]).flatten(1, 2)
-    return pool(convolve(maps, second)).reshape(len(images), -1, 400).transpose(0, 1)
+def first_maps(images: Tensor, layer: Layer) -> Tensor:
+    """Standardised images [N,G·C,32,32] → the first pooled maps [N,T·6,14,14]. In bfloat16 they are [T,6,14,14,N]."""
+    if images.dtype != torch.bfloat16:
+        return pool(convolve(images, layer))
+    return convolve_and_pool(images.unflatten(1, (-1, layer.weight.shape[2])).movedim(0, -1).contiguous(), *layer)
+
+
+def second_maps(maps: Tensor, layer: Layer) -> Tensor:
+    """The first pooled maps → the second ones, flattened to [T,N,400]."""
+    if maps.ndim == 5:
+        return convolve_and_pool(maps, *layer).flatten(1, 3).mT
+    return pool(convolve(maps, layer)).reshape(len(maps), -1, 400).transpose(0, 1)
+
+
+def features(images: Tensor, convolutions: Sequence[Layer]) -> Tensor:
+    """Standardised images [N,G·C,32,32] → what the dense layers take, [T,N,400]."""
+    return second_maps(first_maps(images, convolutions[0]), convolutions[1])
 
 
 def dense(inputs: Tensor, layer: Layer) -> Tensor:
-    """[T or 1,N,in] → [T,N,out]."""
+    """Apply a dense layer to inputs [T or 1,N,in], which gives [T,N,out]."""
     return torch.baddbmm(layer.bias.unsqueeze(1), inputs.expand(len(layer.bias), -1, -1), layer.weight.mT)
 
 
-def last_inputs(images: Tensor, weights: Weights, gains: Tensor | None = None) -> Tensor:
-    """Standardised images [N,C,32,32] → [T,N,84]."""
-    hidden = features(images, weights[:CONVOLUTIONS], gains)
+def last_inputs(images: Tensor, weights: Weights, convolved: Convolutions = features) -> Tensor:
+    """Standardised images [N,C,32,32] → what the last layer takes, [T,N,84]."""
+    hidden = convolved(images, weights[:CONVOLUTIONS])
     for layer in weights[CONVOLUTIONS:-1]:
         hidden = dense(hidden, layer).relu_()
     return hidden
 
 
-def logits(images: Tensor, weights: Weights, gains: Tensor | None = None) -> Tensor:
+def logits(images: Tensor, weights: Weights, convolved: Convolutions = features) -> Tensor:
     """Standardised images [N,C,32,32] → [T,N,K], every image under every draw."""
-    return dense(last_inputs(images, weights, gains), weights[-1])
+    return dense(last_inputs(images, weights, convolved), weights[-1])
+
+
+def head_inputs(images: Tensor, architecture: Architecture, network: Tensor) -> Tensor:
+    """What one flat network's last layer takes, with a 1 for the bias: [N,85]."""
+    return F.pad(last_inputs(images, architecture.unflatten(network[None]))[0], (0, 1), value=1)

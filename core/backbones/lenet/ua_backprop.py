@@ -8,9 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...measures.uncertainty import BY_CLASS, in_float64
+from ...data.pixels import SIDE
+from ...measures import MEASURES
+from ...measures.uncertainty import in_float64
 from .jacobian import Jacobian
-from .stacked import CONVOLUTIONS, SIDE, Weights
+from .stacked import CONVOLUTIONS, Weights
 
 LOGIT_TEMPERATURE, PIXEL_TEMPERATURE = 0.08, 0.3
 
@@ -47,6 +49,6 @@ def to_unit_range(values: Tensor) -> Tensor:
 
 def attribute(spreads: Tensor, probs: Tensor, measure: str) -> Tensor:
     """[3,N,H,W]: the aleatoric, epistemic and total maps, from what `spread` gave for all draws."""
-    aleatoric, epistemic = (terms.clamp_min(0).to(spreads) for terms in BY_CLASS[measure](in_float64(probs)))
+    aleatoric, epistemic = (terms.clamp_min(0).to(spreads) for terms in MEASURES[measure].terms(in_float64(probs)))
     terms = torch.stack([aleatoric, epistemic, aleatoric + epistemic])
     return torch.einsum("pnk,nkhw->pnhw", terms, spreads) / len(probs)

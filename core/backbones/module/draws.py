@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...runtime.seeds import MAX_SEED, stream
+from ..predicting import some_members
 from ..weight_noise import PERTURBATION, perturbed
 from .dropout import Masks
 from .modules import copy_of, weights_of
@@ -76,9 +77,8 @@ class Ensemble(Sampling):
     recognised = "a list of modules, as an ensemble"
 
     def forward(self, draw: Draw) -> Forward:
-        """Without replacement."""
-        order = torch.randperm(len(self.modules), generator=stream(draw.seed, f"members at {draw.start}"))
-        return self.modules[draw.number if draw.total == len(self.modules) else int(order[draw.number])]
+        chosen = some_members(len(self.modules), draw.total, stream(draw.seed, f"members at {draw.start}"))
+        return self.modules[int(chosen[draw.number])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,4 +137,4 @@ class Perturbation(Sampling):
         return copy
 
 
-METHODS = ("ensemble", "sampling", "dropout", "perturbation")
+WAYS_OF_DRAWING = ("ensemble", "sampling", "dropout", "perturbation")

@@ -1,6 +1,5 @@
 """What tells one network from another: all that it has stored, and what it answers, class by class."""
 
-import hashlib
 import re
 from collections.abc import Collection, Sequence
 
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from ...runtime.seeds import stream
+from ..predicting import digest_of
 from .modules import is_frozen, weights_of
 
 DIRECTIONS = 2
@@ -21,15 +21,13 @@ def fingerprint(kind: str, modules: Sequence[nn.Module], scratch: Collection[str
     three digits, so that another machine's arithmetic rarely shows. `scratch` names buffers that every pass overwrites.
     """
     layout = re.sub(r" at 0x\w+", "", repr(modules))
-    stored = hashlib.sha256(f"{kind} {layout}".encode())
-    for module in modules:
-        state = weights_of(module) if is_frozen(module) else module.state_dict()
-        for tensor in tree_leaves([value for name, value in state.items() if name not in scratch]):
-            if isinstance(tensor, Tensor):
-                values = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
-                stored.update(values.contiguous().numpy(force=True).tobytes())
+    states = [weights_of(module) if is_frozen(module) else module.state_dict() for module in modules]
+    values = tree_leaves([value for state in states for name, value in state.items() if name not in scratch])
+    tensors = (
+        each.dequantize() if each.is_quantized else each.to_dense() for each in values if isinstance(each, Tensor)
+    )
     answered = " ".join(f"{value:.3g}" for value in sketch(logits[None]).flatten().tolist())
-    return f"{stored.hexdigest()}-{hashlib.sha256(answered.encode()).hexdigest()[:16]}"
+    return f"{digest_of(tensors, f'{kind} {layout}')}-{digest_of((), answered)[:16]}"
 
 
 def stored_part(fingerprint: str) -> str:

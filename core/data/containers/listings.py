@@ -11,11 +11,11 @@ from typing import IO, Any
 import numpy as np
 from torch import Tensor
 
-from ...backbones.lenet.stacked import SIDE
 from ...runtime.errors import DoubtscopeError
 from ..catalogue import CATALOGUE
 from ..datasets import Dataset, load_dataset
 from ..images import read_bytes
+from ..pixels import SIDE
 from .arrays import is_pair, list_dataset, list_stack
 from .entries import LIMITS, Limits, Listing, check_limits, read_split
 from .files import Files, folder_members, is_image, list_files, zip_members

@@ -3,19 +3,19 @@
 from contextlib import suppress
 
 from core.data.catalogue import full_of
-from core.model import AnyModel
+from core.methods import METHODS
+from core.model import Model
 from core.runtime.errors import DoubtscopeError
-from core.training.recipe import METHODS
 
 from ..shared.models import model_named, model_names
 
 
-def data_of(model: AnyModel) -> str:
+def data_of(model: Model) -> str:
     """Return the name of the data set that the model was trained on. A sample counts as its full set."""
-    return full_of(model.card["data"])
+    return full_of(model.card.lineage.data)
 
 
-def family_of(model: AnyModel) -> dict[str, AnyModel]:
+def family_of(model: Model) -> dict[str, Model]:
     """Return, by name, the models with this one's data and input shape: the shipped ones, and then the user's own."""
     models = {}
     for name in dict.fromkeys([*(f"{data_of(model)}-{method}" for method in METHODS), *model_names()]):

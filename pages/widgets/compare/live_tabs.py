@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import streamlit as st
 
-from core.analysis.one_image import Result, examine
+from core.analysis.one_image import examine
+from core.analysis.results import Result
+from core.analysis.yardstick import clouds
 from core.figures.compare import planes_html, rows_html
-from core.model import AnyModel
+from core.model import Model
 
 from ..shared import stage
 from ..shared.chosen_image import Chosen
@@ -20,7 +22,7 @@ from .url import compare_query
 Draw = Callable[[list[Result], Chosen], str]
 
 
-def live(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
+def live(draw: Draw, models: list[Model], chosen: Chosen) -> None:
     """Run the models on the chosen image, and show the HTML that `draw` makes of their results."""
     if models:
         _result(draw, models, chosen)
@@ -28,7 +30,7 @@ def live(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
 
 @st.fragment(key="result")
 @errors_shown()
-def _result(draw: Draw, models: list[AnyModel], chosen: Chosen) -> None:
+def _result(draw: Draw, models: list[Model], chosen: Chosen) -> None:
     now = replace(view(), heatmaps=view().heatmaps and draw is rows)
     results = [compute(examine, model, chosen.image, now, chosen.partner) for model in models]
     stage.show(chosen, draw(results, chosen), compare_query())
@@ -39,4 +41,5 @@ def rows(results: list[Result], chosen: Chosen) -> str:
 
 
 def planes(results: list[Result], chosen: Chosen) -> str:
-    return compute(planes_html, results, [trail(result, chosen) for result in results])
+    points = [compute(clouds, result.model, result.settings.measure) for result in results]
+    return planes_html(results, points, [trail(result, chosen) for result in results])

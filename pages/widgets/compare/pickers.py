@@ -3,7 +3,7 @@
 import streamlit as st
 
 from core.data.catalogue import CATALOGUE, OWN
-from core.model import AnyModel
+from core.model import Model
 
 from ..shared.model_picker import switch_model
 from ..shared.plain_text import plain
@@ -12,7 +12,7 @@ from .family import data_of, family_of
 FIRST_SHOWN = ("thesis", "shift-aware", "ensemble", "dropout", "laplace")
 
 
-def data_picker(model: AnyModel) -> None:
+def data_picker(model: Model) -> None:
     st.session_state.family = data_of(model)
     st.segmented_control(
         "Models of",
@@ -25,7 +25,7 @@ def data_picker(model: AnyModel) -> None:
     )
 
 
-def model_picker(model: AnyModel) -> list[AnyModel]:
+def model_picker(model: Model) -> list[Model]:
     session, data, family = st.session_state, data_of(model), family_of(model)
     compared, key = session.setdefault("compared", {}), f"compared {data}"
     wanted = compared.setdefault(data, [model.name] if data == OWN else [f"{data}-{each}" for each in FIRST_SHOWN])

@@ -6,9 +6,9 @@ from core.data.catalogue import OWN
 from core.data.shifts import NOISES
 from core.figures import charts, tables
 from core.figures.panels import CONFIG, Selection
-from core.model import AnyModel
+from core.model import Model
 from core.study.leaderboard import advice, standing
-from core.study.plan import STUDY_SHIFTS, shift_title
+from core.study.plan import shift_title, study_shifts
 from core.study.storage import Study
 
 from ..shared.plain_text import plain
@@ -22,40 +22,47 @@ from .url import compare_query
 METRICS = ("accuracy", "aleatoric", "epistemic", "total", "nll", "ece")
 
 
-def _studies(model: AnyModel) -> dict[AnyModel, Study]:
+def _studies(model: Model) -> dict[Model, Study]:
     """Return a study for each model of the family that has one, and write the page's choices into the URL.
 
     A model's reference study comes first. Otherwise it gets the user's newest finished study of the same weights.
     """
     st.query_params.from_dict(to_query(view()) | compare_query())
-    family, found = family_of(model), dict[AnyModel, Study]()
+    family, found = family_of(model), dict[Model, Study]()
     for study in all_studies().values():
         studied = family.get(study.plan.model)
-        if studied and study.is_finished and studied.fingerprint == study.plan.weights:
+        if (
+            studied
+            and study.is_finished
+            and studied.fingerprint == study.plan.weights
+            and view().measure in study.measures
+        ):
             found.setdefault(studied, study)
     return found
 
 
-def leaderboard(model: AnyModel) -> None:
+def leaderboard(model: Model) -> None:
     if data_of(model) == OWN:
         st.info("The leaderboard ranks the models of MNIST and of CIFAR-10. Study your own on the Hypotheses page.")
         return
     studies, now = _studies(model), view()
     standings = [standing(study, each, now.sampling, now.measure) for each, study in studies.items()]
     standings.sort(key=lambda each: (-each.holding, each.test["nll"]))
-    st.markdown(f"**{plain(advice(standings))}**")
-    st.html(f"<style>{tables.study_css()}</style>{tables.leaderboard_html(standings)}")
+    st.html(f"<style>{tables.study_css()}</style>")
+    if standings:
+        st.markdown(f"**{plain(advice(standings))}**")
+        st.html(tables.leaderboard_html(standings))
     _name_unstudied([each for each in family_of(model).values() if each not in studies])
     st.markdown("##### Epistemic scores for one network that is already trained")
     st.html(tables.scores_html(data_of(model)))
 
 
-def curves(model: AnyModel) -> None:
+def curves(model: Model) -> None:
     models, studies, now = model_picker(model), _studies(model), view()
     left, right = st.columns(2)
     metrics = left.multiselect("Show", METRICS, METRICS[:3], key="compared metrics", persist_state="session")
     shifts = right.multiselect(
-        "Under", STUDY_SHIFTS, NOISES, format_func=shift_title, key="compared shifts", persist_state="session"
+        "Under", study_shifts(), NOISES, format_func=shift_title, key="compared shifts", persist_state="session"
     )
     shown = Selection(tuple(studies[each] for each in models if each in studies), now.measure, True, now.sampling)
     for metric in metrics:
@@ -64,6 +71,6 @@ def curves(model: AnyModel) -> None:
     _name_unstudied([each for each in models if each not in studies])
 
 
-def _name_unstudied(models: list[AnyModel]) -> None:
+def _name_unstudied(models: list[Model]) -> None:
     if models:
         st.caption(plain(f"Run a study on the Hypotheses page to add {', '.join(each.name for each in models)}."))

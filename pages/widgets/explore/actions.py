@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from core.analysis.one_image import Result
+from core.analysis.results import Result
 
 from ..shared.models import model_named
 from ..shared.thesis_examples import EXAMPLES, open_example

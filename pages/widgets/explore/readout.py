@@ -7,11 +7,15 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from core.analysis.one_image import Result, Sweep, examine, is_large, sweep
-from core.figures.questions import inquiry_html
+from core.analysis.one_image import examine, sweep, with_all_evidence
+from core.analysis.questions import answer
+from core.analysis.results import Result, Sweep
+from core.analysis.settings import is_large
+from core.analysis.yardstick import clouds
+from core.figures.questions import question_html
 from core.figures.readout import readout_html
 from core.figures.sheet import sheet_png
-from core.model import AnyModel
+from core.model import Model
 from core.runtime.devices import device_name
 
 from ..shared import stage
@@ -28,7 +32,7 @@ from .actions import action_buttons
 RECENT = 8  # How many results of "Predict again" are kept.
 
 
-def show(model: AnyModel, chosen: Chosen) -> None:
+def show(model: Model, chosen: Chosen) -> None:
     if changes := st.session_state.pop("to_pin", None):
         st.session_state.pinned = compute(examine, model, chosen.image, replace(view(), **changes), chosen.partner)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -40,21 +44,24 @@ def show(model: AnyModel, chosen: Chosen) -> None:
 
 @st.fragment(key="result")
 @errors_shown()
-def _result(model: AnyModel, chosen: Chosen, downloads: DeltaGenerator) -> None:
+def _result(model: Model, chosen: Chosen, downloads: DeltaGenerator) -> None:
     """Compute and draw the result. This is a fragment, so that moving a slider redraws nothing else."""
     now, session = view(), st.session_state
     result = session.shown = compute(examine, model, chosen.image, now, chosen.partner)
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
-    shown = result, _sweep(model, chosen), trail(result, chosen), session.get("pinned"), session.get("recent", ())
-    stage.show(chosen, compute(readout_html, *shown), {})
+    around = _sweep(model, chosen), compute(clouds, model, now.measure), trail(result, chosen)
+    stage.show(chosen, readout_html(result, *around, session.get("pinned"), session.get("recent", ())), {})
     # This panel is computed last, so that the browser can paint the stage meanwhile.
-    picker("inquiry", compute(inquiry_html, result, now.panel, now.regrad), lambda pick: stage.apply(json.loads(pick)))
+    panel = question_html(result, now.panel, compute(answer, result, now.panel, now.regrad), now.regrad)
+    picker("inquiry", panel, lambda pick: stage.apply(json.loads(pick)))
     # The buttons need a container made in this fragment. In an outer one, the second would displace the first.
     # Both files stay under 1 MiB, below which Streamlit tells downloads apart by all their content.
     with downloads, st.container(horizontal=True, width="content"):
         if result.maps:
-            download_button("Sheet (PNG)", partial(compute, sheet_png, result), "doubtscope-sheet.png")
+            download_button(
+                "Sheet (PNG)", lambda: sheet_png(compute(with_all_evidence, result)), "doubtscope-sheet.png"
+            )
         download_button("Numbers (JSON)", partial(_numbers, result, chosen.caption), "doubtscope-numbers.json")
 
 
@@ -62,7 +69,7 @@ def _numbers(result: Result, caption: str) -> str:
     return json.dumps({"image": caption, **result.as_dict()}, indent=2)
 
 
-def _sweep(model: AnyModel, chosen: Chosen) -> Sweep | None:
+def _sweep(model: Model, chosen: Chosen) -> Sweep | None:
     """Return the results over the whole range of the slider that moved last, or None for a large model.
 
     Moving that slider does not change its own curve, so the last curve is kept.

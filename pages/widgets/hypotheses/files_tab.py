@@ -10,7 +10,6 @@ from core.data.catalogue import best_present
 from core.figures.panels import Selection
 from core.figures.report import report_html
 from core.study import exports
-from core.study import study_jobs as jobs
 from core.study.anonymous import HOLDS, is_personal
 from core.study.storage import REFERENCES, Study, delete_study
 
@@ -18,6 +17,7 @@ from ..shared.buttons import delete_button, download_button
 from ..shared.classroom import is_classroom
 from ..shared.plain_text import plain
 from ..shared.studies import opened, visible_folders
+from . import background_studies as jobs
 from .study_starter import repeat
 
 

@@ -4,16 +4,15 @@ from dataclasses import asdict, replace
 
 import streamlit as st
 
-from core.analysis.one_image import is_large
+from core.analysis.settings import is_large
 from core.data.catalogue import CATALOGUE, sample_of
 from core.figures.charts import condition_title
 from core.figures.panels import Selection
 from core.figures.style import number, percent
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
 from core.measures.uncertainty import PARTS
-from core.model import AnyModel
+from core.model import Model
 from core.runtime.errors import DoubtscopeError
-from core.study.examples import Example, example
 from core.study.plan import Condition
 from core.study.run import check_data
 from core.study.storage import Study
@@ -26,6 +25,7 @@ from ..shared.plain_text import plain
 from ..shared.view import View
 from ..shared.view_state import open_view
 from ..shared.worker import compute
+from .study_examples import Example, example
 from .study_starter import repeat
 
 
@@ -69,7 +69,7 @@ def _offers(study: Study, data: str) -> None:
             st.rerun()
 
 
-def _images(study: Study, model: AnyModel, condition: Condition, part: str, measure: str) -> None:
+def _images(study: Study, model: Model, condition: Condition, part: str, measure: str) -> None:
     plan, summary = study.plan, study.summary(condition) or {}
     data = check_data(plan, dataset_named(plan.data_of(condition)))
     rows = {

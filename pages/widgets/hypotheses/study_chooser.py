@@ -4,7 +4,7 @@ import streamlit as st
 
 from core.figures.panels import Selection
 from core.figures.tables import study_css
-from core.measures.uncertainty import MEASURES
+from core.measures import MEASURES
 from core.study.findings import THESIS_MODELS
 
 from ..shared.controls import measure_label
@@ -27,7 +27,8 @@ def chooser() -> Selection:
     wanted = [] if names == FIRST_SHOWN else names
     if wanted != st.query_params.get_all("study"):
         st.query_params["study"] = wanted
-    measure = st.selectbox("Measure", list(MEASURES), format_func=measure_label, key="lab_measure", bind="query-params")
+    measures = [each for each in MEASURES if all(each in studies[name].measures for name in names)]
+    measure = st.selectbox("Measure", measures, format_func=measure_label, key="lab_measure", bind="query-params")
     alone = len(names) < 2
     overlay = st.toggle("Lay studies over each other", disabled=alone, help="Choose two or more." if alone else None)
     st.button(

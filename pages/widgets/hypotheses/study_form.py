@@ -5,13 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from core.analysis.one_image import is_large
-from core.data.catalogue import CATALOGUE, OWN, best_present, full_of, is_present, sample_of
+from core.analysis.settings import is_large
+from core.data.catalogue import CATALOGUE, OWN, best_present, full_of, is_present, sample_of, usual_foreign
 from core.data.shifts import NOISES
 from core.model import SAMPLINGS
 from core.runtime.errors import DoubtscopeError
 from core.study.findings import THESIS_MODELS
-from core.study.plan import QUICK_DRAWS, STUDY_SHIFTS, THESIS_SHIFTS, shift_title, usual_foreign
+from core.study.plan import THESIS_SHIFTS, shift_title, study_shifts
+from core.study.planning import QUICK_DRAWS
 
 from ..shared.datasets import dataset_titles, own_data
 from ..shared.download_offer import offer_download
@@ -37,7 +38,7 @@ def new_study() -> None:
         except DoubtscopeError as error:
             st.error(plain(str(error)))
             return
-        own = OWN if own_data(model) == OWN else full_of(model.card["data"])
+        own = OWN if own_data(model) == OWN else full_of(model.card.lineage.data)
         if own == OWN and not own_data(model):
             st.info(plain(f"To study it, start the app with its images: doubtscope app --model {name} --data FOLDER"))
             return
@@ -56,10 +57,10 @@ def new_study() -> None:
             "Draws T", value=None, step=1, placeholder=str(QUICK_DRAWS if quick else 15), key="new draws", **kept
         )
         left.number_input("Seed", value=0, key="new seed", **kept)
-        samplings = ["fixed"] if getattr(model, "own_draws_are_costly", False) else SAMPLINGS
+        samplings = ["fixed"] if model.card.own_draws_are_costly else SAMPLINGS
         st.pills("Samplings", SAMPLINGS, selection_mode="multi", default=samplings, key="new samplings", **kept)
         shifts = NOISES if quick else THESIS_SHIFTS
-        st.multiselect("Shifts", STUDY_SHIFTS, shifts, format_func=shift_title, key="new shifts", **kept)
+        st.multiselect("Shifts", study_shifts(), shifts, format_func=shift_title, key="new shifts", **kept)
         with actions:
             st.button("Run the study", type="primary", width="stretch", on_click=_submit, args=[name, data])
             for each in (full_of(each) for each in (data, *foreign) if each in CATALOGUE):

@@ -4,12 +4,12 @@ import streamlit as st
 
 from core.figures.panels import Selection
 from core.runtime.jobs import waiting_before
-from core.study import study_jobs as jobs
 from core.study.storage import Study
 
 from ..shared.classroom import is_classroom
 from ..shared.plain_text import plain
 from ..shared.studies import all_studies
+from . import background_studies as jobs
 from .study_starter import resume
 
 REFRESH_SECONDS = 1

@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from core.analysis.one_image import is_large
+from core.analysis.settings import is_large
 from core.data.catalogue import CATALOGUE
+from core.model import Adaptable
 from core.runtime.errors import DoubtscopeError
-from core.study import study_jobs as jobs
-from core.study.audit import duration, plan_for
-from core.study.plan import DEFAULT_IMAGES, QUICK_IMAGES, make_plan, seen_in
+from core.runtime.printing import duration
+from core.study.planning import DEFAULT_IMAGES, QUICK_IMAGES, make_plan, seen_in
 from core.study.run import estimate_seconds
 from core.study.setup import Setup
 from core.study.storage import Study
@@ -23,6 +23,7 @@ from ..shared.launch import LAUNCH
 from ..shared.models import model_files, model_named
 from ..shared.view_state import most_draws
 from ..shared.worker import compute
+from . import background_studies as jobs
 
 CLASSROOM_IMAGES = 200
 
@@ -48,7 +49,7 @@ def start_study(name: str, data: str, images: int | None = None, quick: bool = F
         raise DoubtscopeError("A classroom cannot study so large a network. Its owner can, and can --show the result.")
     if is_classroom() and "visitors_job" in session:
         raise DoubtscopeError("Your last study has not finished yet.")
-    plan = compute(plan_for, setup, **settings) if setup else compute(make_plan, model, data, **settings)
+    plan = compute(setup.plan, **settings) if setup else compute(make_plan, model, data, **settings)
     if is_classroom() and (plan.images > CLASSROOM_IMAGES or plan.draws > most_draws(model)):
         raise DoubtscopeError(f"A classroom study has at most {CLASSROOM_IMAGES} images and {most_draws(model)} draws.")
     seconds = compute(estimate_seconds, model, plan, dataset_named(data), plan.conditions)
@@ -71,7 +72,7 @@ def _source(name: str) -> jobs.Source:
     if not (setup and model is setup.model and LAUNCH.model):
         return jobs.Source(str(model_files()[name]))
     sets = {each: data for each, data in setup.sets.items() if each not in CATALOGUE}
-    return jobs.Source(LAUNCH.model, getattr(model, "size", None), LAUNCH.method, sets)
+    return jobs.Source(LAUNCH.model, model.stated_size() if isinstance(model, Adaptable) else None, LAUNCH.method, sets)
 
 
 @toasting

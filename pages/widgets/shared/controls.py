@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from core.analysis.one_image import OTHER_SHIFTS
-from core.attribution.maps import METHODS
+from core.attribution import HEATMAPS
+from core.attribution.maps import why_no_gradients
 from core.backbones.lenet.lrp import RULES
-from core.data.shifts import BOX_COLOURS, PIXEL_NOISES, SHIFTS, levels_for
-from core.measures.uncertainty import MEASURES
-from core.model import SAMPLINGS, AnyModel, draws_given
+from core.data.shifts import PIXEL_NOISES, SHIFTS, further_shifts
+from core.data.shifts.applying import BOX_COLOURS, levels_for
+from core.measures import MEASURES
+from core.model import SAMPLINGS, Model, draws_given
 from core.runtime.seeds import MAX_SEED
 
 from .models import model_named
@@ -15,12 +16,12 @@ from .view_state import most_draws, shift_changed, update, view
 from .view_widget import control
 
 
-def main_controls(model: AnyModel | None = None) -> None:
+def main_controls(model: Model | None = None) -> None:
     """Draw the controls that are always in view. If a model is given, those that cannot affect it are disabled."""
     for name in PIXEL_NOISES:
         control(st.slider, f"{SHIFTS[name].title} σ", name, 0.0, 1.0, step=0.05, apply=shift_changed)
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
-    if reason := model and model.why_not_fixed:
+    if reason := model and model.card.why_not_fixed:
         _sampling(f"This network has no fixed sampling: {reason}.")
     elif model and draws_given(model, view().draws) == model.members:
         _sampling("Every stored network is used, so random equals fixed.")
@@ -44,7 +45,7 @@ def _measure() -> None:
     control(st.selectbox, "Measure", "measure", list(MEASURES), format_func=measure_label)
 
 
-def more_controls(model: AnyModel | None = None) -> None:
+def more_controls(model: Model | None = None) -> None:
     """Draw the "More" panel, with the settings that are needed less often."""
     more = st.expander("More", key="more", on_change="rerun")
     if not more.open:
@@ -71,14 +72,14 @@ def more_controls(model: AnyModel | None = None) -> None:
         )
         control(seed.number_input, "Seed", "seed", 0, MAX_SEED)
         _measure()
-        why = model.why_no_maps if model else None
+        why = why_no_gradients(model) if model else None
         control(st.toggle, "Heatmaps", "heatmaps", disabled=bool(why), help=why)
         control(
             st.selectbox,
             "Uncertainty maps",
             "method",
-            list(METHODS),
-            format_func=METHODS.get,
+            list(HEATMAPS),
+            format_func=lambda name: HEATMAPS[name].title,
             disabled=bool(why),
             help=why,
         )
@@ -87,7 +88,7 @@ def more_controls(model: AnyModel | None = None) -> None:
             st.selectbox,
             "Another shift",
             "other",
-            OTHER_SHIFTS,
+            further_shifts(),
             format_func=lambda name: SHIFTS[name].title,
             apply=lambda other: update(other=other, level=0.0),
         )

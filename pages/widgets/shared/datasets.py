@@ -4,7 +4,7 @@ from functools import cache
 
 from core.data.catalogue import CATALOGUE, OWN, describe, is_present, sample_of
 from core.data.datasets import Dataset, load_dataset
-from core.model import AnyModel
+from core.model import Model
 
 from .given_setup import given
 
@@ -22,8 +22,8 @@ def dataset_named(name: str) -> Dataset:
 _dataset = cache(load_dataset)
 
 
-def own_data(model: AnyModel) -> str | None:
+def own_data(model: Model) -> str | None:
     """Return the name of the data set that is not foreign to this model, or None if it is not available."""
     if (setup := given()) and model is setup.model and setup.data.name == OWN:
         return OWN
-    return None if model.card["data"] == OWN else sample_of(model.card["data"])
+    return None if model.card.lineage.data == OWN else sample_of(model.card.lineage.data)

@@ -5,7 +5,7 @@ import base64
 import streamlit as st
 
 from core.data.images import read_picture
-from core.model import AnyModel
+from core.model import Model
 from core.runtime.errors import DoubtscopeError
 
 from .chosen_image import Chosen
@@ -13,7 +13,7 @@ from .components import component
 from .preparation import prepared
 
 
-def drawing_pad(model: AnyModel) -> Chosen | None:
+def drawing_pad(model: Model) -> Chosen | None:
     """Draw the pad, and return the drawing as the model's input, or None while the pad is empty."""
 
     def keep() -> None:

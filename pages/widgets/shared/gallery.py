@@ -8,7 +8,7 @@ import streamlit as st
 from core.data.catalogue import sample_of
 from core.data.pixels import fit
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
-from core.model import AnyModel
+from core.model import Model
 
 from .components import picker
 from .datasets import dataset_named, dataset_titles, own_data
@@ -17,7 +17,7 @@ from .view_state import update, view
 THUMBNAILS = 10
 
 
-def gallery(model: AnyModel) -> None:
+def gallery(model: Model) -> None:
     """Draw the gallery. It returns no image, because a click stores the image's index in the view."""
     now, own, titles = view(), own_data(model), dataset_titles()
     names = sorted(titles, key=lambda name: (sample_of(name) != own, name != sample_of(name)))

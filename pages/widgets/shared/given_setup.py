@@ -5,9 +5,7 @@ from functools import cache
 
 import streamlit as st
 
-from core.analysis.one_image import default_draws, is_large
-from core.analysis.yardstick import POINTS, calibrate
-from core.backbones.module.network import Network
+from core.analysis.yardstick import calibrate
 from core.methods.opening import open_model
 from core.study.setup import Setup, set_up
 
@@ -34,7 +32,4 @@ def _given() -> Setup:
     assert LAUNCH.model
     model = open_model(LAUNCH.model, LAUNCH.device, LAUNCH.size, LAUNCH.method)
     setup = set_up(model, LAUNCH.data, LAUNCH.foreign, in_memory=is_shared())
-    if not isinstance(setup.model, Network):
-        return setup
-    draws, count = default_draws(setup.model), POINTS // 3 if is_large(setup.model) else POINTS
-    return replace(setup, model=calibrate(setup.model, setup.data, setup.foreign, draws, count))
+    return replace(setup, model=calibrate(setup.model, setup.data, setup.foreign))

@@ -6,7 +6,7 @@ A visitor's own pictures stay in their session and never enter a shared cache.
 import streamlit as st
 
 from core.data.pixels import fit
-from core.model import AnyModel
+from core.model import Model
 
 from .chosen_image import Chosen
 from .datasets import dataset_named
@@ -16,7 +16,7 @@ from .upload import upload
 from .view_state import view
 
 
-def image_picker(model: AnyModel) -> Chosen:
+def image_picker(model: Model) -> Chosen:
     """Draw the chosen source and return its image. The gallery's image stands in until one is drawn or uploaded."""
     st.session_state.setdefault("source", "Gallery")
     pickers = {"Gallery": gallery, "Draw": drawing_pad, "Upload": upload}

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import streamlit as st
 
 from core.data.catalogue import OWN, SHOWCASE, full_of, sample_of
-from core.model import AnyModel
+from core.model import Model
 
 from .datasets import own_data
 from .errors import toasting
@@ -15,14 +15,14 @@ from .view_state import suited, update, view
 from .view_widget import control
 
 
-def model_picker() -> AnyModel:
+def model_picker() -> Model:
     """Draw the list of models, with a button that swaps to or from the shift-aware one, and return the chosen model."""
     control(st.selectbox, "Model", "model", model_names(), apply=switch_model)
     model = model_named(view().model)
-    if model.card["data"] == OWN:
-        st.caption(plain(model.recognised or "Trained on your own images."))
+    if model.card.lineage.data == OWN:
+        st.caption(plain(model.card.recognised or "Trained on your own images."))
         return model
-    aware = model.card["recipe"]["method"] == "shift-aware"
+    aware = model.card.lineage.method == "shift-aware"
     st.button(
         "Back to the Bayesian LeNet" if aware else "Try the shift-aware model",
         icon=":material/swap_horiz:",
@@ -30,7 +30,7 @@ def model_picker() -> AnyModel:
         width="stretch",
         help=None if aware else "It was trained so that noise moves one uncertainty and foreign data the other.",
         on_click=switch_model,
-        args=[f"{full_of(model.card['data'])}-{'variational' if aware else 'shift-aware'}"],
+        args=[f"{full_of(model.card.lineage.data)}-{'variational' if aware else 'shift-aware'}"],
     )
     return model
 

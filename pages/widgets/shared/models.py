@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from core.methods.model_files import list_models, load_model
-from core.model import AnyModel
+from core.model import Model
 from core.runtime.errors import check_choice
 from core.runtime.folders import SHIPPED_MODELS
 
@@ -26,7 +26,7 @@ def model_names() -> list[str]:
     return list(dict.fromkeys([*([setup.model.name] if (setup := given()) else []), *model_files()]))
 
 
-def model_named(name: str) -> AnyModel:
+def model_named(name: str) -> Model:
     if (setup := given()) and name == setup.model.name:
         return setup.model
     files = model_files()
@@ -35,6 +35,6 @@ def model_named(name: str) -> AnyModel:
 
 
 @lru_cache(maxsize=64)
-def _model(path: Path, modified: int) -> AnyModel:
+def _model(path: Path, modified: int) -> Model:
     """Load a model once for all visitors. `modified` is in the cache's key, so that a changed file is read again."""
     return compute(load_model, path, LAUNCH.device)

@@ -4,11 +4,11 @@ import streamlit as st
 from PIL import Image
 from torch import Tensor
 
-from core.data.images import prepare_for, reads_digits
-from core.model import AnyModel
+from core.analysis.matching import prepare_for, reads_digits
+from core.model import Model
 
 
-def ink_toggle(model: AnyModel) -> bool:
+def ink_toggle(model: Model) -> bool:
     """Draw the switch that says whether a digit is looked for and centred, and return its value."""
     digits = reads_digits(model)
     return st.toggle(
@@ -21,7 +21,7 @@ def ink_toggle(model: AnyModel) -> bool:
     )
 
 
-def prepared(picture: Image.Image, model: AnyModel, find_ink: bool) -> tuple[Tensor, str]:
+def prepared(picture: Image.Image, model: Model, find_ink: bool) -> tuple[Tensor, str]:
     """Return the model's input for a picture, and the name of the way in which it was prepared.
 
     The last result is kept in the session, so that the work is not repeated at every step of a slider.

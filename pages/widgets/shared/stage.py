@@ -5,9 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.shifts import BOX_COLOURS
+from core.data.shifts.applying import BOX_COLOURS
 from core.figures.tiles import data_url, to_picture
-from core.scores.epistemic import REGRAD_PARTS
+from core.scores.score import REGRAD_PARTS
 
 from .chosen_image import Chosen
 from .components import component

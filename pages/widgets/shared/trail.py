@@ -4,8 +4,8 @@ from collections import deque
 
 import streamlit as st
 
-from core.analysis.one_image import Result
-from core.figures.plane import Point, point_of
+from core.analysis.results import Point, Result
+from core.figures.plane import point_of
 
 from .chosen_image import Chosen
 

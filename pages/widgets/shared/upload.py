@@ -5,9 +5,10 @@ from typing import Literal
 import streamlit as st
 from PIL import Image
 
-from core.data.images import SUFFIXES, read_picture, reads_digits
+from core.analysis.matching import reads_digits
+from core.data.images import SUFFIXES, read_picture
 from core.figures.tiles import data_url, to_picture
-from core.model import AnyModel
+from core.model import Model
 from core.runtime.errors import DoubtscopeError
 
 from .chosen_image import Chosen
@@ -37,7 +38,7 @@ def _keep_upload(picture: Image.Image) -> None:
     st.session_state.update(upload=(picture, data_url(preview)), upload_error=None)
 
 
-def upload(model: AnyModel) -> Chosen | None:
+def upload(model: Model) -> Chosen | None:
     """Draw the uploader, and return the picture as the model's input, or None while there is no picture."""
 
     def keep() -> None:

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict, dataclass
 
-from core.analysis.one_image import Settings
+from core.analysis.settings import Settings
 from core.data.catalogue import SHOWCASE
 from core.figures.questions import PANELS
 from core.runtime.errors import check_choice
-from core.scores.epistemic import REGRAD_PARTS
+from core.scores.score import REGRAD_PARTS
 
 
 @dataclass(frozen=True)

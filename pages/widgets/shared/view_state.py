@@ -5,10 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from core.analysis.one_image import default_draws, is_large
+from core.analysis.settings import default_draws, is_large
 from core.data.catalogue import SHOWCASE
 from core.data.shifts import NOISES
-from core.model import MAX_DRAWS, AnyModel
+from core.model import MAX_DRAWS, Model
 
 from .classroom import is_classroom
 from .datasets import own_data
@@ -27,7 +27,7 @@ def first_view() -> View:
     return replace(suited(View(), setup.model), data=data, image=SHOWCASE.get(data, 0))
 
 
-def suited(shown: View, model: AnyModel) -> View:
+def suited(shown: View, model: Model) -> View:
     """Return the view with another model in it.
 
     On a change between a small and a large model, the draws and the heatmaps go back to the new model's defaults.
@@ -37,7 +37,7 @@ def suited(shown: View, model: AnyModel) -> View:
     return replace(shown, model=model.name)
 
 
-def most_draws(model: AnyModel) -> int:
+def most_draws(model: Model) -> int:
     """Return the largest number of draws that this visitor may ask for."""
     return 2 * default_draws(model) if is_classroom() else MAX_DRAWS
 
@@ -57,7 +57,7 @@ def update(**changes: Any) -> None:
         changed = replace(
             changed, draws=min(changed.draws, most_draws(model)), heatmaps=changed.heatmaps and not is_large(model)
         )
-    changed = replace(changed, sampling="random") if model.why_not_fixed else changed
+    changed = replace(changed, sampling="random") if model.card.why_not_fixed else changed
     st.session_state.view = changed.within(*model.input_shape[1:])
     for name in SLIDERS:
         if changes.get(name):

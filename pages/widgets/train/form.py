@@ -6,15 +6,17 @@ from typing import Any
 import streamlit as st
 
 from core.data.catalogue import describe, is_present
-from core.methods import training_jobs as runs
+from core.methods import METHODS
+from core.methods.method import recipe_for
 from core.methods.model_files import list_models
 from core.runtime.folders import SHIPPED_MODELS
-from core.training.recipe import METHODS, TRAINING_DATA, recipe_for
+from core.training.recipe import TRAINING_DATA
 
 from ..shared.download_offer import offer_download
 from ..shared.errors import toasting
 from ..shared.launch import LAUNCH
 from ..shared.plain_text import plain
+from . import background_training as runs
 
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}
 KEPT: dict[str, Any] = {"persist_state": "session"}

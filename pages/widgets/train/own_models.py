@@ -5,7 +5,6 @@ from pathlib import Path
 import streamlit as st
 
 from core.data.catalogue import OWN, describe
-from core.methods import training_jobs as runs
 from core.methods.model_files import list_models
 from core.runtime.errors import DoubtscopeError
 from core.runtime.folders import SHIPPED_MODELS
@@ -14,6 +13,7 @@ from ..shared.buttons import delete_button
 from ..shared.model_picker import switch_model
 from ..shared.models import model_named
 from ..shared.plain_text import plain
+from . import background_training as runs
 from .curves import training_curves
 from .run_progress import run_progress
 
@@ -40,8 +40,8 @@ def _model(path: Path, newest: bool) -> None:
         st.warning(plain(str(error)))
         delete_button(name, name, path.unlink)
         return
-    recipe, test = card["recipe"], card["figures"]["test"]
-    data = "your images" if card["data"] == OWN else describe(card["data"], "training")
+    recipe, test = card.lineage.recipe, card.figures["test"]._asdict()
+    data = "your images" if card.lineage.data == OWN else describe(card.lineage.data, "training")
     about = (
         f"{recipe['method']} · {recipe['images']:,} of {data} · "
         f"test accuracy {test['accuracy']:.2%}, NLL {test['nll']:.4f}, ECE {test['ece']:.4f}"
@@ -57,4 +57,4 @@ def _model(path: Path, newest: bool) -> None:
         delete_button(name, name, path.unlink)
         shown = st.toggle("Curves", value=newest, key=f"show {name} {newest}")
     if shown:
-        training_curves(card["history"], name)
+        training_curves(card.lineage.history, name)

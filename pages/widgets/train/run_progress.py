@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from core.methods import training_jobs as runs
-
 from ..shared.plain_text import plain
+from . import background_training as runs
 from .curves import training_curves
 
 REFRESH_SECONDS = 1

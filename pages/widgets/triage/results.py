@@ -2,18 +2,18 @@
 
 import streamlit as st
 
-from core.analysis.one_image import Settings
+from core.analysis.settings import Settings
 from core.analysis.triage import Row, triage
 from core.data.containers.entries import Listing
 from core.figures.tiles import data_url, to_picture
-from core.model import AnyModel
+from core.model import Model
 
 from ..shared.worker import compute
 
 THUMBNAIL = 64  # The longest side, in pixels.
 
 
-def triaged(model: AnyModel, listing: Listing, settings: Settings) -> list[tuple[Row, str | None]]:
+def triaged(model: Model, listing: Listing, settings: Settings) -> list[tuple[Row, str | None]]:
     """Return each file's row and thumbnail. They are computed again only when the upload, model or settings change.
 
     The worker gets one picture at a time, so that other visitors' sliders get their turn.

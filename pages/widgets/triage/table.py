@@ -5,12 +5,11 @@ from collections import Counter
 
 import streamlit as st
 
-from core.analysis.one_image import Settings, default_draws
+from core.analysis.settings import Settings, default_draws
 from core.analysis.triage import LABELS_IN_DOUBT, Row, cells, known_labels, picture_at, triage_csv
 from core.data.containers.entries import Listing
 from core.figures.style import COLOURS
-from core.measures.thresholds import thresholds
-from core.model import AnyModel
+from core.model import Model
 
 from ..shared.buttons import download_button
 from ..shared.plain_text import plain
@@ -18,7 +17,7 @@ from ..shared.upload import open_upload
 from .results import triaged
 
 
-def table(model: AnyModel) -> None:
+def table(model: Model) -> None:
     if not (listing := st.session_state.get("batch")):
         st.info(
             "Upload many pictures, or a zip of them, in the sidebar. You get a table of which to **relabel** "
@@ -29,7 +28,7 @@ def table(model: AnyModel) -> None:
     done = triaged(
         model,
         listing,
-        settings := Settings(draws=default_draws(model), sampling="random" if model.why_not_fixed else "fixed"),
+        settings := Settings(draws=default_draws(model), sampling="random" if model.card.why_not_fixed else "fixed"),
     )
     rows = [row for row, _ in done]
     counts = Counter(row.reading or "unreadable or not used" for row in rows)
@@ -61,7 +60,7 @@ def table(model: AnyModel) -> None:
         selection_mode="single-cell",
         key=f"triage {digest}",
     )
-    limits = thresholds(model)
+    limits = model.card.yardstick
     how = f"Click a heading to sort, and a row to explore it. The variance measure, T = {settings.draws}."
     st.caption(f"{how} {limits.statement if limits else ''}")
     if (picked := event.selection.cells) and done[place := picked[0][0]][1]:
@@ -69,7 +68,7 @@ def table(model: AnyModel) -> None:
         st.switch_page("pages/explore.py")
 
 
-def _explain_labels(model: AnyModel, listing: Listing, rows: list[Row]) -> None:
+def _explain_labels(model: Model, listing: Listing, rows: list[Row]) -> None:
     """Say how the upload was read, and which of its labels are not judged."""
     notes, labels = list(listing.notes), listing.labels or []
     if loose := labels.count(""):

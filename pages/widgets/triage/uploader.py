@@ -5,7 +5,7 @@ import streamlit as st
 from core.analysis.triage import list_uploads
 from core.data.containers.entries import Limits
 from core.data.images import SUFFIXES
-from core.model import AnyModel
+from core.model import Model
 from core.runtime.errors import DoubtscopeError
 
 from ..shared.classroom import is_classroom
@@ -17,7 +17,7 @@ def _limits() -> Limits:
     return Limits(100, 10**8) if is_classroom() else Limits(2000, 10**9)
 
 
-def uploader(model: AnyModel) -> None:
+def uploader(model: Model) -> None:
     def keep() -> None:
         session = st.session_state
         session.batch_error = None

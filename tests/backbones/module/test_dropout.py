@@ -61,7 +61,7 @@ def test_each_kind_is_on_beside_head_dropout(middle):
         torch.manual_seed(1)
         expected = oracle(IMAGES[:1].repeat(2000, 1, 1, 1))
     got = model.logits(IMAGES[:1], 300)[:, 0]
-    assert model.card["recipe"]["method"] == "dropout"
+    assert model.card.lineage.recipe["method"] == "dropout"
     assert float(got.var(0).sum()) == pytest.approx(float(expected.var(0).sum()), rel=0.2)
     assert ((got.mean(0) - expected.mean(0)).abs() < 0.25 * expected.std(0)).all()
 
@@ -111,4 +111,4 @@ def test_nothing_else_of_training_mode_is_switched_on():
     inner = network(KINDS["alpha"])
     model = wrap(nn.Sequential(inner, Cooled(), NeedsLabels(), OwnNorm()), (1, 8, 8), device="cpu")
     torch.testing.assert_close(model.logits(IMAGES, 3), wrap(inner, (1, 8, 8), device="cpu").logits(IMAGES, 3) / 4)
-    assert "NeedsLabels, OwnNorm" in model.recognised
+    assert "NeedsLabels, OwnNorm" in model.card.recognised

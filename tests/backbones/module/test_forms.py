@@ -75,7 +75,7 @@ def test_a_quantised_network_predicts_and_refuses_what_it_cannot_do():
     module = torch.ao.quantization.quantize_dynamic(small(), {nn.Linear})
     model = wrap(module, 12, device="cpu")
     torch.testing.assert_close(model.plain(IMAGES), module(IMAGES).softmax(1), atol=0.01, rtol=0)
-    assert "quantised layers get none" in model.recognised
+    assert "quantised layers get none" in model.card.recognised
     assert (epistemic_score(model, IMAGES, "input-perturbation") > 0).all()
     for call in (explain, lambda *given: explain(*given, method="gradient"), epistemic_score):
         with pytest.raises(DoubtscopeError, match="quantised"):

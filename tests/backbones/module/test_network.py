@@ -60,7 +60,7 @@ def test_each_kind_is_recognised_and_its_draws_behave(build, method):
     first = module[0] if isinstance(module, list) else module
     state = deepcopy(first.state_dict())
     model = wrap(module, (12, 20), device="cpu")
-    assert model.card["recipe"]["method"] == method
+    assert model.card.lineage.recipe["method"] == method
 
     fixed = model.predict(IMAGES, 4, seed=1)
     assert fixed.shape == (4, 11, 5)
@@ -98,7 +98,7 @@ def test_perturbation_is_scaled_to_each_unit():
 
 def test_bayesian_torch_samples_by_itself(model, digits):
     theirs = wrap(bayesian_torch_lenet(model), 32, model.standardise, device="cpu")
-    assert "samples by itself" in theirs.recognised
+    assert "samples by itself" in theirs.card.recognised
     torch.testing.assert_close(
         theirs.predict(digits[:9], 60).mean(0), model.predict(digits[:9], 60).mean(0), atol=0.1, rtol=0
     )
@@ -133,7 +133,7 @@ def test_a_module_that_gives_no_logits_gets_a_clear_error(last, message):
 
 
 def test_the_method_can_be_overridden_only_where_it_fits():
-    assert "as you asked" in wrap(small(nn.Dropout()), (12, 20), method="perturbation").recognised
+    assert "as you asked" in wrap(small(nn.Dropout()), (12, 20), method="perturbation").card.recognised
     for method in ("dropout", "ensemble", "sampling"):
         with pytest.raises(DoubtscopeError, match="cannot be treated"):
             wrap(small(), method=method).predict(IMAGES)

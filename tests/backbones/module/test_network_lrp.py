@@ -12,7 +12,8 @@ from zennit.layer import Sum
 from zennit.torchvision import ResNetCanonizer
 
 from core import DoubtscopeError, explain, wrap
-from core.analysis.one_image import Settings, examine
+from core.analysis.one_image import examine
+from core.analysis.settings import Settings
 from core.backbones.lenet.lrp import RULES
 
 IMAGE = torch.rand(3, 16, 16, generator=torch.Generator().manual_seed(0))

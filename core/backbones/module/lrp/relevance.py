@@ -1,27 +1,30 @@
 """LRP for a user's network: each draw is traced, explained, and checked against what the network itself answers."""
 
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from ....model import draws_given
+from ....model import Relevance, draws_given
 from ....runtime.devices import full_precision
 from ....runtime.errors import DoubtscopeError, is_out_of_memory
 from ..draws import Draw, Sampling, running
-from ..network import Network
 from ..outputs import logits_in
 from ..probing import probe_images
 from .propagation import NoRule, propagate
 from .tracing import trace
 
+if TYPE_CHECKING:
+    from ..network import Network
+
 MAX_CLASSES = 10  # Only the likeliest get a map.
 TOLERANCE = 1e-3  # Of the largest logit. Folding batch norm changes the rounding.
 
-_refusals: WeakKeyDictionary[Network, str | None] = WeakKeyDictionary()
+_refusals: WeakKeyDictionary["Network", str | None] = WeakKeyDictionary()
 
 
-def why_no_lrp(network: Network) -> str | None:
+def why_no_lrp(network: "Network") -> str | None:
     """Found by explaining a probe image once, with every member of an ensemble."""
     if network.behaviour.draws.method == Sampling.method:
         return _refusal(network, "there are no rules for layers that sample by themselves")
@@ -36,18 +39,16 @@ def why_no_lrp(network: Network) -> str | None:
     return _refusals[network]
 
 
-def relevance(
-    network: Network, image: Tensor, draws: int, seed: int, rule: str, also: int | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Relevance [T,J,H,W] of the likeliest classes and of `also`, the classes' weights, and their rising indices."""
+def relevance_of(network: "Network", image: Tensor, draws: int, seed: int, rule: str, also: int | None) -> Relevance:
     probs = network.predict(image, draws, seed=seed).mean(0)[0]
     likeliest = probs.topk(min(MAX_CLASSES, len(probs))).indices
     classes = likeliest.new_tensor(sorted({*likeliest.tolist(), *([] if also is None else [also])}))
     weights = probs[classes] * torch.isin(classes, likeliest)
-    return _explain(network, image, draws_given(network, draws), seed, classes, rule), weights / weights.sum(), classes
+    maps = _explain(network, image, draws_given(network, draws), seed, classes, rule)
+    return Relevance(maps, weights / weights.sum(), classes)
 
 
-def _explain(network: Network, image: Tensor, count: int, seed: int, classes: Tensor, rule: str) -> Tensor:
+def _explain(network: "Network", image: Tensor, count: int, seed: int, classes: Tensor, rule: str) -> Tensor:
     """Relevance [T,J,H,W] under `count` fixed draws."""
     try:
         return torch.stack([_one_draw(network, image, Draw(t, count, seed, None), classes, rule) for t in range(count)])
@@ -60,7 +61,7 @@ def _explain(network: Network, image: Tensor, count: int, seed: int, classes: Te
         raise DoubtscopeError(_refusal(network, reason)) from error
 
 
-def _one_draw(network: Network, image: Tensor, draw: Draw, classes: Tensor, rule: str) -> Tensor:
+def _one_draw(network: "Network", image: Tensor, draw: Draw, classes: Tensor, rule: str) -> Tensor:
     forward = network.behaviour.draws.forward(draw)
 
     def run(images: Tensor) -> Tensor:
@@ -77,7 +78,7 @@ def _one_draw(network: Network, image: Tensor, draw: Draw, classes: Tensor, rule
     return maps
 
 
-def _refusal(network: Network, reason: str) -> str:
+def _refusal(network: "Network", reason: str) -> str:
     return (
         f"LRP cannot explain {network.name}: {reason}. "
         "Choose a gradient map: blur-gradient, integrated-gradients or gradient."

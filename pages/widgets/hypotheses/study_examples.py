@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ..analysis.one_image import Prediction, Settings, predict_one
-from ..data.datasets import Dataset
-from ..data.shifts import PIXEL_NOISES, box_corners
-from ..model import AnyModel
-from .plan import BOXES, Condition, Plan, fetch, shifted_images
+from core.analysis.one_image import predict_one
+from core.analysis.results import Prediction
+from core.analysis.settings import Settings
+from core.data.datasets import Dataset
+from core.data.shifts import PIXEL_NOISES
+from core.data.shifts.thesis import box_corners
+from core.model import Model
+from core.study.batches import fetch, shifted_images
+from core.study.plan import BOXES, Condition, Plan
 
 
 class Example(NamedTuple):
@@ -19,7 +23,7 @@ class Example(NamedTuple):
     prediction: Prediction
 
 
-def example(model: AnyModel, plan: Plan, condition: Condition, data: Dataset, position: int, measure: str) -> Example:
+def example(model: Model, plan: Plan, condition: Condition, data: Dataset, position: int, measure: str) -> Example:
     positions = range(position, position + 1)
     batch, (channels, height, width) = fetch(plan, condition, data, positions), model.input_shape
     images, indices = shifted_images(plan, batch, channels), batch.indices

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..data.datasets import Dataset
-from ..methods.opening import open_model
-from ..runtime import jobs
-from .plan import Plan
-from .run import run_study
-from .storage import Study, claim, own_folder
+from core.data.datasets import Dataset
+from core.methods.opening import open_model
+from core.runtime import jobs
+from core.study.plan import Plan
+from core.study.run import run_study
+from core.study.storage import Study, claim, own_folder
 
 _jobs: dict[Path, jobs.Job] = {}
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from core import DoubtscopeError, load_model
-from core.methods import training_jobs as runs
+from core.methods.method import recipe_for
 from core.methods.model_files import own_model_path, save_model
 from core.runtime import jobs
-from core.training.recipe import recipe_for
+from pages.widgets.train import background_training as runs
 
 
 def start(name, replace=False, **changes):
@@ -76,7 +76,7 @@ def test_a_progress_file_that_is_held_open_does_not_end_the_run(tmp_path, monkey
     monkeypatch.setattr("core.runtime.folders._HELD_SECONDS", ())
     recipe = recipe_for("mnist-sample", "point", epochs=2)
     assert runs._train(tuple, "mnist-sample", recipe, own_model_path("mine"), False, tmp_path) == "mine"
-    assert (len(refused), len(load_model("mine").card["history"])) == (2, 2)
+    assert (len(refused), len(load_model("mine").card.lineage.history)) == (2, 2)
 
 
 def test_a_run_trains_on_the_device_that_it_is_given():

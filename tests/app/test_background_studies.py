@@ -3,9 +3,9 @@ import time
 import pytest
 
 from core import DoubtscopeError
-from core.study import study_jobs as jobs
-from core.study.plan import make_plan
+from core.study.planning import make_plan
 from core.study.storage import delete_study, open_study, own_folder
+from pages.widgets.hypotheses import background_studies as jobs
 
 
 def started(model, **settings):

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..data.datasets import load_dataset
-from ..runtime import jobs
-from ..runtime.errors import DoubtscopeError
-from ..runtime.folders import SHIPPED_MODELS, check_writable, staged
-from ..training.loop import Figures
-from ..training.recipe import Recipe
-from .fitting import train
-from .model_files import own_model_path, save_trained
+from core.data.datasets import load_dataset
+from core.methods.fitting import train
+from core.methods.model_files import own_model_path, save_trained
+from core.runtime import jobs
+from core.runtime.errors import DoubtscopeError
+from core.runtime.folders import SHIPPED_MODELS, check_writable, staged
+from core.training.recipe import Recipe
+from core.training.task import Figures
 
 HISTORY = "history.json"
 

@@ -1,0 +1,57 @@
+"""Checking what a user gives as a network, and making a model of it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...data.pixels import MAX_SIDE
+from ...runtime.devices import pick_device
+from ...runtime.errors import DoubtscopeError, check_choice, check_range
+from .draws import WAYS_OF_DRAWING
+from .network import Network
+
+Size = int | Sequence[int] | str
+
+
+def wrap(
+    module: nn.Module | Sequence[nn.Module],
+    size: Size | None = None,
+    preprocess: Callable[[Tensor], Tensor] | None = None,
+    classes: Sequence[str] | None = None,
+    *,
+    method: str | None = None,
+    device: str | torch.device = "auto",
+    name: str | None = None,
+) -> Network:
+    """Make a model of a module, or of a list of them, that gives logits. The modules themselves are left as they are.
+
+    `size` is a side, (H, W) or (C, H, W); without it, images go in at their own. `preprocess` turns a batch of images
+    in 0..1 into what the module takes, and `classes` names the logits in order. `method` chooses how the module gives
+    draws: "ensemble", "sampling", "dropout" or "perturbation". By default that is found by probing it.
+    """
+    modules: list[Any] = list(module) if isinstance(module, list | tuple | nn.ModuleList) else [module]
+    if not modules or not all(isinstance(each, nn.Module) for each in modules):
+        raise DoubtscopeError(f"Expected a torch module or a list of them, not {type(module).__name__}.")
+    if method is not None:
+        check_choice("method", method, WAYS_OF_DRAWING)
+    target, names = pick_device(device), None if classes is None else tuple(map(str, classes))
+    return Network(
+        name or type(modules[0]).__name__, tuple(modules), target, parse_size(size), preprocess, names, method
+    ).on(target)
+
+
+def parse_size(size: Size | None) -> tuple[int, ...] | None:
+    """A size as (H, W) or (C, H, W), from numbers or from text such as "224", "96x128" or "1x28x28"."""
+    if size is None:
+        return None
+    sides: list[Any] = (
+        [size] if isinstance(size, int) else list(size.lower().split("x") if isinstance(size, str) else size)
+    )
+    sides = [int(side) if isinstance(side, str) and side.strip().isdecimal() else side for side in sides]
+    if not 1 <= len(sides) <= 3:
+        raise DoubtscopeError(f"A size is a side, height x width, or channels x height x width, not {size!r}.")
+    for side in sides:
+        check_range("Each number of a size", side, 1, MAX_SIDE, whole=True)
+    return tuple(sides * 2 if len(sides) == 1 else sides)

@@ -1,0 +1,71 @@
+"""What Doubtscope's models have in common: the checks and the sampling rules of `predict`, and their fingerprints."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..data.pixels import Shape, as_batch
+from ..model import SAMPLINGS, draws_given
+from ..runtime.devices import full_precision
+from ..runtime.errors import DoubtscopeError, check_choice
+from ..runtime.seeds import per_image
+
+
+class Predicting:
+    """Makes a `Model` of a class that has a name, a card, a device, a fingerprint, `members` and `drawn_logits`."""
+
+    @property
+    def classes(self: Any) -> tuple[str, ...]:
+        return self.card.classes
+
+    @property
+    def input_shape(self: Any) -> Shape:
+        return self.card.input_shape
+
+    def drawn_logits(self, images: Tensor, draws: int, seed: int, start: int | None) -> Tensor:
+        """Logits [T,N,K]. All images share the draws, unless `start` gives the position of the first."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def predict(
+        self: Any, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
+    ) -> Tensor:
+        """Probabilities [T,N,K], on the model's device, for images [N,C,H,W] in 0..1 or for one image [C,H,W].
+
+        Under "fixed" sampling all images meet the same 1 to 1,000 draws. Under "random" each has its own, which follow
+        from the seed and its position; `start` is the first image's. A model of M networks gives at most M draws.
+        """
+        check_choice("sampling", sampling, SAMPLINGS)
+        images, draws = as_batch(images, self.input_shape), draws_given(self, draws)
+        is_fixed = sampling == "fixed" or draws == self.members
+        if is_fixed and self.card.why_not_fixed:
+            raise DoubtscopeError(f"{self.name} has no fixed sampling: {self.card.why_not_fixed}.")
+        if not len(images):
+            return torch.empty(draws, 0, len(self.classes), device=self.device)
+        with full_precision(self.device):
+            return self.drawn_logits(images, draws, seed, None if is_fixed else start).softmax(2)
+
+
+def own_normals(positions: range, draws: int, size: int, seed: int, device: torch.device) -> Tensor:
+    """The normals [N,T,size] from which each of these images gets its own draws."""
+    return per_image(Tensor.normal_, (draws, size), positions, seed, "random draws", device)
+
+
+def some_members(members: int, count: int, generator: torch.Generator) -> Tensor:
+    """The indices of `count` members, without replacement. All of them come in their own order."""
+    return torch.arange(members) if count >= members else torch.randperm(members, generator=generator)[:count]
+
+
+def own_members(logits: Tensor, normals: Tensor) -> Tensor:
+    """From all members' logits [M,N,K], those [T,N,K] of the T members that each image's normals [N,T,M] choose."""
+    return logits.take_along_dim(normals[:, 0].topk(normals.shape[1]).indices.T[..., None], dim=0)
+
+
+def digest_of(tensors: Iterable[Tensor], description: str = "") -> str:
+    digest = hashlib.sha256(description.encode())
+    for tensor in tensors:
+        digest.update(tensor.contiguous().numpy(force=True).tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,125 @@
+"""Making a plan. It is checked whole before any work starts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..analysis.matching import check_classes
+from ..data.catalogue import usual_foreign
+from ..data.datasets import Dataset, load_dataset
+from ..data.own import OwnSet
+from ..data.shifts import NOISES
+from ..data.shifts.applying import levels_for
+from ..model import SAMPLINGS, Model, draws_given, draws_note
+from ..runtime.errors import DoubtscopeError, check_choice, check_range
+from ..runtime.seeds import MAX_SEED
+from ..scores import SCORES
+from .plan import Plan, base_shift, study_shifts
+from .sameness import answers_for
+
+DEFAULT_IMAGES, MAX_IMAGES = 1000, 50_000
+QUICK_IMAGES, QUICK_DRAWS = 120, 5
+QUICK_NOTE = "A quick study: few levels, draws and images, so read its verdicts as a first look."
+
+
+def seen_in(model: Model, data: str) -> list[int]:
+    """The images of `data` that went into the model's training."""
+    return list(model.card.lineage.seen) if data == model.card.lineage.data else []
+
+
+def make_plan(
+    model: Model,
+    data: str | Dataset,
+    *,
+    foreign: Sequence[Dataset] | None = None,
+    further: Sequence[Dataset] = (),
+    images: int | None = None,
+    draws: int | None = None,
+    samplings: Sequence[str] | None = None,
+    shifts: Sequence[str] | None = None,
+    scores: Sequence[str] = (),
+    seed: int = 0,
+    quick: bool = False,
+) -> Plan:
+    """By default the foreign sets are the usual ones for `data`."""
+    asked = (QUICK_DRAWS if quick else 15) if draws is None else draws
+    draws, shifts = draws_given(model, asked), (NOISES if quick else study_shifts()) if shifts is None else shifts
+    check_range("The seed", seed, 0, MAX_SEED, whole=True)
+    _check_names("shift", shifts, study_shifts())
+    for name in scores:
+        check_choice("score", name, SCORES)
+        if reason := SCORES[name].obstacle(model):
+            raise DoubtscopeError(reason)
+    samplings, notes = _samplings(model, samplings, quick)
+    own = load_dataset(data) if isinstance(data, str) else data
+    check_classes(model, own)
+    if foreign is None:
+        foreign, further = ([*map(load_dataset, names)] for names in usual_foreign(own.name))
+    seen = seen_in(model, own.name)
+    images = min(QUICK_IMAGES if quick else DEFAULT_IMAGES, len(own) - len(seen)) if images is None else images
+    what = f"The number of images from {own.title}" + (f" that {model.name} has not seen" if seen else "")
+    check_range(what, images, 2, len(own) - len(seen), whole=True)
+    sets = [own, *foreign, *further]
+    if len({each.name for each in sets}) < len(sets):
+        raise DoubtscopeError("A data set is named twice.")
+    levels = {
+        name: list(levels_for(base_shift(name), min(model.input_shape[1:])))
+        for name in study_shifts()
+        if name in shifts
+    }
+    users = [each for each in sets if isinstance(each, OwnSet)]
+    notes += filter(
+        None, [draws_note(model, asked), f"Left out: {len(seen):,} images seen in training." if seen else ""]
+    )
+    plan = Plan(
+        model=model.name,
+        weights=model.fingerprint,
+        data=own.name,
+        foreign=[each.name for each in foreign],
+        further_foreign=[each.name for each in further],
+        fingerprints={each.name: each.fingerprint for each in sets},
+        counts={each.name: min(int(images), len(each)) for each in sets},
+        levels={name: _fewer(steps) if quick else steps for name, steps in levels.items()},
+        samplings=list(samplings),
+        draws=int(draws),
+        seed=int(seed),
+        device=model.device.type,
+        seen=seen,
+        scores=sorted(set(scores)),
+        caveat=model.card.lineage.caveat,
+        notes=[QUICK_NOTE, *notes] if quick else notes,
+        quick=quick,
+        labelled=bool(own.labels.min() >= 0),
+        classes=list(model.classes) if isinstance(own, OwnSet) else [],
+        titles={each.name: each.title for each in users},
+        files={each.name: list(each.files) for each in users},
+        skipped={each.name: [*map(list, each.skipped)] for each in users},
+    )
+    return replace(plan, answers=answers_for(model, plan, {each.name: each for each in sets}))
+
+
+def _check_names(what: str, chosen: Sequence[str], known: Sequence[str]) -> None:
+    if not chosen:
+        raise DoubtscopeError(f"A study needs at least one {what}.")
+    for name in chosen:
+        check_choice(what, name, known)
+
+
+def _samplings(model: Model, asked: Sequence[str] | None, quick: bool) -> tuple[list[str], list[str]]:
+    """The samplings to run, and notes on the model and on any sampling that is left out."""
+    _check_names("sampling", SAMPLINGS if asked is None else asked, SAMPLINGS)
+    chosen, card = [name for name in SAMPLINGS if name in (asked or SAMPLINGS)], model.card
+    notes = [card.recognised] if card.recognised else []
+    if card.why_not_fixed and "fixed" in chosen:
+        if chosen == ["fixed"]:
+            raise DoubtscopeError(f"{model.name} has no fixed sampling: {card.why_not_fixed}.")
+        return ["random"], [*notes, f"Fixed sampling is skipped: {card.why_not_fixed}."]
+    if not asked and card.own_draws_are_costly:
+        notes.append("Random sampling would take a pass for every image, so only --sampling both runs it.")
+    return chosen[:1] if not asked and (quick or card.own_draws_are_costly) else chosen, notes
+
+
+def _fewer(levels: list[float]) -> list[float]:
+    """The clean level and four more, which lie closer together where accuracy is still falling."""
+    last = len(levels) - 1
+    return [levels[place] for place in sorted({math.ceil(share * last) for share in (0, 0.1, 0.25, 0.5, 1)})]
