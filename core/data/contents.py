@@ -18,7 +18,7 @@ from .scales import OVERSHOOT, STRAY, Extent, Scale, least_usual_scale
 
 Scales = Mapping[str, Scale]
 
-ROUNDING = 0.07  # Of one 8-bit step. Half precision moves a value by less.
+ROUNDING = 0.07  # A share of one 8-bit step. Half precision moves a value by less.
 
 
 def measure(content: Any) -> tuple[Shape, Extent | None]:
@@ -26,8 +26,7 @@ def measure(content: Any) -> tuple[Shape, Extent | None]:
     content = _file_or_array(content)
     if isinstance(content, bytes):
         return read_header(content), read_extent(content)
-    channels, height, width = content.shape
-    return (channels, height, width), Extent.of(content)
+    return content.shape, Extent.of(content)
 
 
 def as_image(content: Any, scales: Scales, shape: Shape, find_ink: bool | None = None) -> Prepared:
@@ -75,7 +74,7 @@ def _readings(content: bytes | np.ndarray, scales: Scales) -> list[Scales]:
 
 
 def resized_hashes(pixels: np.ndarray) -> list[str]:
-    """Of 8-bit images [N,H,W] or [N,H,W,3] at LeNet's size. Grey stored as colour counts as grey."""
+    """A hash of each 8-bit image [N,H,W] or [N,H,W,3], taken at LeNet's size. Grey stored as colour counts as grey."""
     images = to_floats(pixels)
     small = (255 * resize(images, SIDE, SIDE)).round().byte().numpy()
     return [_hash(image[:1] if (image == image[:1]).all() else image) for image in small]

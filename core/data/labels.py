@@ -3,21 +3,30 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..runtime.errors import DoubtscopeError
 
 
 class Match(NamedTuple):
-    indices: dict[str, int]  # Of each label's class.
-    how: str
+    indices: dict[str, int]  # For each label, the index of its class.
+    how: str  # Words that complete "The labels were matched …".
     classes: tuple[str, ...]  # The model's own names, or the data's where it had none.
 
 
 def whole_number(label: str) -> int | None:
-    """Also as a spreadsheet writes it: 3.0 or 3,00."""
-    return int(found[1]) if (found := re.fullmatch(r"([0-9]{1,9})(?:[.,]0+)?", label)) else None
+    """The whole number that a label stands for, if any. Spreadsheets and NumPy write 3 as 3.0, 3,00 or 3.0e+00."""
+    if not re.fullmatch(r"[0-9]{1,9}([.,]0+)?|[0-9]([.,][0-9]+)?[eE]\+0[0-8]", label):
+        return None
+    number = float(label.replace(",", "."))
+    return int(number) if number.is_integer() else None
+
+
+def whole_numbers(labels: Collection[str]) -> dict[str, int]:
+    """Each label's whole number. The result is empty unless all the labels are whole numbers."""
+    numbers = {label: number for label in labels if (number := whole_number(label)) is not None}
+    return numbers if numbers.keys() == set(labels) else {}
 
 
 def label_key(label: str) -> str:
@@ -35,7 +44,8 @@ def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
     """For each label, the name of its class: the most frequent of its spellings, and 3 for 3.0."""
     counts, names = Counter(labels), dict[str, str]()
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        names.setdefault(label_key(label), label if whole_number(label) is None else re.split("[.,]", label)[0])
+        key = label_key(label)
+        names.setdefault(key, label if label.isdecimal() or whole_number(label) is None else key)
     return {label: names[label_key(label)] for label in sorted(counts)}
 
 
@@ -44,8 +54,8 @@ def classes_for_training(labels: Sequence[str], stated: Mapping[str, int]) -> Ma
     names = usual_spellings(labels)
     if stated and stated.keys() >= names.keys():
         names, numbers, how = {label: label for label in names}, dict(stated), "as the data numbers them"
-    elif all(whole_number(label) is not None for label in names):
-        numbers, how = {name: int(name) for name in names.values()}, "by their numbers"
+    elif numbers := whole_numbers(names.values()):
+        how = "by their numbers"
     else:
         numbers, how = {name: index for index, name in enumerate(sorted(set(names.values())))}, "in sorted order"
     named = {number: name for name, number in numbers.items()}
@@ -65,7 +75,7 @@ def match_labels(
     stated: Mapping[str, int] | None = None,
     in_folders: bool = False,
 ) -> Match:
-    """By the model's names, or else by the indices that the data states, or else by the labels' own order."""
+    """Match by the model's names, or else by the indices that the data states, or else by the labels' own order."""
     found = sorted(set(labels))
     by_name = _classes_named(found, classes) if named else {}
     if named and all(len(indices) == 1 for indices in by_name.values()):
@@ -74,8 +84,7 @@ def match_labels(
         return match
     if twice := next((label for label, indices in by_name.items() if len(indices) > 1), None):
         raise DoubtscopeError(f"The label {twice!r} is the name of several classes. Give them distinct names.")
-    numbers = {label: number for label in found if (number := whole_number(label)) is not None}
-    numbers = numbers if len(numbers) == len(found) else {}
+    numbers = whole_numbers(found)
     # Where a model's names are numbers, a label that is none of them is a mistake and not an index.
     numbered = [name == str(index) for index, name in enumerate(classes) if named and name.isdecimal()]
     if numbers and max(numbers.values()) < len(classes) and all(numbered):
@@ -103,8 +112,8 @@ def match_labels(
 def _by_stated_index(
     found: list[str], stated: Mapping[str, int], classes: tuple[str, ...], by_name: dict[str, list[int]]
 ) -> Match | None:
-    """None if the indices do not fit the model, or if the model's own names speak against them."""
-    if len(stated) != len(classes) and all(whole_number(name) is not None for name in stated):
+    """The match that the data's indices give, unless they do not fit the model or its names speak against them."""
+    if len(stated) != len(classes) and whole_numbers(stated):
         return None  # Folders for some of the classes, named by their indices, which torchvision numbers afresh.
     first = 1 if min(stated.values()) >= 1 and max(stated.values()) == len(classes) else 0
     indices = {name: index - first for name, index in stated.items()}
@@ -131,5 +140,5 @@ def _classes_named(labels: Sequence[str], classes: Sequence[str]) -> dict[str, l
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    """The first few, for a message."""
+    """The first few names and a count of the others, for a message."""
     return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

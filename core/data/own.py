@@ -84,7 +84,7 @@ class OwnSet(Dataset):
     notes: tuple[str, ...] = ()  # How the set was read and prepared.
     given_labels: tuple[str, ...] = field(default=(), repr=False)  # As the data spells them.
     splits: tuple[str, ...] = field(default=(), repr=False)
-    hashes: tuple[list[str], ...] = field(default=(), repr=False)  # Of a set that is to be trained on.
+    hashes: tuple[list[str], ...] = field(default=(), repr=False)  # Only a set for training has them.
 
     @cached_property
     def images(self) -> Tensor:
@@ -105,7 +105,7 @@ class Surveyed:
 
     @classmethod
     def of(cls, listing: Listing) -> "Surveyed":
-        """Of files, every header is read. Of arrays a sample will do, if its values are plainly to 1 or to 255."""
+        """Read every file's header. Of arrays a sample will do, if its values plainly run to 1 or to 255."""
         everything = range(len(listing.names))
         sample = everything if listing.are_files else everything[:: math.ceil(len(everything) / SURVEYED_ARRAYS)]
         shapes, unreadable, scales = _survey(listing, sample)
@@ -122,15 +122,15 @@ class Surveyed:
             )
         return cls(replace(listing, scales=scales), shapes, list(unreadable.values()))
 
-    def readable(self) -> "Surveyed":
-        """Itself, unless none of its images can be read."""
+    def _readable(self) -> dict[int, Shape]:
+        """The readable images' shapes. It is an error if there are none."""
         if not self.shapes:
             raise DoubtscopeError(f"No image of {self.listing.title} can be read. {': '.join(self.unreadable[0])}")
-        return self
+        return self.shapes
 
     def shape(self, size: tuple[int, ...] | None) -> Shape:
-        """The stated height and width, or else the images' own. They are grey only if all are."""
-        shapes, advice = self.readable().shapes, "Give one with --size, or wrap's size=."
+        """The shape [C,H,W] with the stated height and width, or else the images' own. It is grey if they all are."""
+        shapes, advice = self._readable(), "Give one with --size, or wrap's size=."
         examples = {shape[1:]: self.listing.names[index] for index, shape in reversed(shapes.items())}
         height, width = size[-2:] if size else next(iter(examples))
         if not size and len(examples) > 1:
@@ -139,10 +139,6 @@ class Surveyed:
         if max(height, width) > MAX_SIDE:
             raise DoubtscopeError(f"The images' own size is over {MAX_SIDE:,} pixels a side. {advice}")
         return max(shape[0] for shape in shapes.values()), height, width
-
-    def _shuffled(self, seed: int) -> Iterator[int]:
-        readable = list(self.readable().shapes)
-        return (readable[place] for place in torch.randperm(len(readable), generator=stream(seed, "shuffle")).tolist())
 
     def prepare(
         self,
@@ -162,7 +158,8 @@ class Surveyed:
         """Up to `count` images by a seeded shuffle. Those that have a hash in `seen` are passed over."""
         listing, file, kept, hashes = self.listing, PixelFile(shape, in_memory), dict[int, str](), []
         skipped = [*listing.skipped, *self.unreadable]
-        for index in self._shuffled(seed):
+        readable = torch.tensor(list(self._readable()))
+        for index in readable[torch.randperm(len(readable), generator=stream(seed, "shuffle"))].tolist():
             if len(kept) == count:
                 break
             try:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .labels import usual_spellings, whole_number
+from .labels import usual_spellings, whole_numbers
 
 SIGNIFICANCE = 2.33  # Standard errors: luck alone gets this far once in a hundred times.
 SHOWN = 4
@@ -33,7 +33,7 @@ def find_rival(
     classes: Sequence[str],
     stated: Mapping[str, int],
 ) -> Rival | None:
-    """`labels` and `predictions` have an entry for each image. `indices` is the reading that was taken."""
+    """The reading that fits best, if one clearly beats `indices`. Each image has a label and a prediction."""
     if not labels:
         return None
     predicted = np.array(predictions)
@@ -69,11 +69,9 @@ def _usual_readings(
         places = {name: place for place, name in enumerate(order)}
         return {label: places[name_of[label]] for label in indices}
 
-    numbers = {label: number for label in indices if (number := whole_number(label)) is not None}
-    if len(numbers) == len(indices):
+    if numbers := whole_numbers(indices):
         yield "with the labels as class indices", numbers
-    counted = numbers if len(numbers) == len(indices) else indices
-    yield "with the labels counted from 1", {label: number - 1 for label, number in counted.items()}
+    yield "with the labels counted from 1", {label: number - 1 for label, number in (numbers or indices).items()}
     yield "with the model's classes counted from 1", {label: index + 1 for label, index in indices.items()}
     if stated.keys() >= indices.keys():
         yield "in the order that the data states", {label: stated[label] for label in indices}
@@ -81,7 +79,7 @@ def _usual_readings(
     for all_names, name_of in ((set(names.values()), names), (set(classes), class_of)):
         yield "in torchvision's order, which sorts the names as text", ranked(sorted(all_names), name_of)
         yield "in alphabetical order", ranked(sorted(sorted(all_names), key=str.casefold), name_of)
-    if len(numbers) == len(indices):
+    if numbers:
         yield "in the order of the labels' numbers", ranked(sorted(set(names.values()), key=int), names)
 
 

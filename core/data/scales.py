@@ -38,7 +38,7 @@ def scale_for(extent: Extent) -> Scale:
     if extent.kind == "integer" and low >= 0 and 1 < high <= 255:
         return Scale(0, 255)
     below_zero = -low / max(high - low, 1)
-    black = low * float(np.interp(below_zero, [OVERSHOOT, 2 * OVERSHOOT], [0, 1])) if low < 0 else 0
+    black = low * float(np.interp(below_zero, [OVERSHOOT, 2 * OVERSHOOT], [0, 1])) if below_zero > OVERSHOOT else 0
     peak = max(high - black, 1)
     if usual := next((white for white in USUAL_WHITES if white / 3 <= peak <= white * (1 + OVERSHOOT)), None):
         return Scale(black, black + usual)

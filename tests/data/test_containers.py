@@ -11,9 +11,11 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader, IterableDataset, Subset, SubsetRandomSampler, TensorDataset
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, SubsetRandomSampler, TensorDataset
+from torchvision.datasets import ImageFolder
 
 from core import DoubtscopeError, load_dataset
+from core.data.containers.arrays import is_pair
 from core.data.containers.listings import list_images
 from core.data.labels import classes_for_training, match_labels
 from core.data.own import Surveyed
@@ -231,3 +233,92 @@ def test_a_pickled_set_outlives_the_original():
     sent, images, fingerprint = pickle.dumps(data), data.images, data.fingerprint
     del data
     assert pickle.loads(sent).images.equal(images) and pickle.loads(sent).fingerprint == fingerprint
+
+
+def table(root, head, *cells):
+    """A CSV with a row for each of the files 0.png, 1.png and so on."""
+    write(root, [f"{row}.png" for row in range(len(cells))])
+    lines = [head, *(f"{row}.png,{cell}" for row, cell in enumerate(cells))]
+    (root / "list.csv").write_text("\n".join(lines), encoding="utf-8")
+    return root / "list.csv"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("file,species,truncated,occluded", "cat,0,0", "dog,1,0", "cat,0,1"),
+        ("file,diagnosis,male,female", "flu,1,0", "flu,0,1", "cold,0,1"),
+        ("file,blurred,dark", "0,0", "0,0", "0,1"),
+    ],
+)
+def test_flags_are_not_taken_for_one_hot_labels(tmp_path, lines):
+    with pytest.raises(DoubtscopeError, match="several columns"):
+        list_images(table(tmp_path, *lines))
+
+
+@pytest.mark.parametrize("label", ["€", "قط"])
+def test_utf8_with_few_letters_beyond_ascii(tmp_path, label):
+    assert list_images(table(tmp_path, "file,label", label, "b")).labels == [label, "b"]
+
+
+def test_whole_numbers_with_an_exponent():
+    match = classes_for_training([f"{2:.18e}", "1.0E+01", "2", "0E+00", "007"], {})
+    assert match.classes == ("0", "2", "007", "10")
+
+
+@pytest.mark.parametrize(
+    ("files", "text"),
+    [
+        (["im/001.png", "im/020.png"], "id,label\n1,x\n20,y"),
+        (["images/cat/1.png", "images/dog/1.png"], "file,label\ncat/1.png,x\ndog/1.png,y"),
+        (["a.png", "e\u0301.png"], "file,label\na.png,x\n\u00e9.png,y"),
+        (["a.png", "b.png", "c.png", "d.png"], "mask_path,image,label\nc.png,a.png,x\nd.png,b.png,y"),
+        (["test/1.png", "test/2.png", "train/1.png", "train/2.png", "train/3.png"], "id,label\n1,x\n2,y\n3,z"),
+    ],
+)
+def test_a_row_gets_its_own_image_or_none(tmp_path, files, text):
+    (write(tmp_path, files) / "test.csv").write_text(text, encoding="utf-8")
+    assert contents(tmp_path / "test.csv") == ["x", "y"]
+
+
+def test_a_stray_picture_does_not_hide_the_splits(tmp_path):
+    write(tmp_path / "one", ["a/train/1.png", "a/test/1.png", "a/cover.png", "b/train/1.png", "b/test/1.png"])
+    assert list_images(tmp_path / "one").names == ["a/test/1.png", "b/test/1.png"]
+    write(tmp_path / "two", ["data/train/a/1.png", "data/val/a/1.png", "docs/figure.png"])
+    with pytest.raises(DoubtscopeError, match="only data has split folders"):
+        list_images(tmp_path / "two", for_training=True)
+
+
+def test_what_is_a_pair_of_images_and_labels():
+    pictures = [Image.fromarray(pixels) for pixels in PIXELS]
+    assert contents((pictures, LABELS)) == contents((list(TENSORS), LABELS.tolist())) == list("201102")
+    assert contents([PAIRS[0], PAIRS[1]]) == ["2", "0"]
+    assert contents(list(PIXELS[:2])) == [None, None]
+    assert not any(map(is_pair, [PAIRS[0], [TENSORS, pictures], [pictures, list(PAIRS)]]))
+
+
+def test_an_npz_with_a_list_of_its_labels_and_with_coordinates(tmp_path):
+    np.savez(tmp_path / "set.npz", images=PIXELS, x=LABELS, y=LABELS, labels=LABELS + 1, classes=[1, 2, 3, 4])
+    assert contents(tmp_path / "set.npz") == list("312213")
+
+
+def test_an_image_folder_that_was_renumbered_or_relabelled(tmp_path):
+    class Reversed(ImageFolder):
+        def find_classes(self, directory):
+            return ["a", "b"], {"a": 1, "b": 0}
+
+    write(tmp_path, [f"{name}/{number}.png" for name in "ab" for number in range(10)])
+    listing = list_images(Reversed(tmp_path))
+    assert (listing.labels, listing.stated) == (["a"] * 10 + ["b"] * 10, {"b": 0, "a": 1})
+    mended = ImageFolder(tmp_path)
+    mended.samples[1] = mended.samples[1][0], 1
+    assert list_images(mended).labels[:3] == ["0", "1", "0"]
+
+
+def test_a_concatenation_still_knows_its_files(tmp_path):
+    """A study recognises training images by them, whatever a transform has made of the pictures."""
+    write(tmp_path, ["a/0.png", "a/1.png", "b/2.png"])
+    turned = ImageFolder(tmp_path, lambda picture: picture.rotate(90))
+    listing = list_images(Subset(ConcatDataset([PAIRS, Subset(turned, [2, 0])]), [7, 0, 6]))
+    assert listing.labels == ["0", "2", "1"]
+    assert [listing.original(0), listing.original(2)] == [(tmp_path / n).read_bytes() for n in ("a/0.png", "b/2.png")]

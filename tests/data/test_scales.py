@@ -73,3 +73,7 @@ def test_a_split_has_the_scale_of_the_whole_set(tmp_path):
 def test_mixed_scales_are_refused():
     with pytest.raises(DoubtscopeError, match="one reaches 255"):
         prepared(np.stack([RAMP, RAMP, 255 * RAMP]))
+
+
+def test_a_slight_undershoot_leaves_black_at_zero():
+    assert prepared(np.stack([RAMP, RAMP - 0.02]))[1] == ("Float pixels are read with 0 as black and 1 as white.",)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ...runtime.errors import DoubtscopeError
@@ -16,8 +17,8 @@ from ..labels import whole_number
 from ..pixels import fit, to_floats
 from .entries import Listing, clean_text
 
-IMAGE_NAMES = ("x", "images", "image", "imgs", "img", "data", "pixel_values", "arr_0")
-LABEL_NAMES = ("y", "labels", "label", "targets", "target", "class", "category", "arr_1")
+IMAGE_NAMES = ("images", "image", "imgs", "img", "x", "data", "pixel_values", "arr_0")
+LABEL_NAMES = ("labels", "label", "targets", "target", "y", "class", "category", "arr_1")
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -73,22 +74,28 @@ def label_texts(title: str, labels: np.ndarray, count: int, classes: list[str]) 
 
 
 def is_pair(source: Any) -> bool:
-    """Whether it is (images, labels)."""
+    """Whether it is (images, labels), rather than one image and its label, or two images, samples or sets."""
     if not (isinstance(source, tuple | list) and len(source) == 2):
         return False
     images, labels = source
-    are_labels = isinstance(labels, list | tuple | range) or getattr(labels, "ndim", 3) < 3
-    return isinstance(images, Tensor | np.ndarray) and images.ndim >= 3 and are_labels
+    are_images = all(map(_is_image, images)) if isinstance(images, list | tuple) else getattr(images, "ndim", 0) >= 3
+    if isinstance(labels, list | tuple | range):
+        return are_images and not any(_is_image(each) or isinstance(each, tuple | dict) for each in labels)
+    return are_images and getattr(labels, "ndim", 0) in (1, 2)
 
 
-def list_stack(images: Tensor | np.ndarray, labels: Any) -> Listing:
-    if images.ndim not in (3, 4):
+def _is_image(item: Any) -> bool:
+    return isinstance(item, Image.Image) or getattr(item, "ndim", 0) >= 2
+
+
+def list_stack(images: Tensor | np.ndarray | Sequence[Any], labels: Any) -> Listing:
+    if isinstance(images, Tensor | np.ndarray) and images.ndim not in (3, 4):
         raise DoubtscopeError(f"Expected images [N,H,W], [N,C,H,W] or [N,H,W,C], not {list(images.shape)}.")
     return of_arrays("The array", len(images), images.__getitem__, labels)
 
 
-def list_dataset(data: Dataset, labelled: bool, size: Sequence[int]) -> Listing:
-    """One of Doubtscope's own. Published pixels are resized once, and as `Dataset.images` does it."""
+def list_dataset(data: Dataset, size: Sequence[int]) -> Listing:
+    """List one of Doubtscope's own sets. Published pixels are resized once, in the way of `Dataset.images`."""
     published = data.pixels.ndim > 1  # Otherwise it holds a user's images that were prepared already.
 
     def read(index: int) -> Tensor:
@@ -97,5 +104,5 @@ def list_dataset(data: Dataset, labelled: bool, size: Sequence[int]) -> Listing:
         image = to_floats(data.pixels[index : index + 1])[0]
         return fit(image, (len(image), size[-2], size[-1]))
 
-    listing = of_arrays(data.title, len(data), read, data.labels if labelled else None, data.classes)
+    listing = of_arrays(data.title, len(data), read, data.labels, data.classes)
     return replace(listing, original=data.pixels.__getitem__) if published else listing

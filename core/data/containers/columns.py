@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...runtime.errors import DoubtscopeError
-from ..labels import label_key, usual_spellings, whole_number
+from ..labels import label_key, usual_spellings, whole_number, whole_numbers
 from .entries import TRAINING, VALIDATION, clean_text, read_split
 
 # Headings are compared in lower case, without spaces or punctuation.
@@ -62,6 +62,7 @@ def take_splits(columns: list[Column]) -> tuple[list[str] | None, list[Column]]:
 
 
 def find_labels(title: str, columns: list[Column]) -> Labels | None:
+    """The column with a label's heading, or else one-hot columns, or else the only column that can hold labels."""
     columns = [
         Column(heading, ["" if _MISSING.fullmatch(cell) else clean_text(cell) for cell in cells])
         for heading, cells in columns
@@ -73,16 +74,18 @@ def find_labels(title: str, columns: list[Column]) -> Labels | None:
         raise DoubtscopeError(f"The “{chosen.heading}” column of {title} is empty. Fill it, or remove it.")
     candidates = [column for column in columns if _may_hold_labels(column)]
     if not chosen:
-        if one_hot := _one_hot([column for column in columns if column.truths and not _SPLIT.fullmatch(column.key)]):
-            return one_hot
         # A column headed "id" or "index" holds no labels alone, though it may give the indices of another's.
         likely = [column for column in candidates if not (column.key and _is_numbering(column))]
+        flags = [column for column in columns if column.truths and not _SPLIT.fullmatch(column.key)]
+        if all(column in flags for column in likely) and (one_hot := _one_hot(flags)):
+            return one_hot
         if not likely:
             return None
         if len(likely) > 2 or (len(likely) == 2 and not _indexed(*likely)):
             listed = ", ".join(column.heading for column in likely[:5])
             raise DoubtscopeError(
-                f"{title} has several columns beside the paths ({listed}). Head the right one “label”."
+                f"{title} has several columns beside the paths ({listed}). Head the right one “label”, "
+                "or keep only the one-hot columns."
             )
         chosen = likely[0]
     paired = (_indexed(chosen, other) for other in candidates if other is not chosen)
@@ -90,7 +93,7 @@ def find_labels(title: str, columns: list[Column]) -> Labels | None:
 
 
 def _may_hold_labels(column: Column) -> bool:
-    """Not if it is empty, places a box, gives a fold, or numbers the rows as the index that pandas writes does."""
+    """A column holds no labels if it is empty, places a box, gives a fold, or numbers the rows as pandas does."""
     if not any(column.cells) or _GEOMETRY.fullmatch(column.key) or _SPLIT.fullmatch(column.key):
         return False
     return not (_is_numbering(column) and len(set(column.cells)) == len(column.cells))
@@ -110,7 +113,7 @@ def _indexed(first: Column, second: Column) -> Labels | None:
         one_to_one = len(pairs) == len(name_of) == len({key for _, key in pairs})
         # A count of wheels may go with the classes too, but it is neither headed nor spaced as their indices are.
         are_indices = numbers.key in LABEL_HEADINGS or max(name_of, default=0) <= len(name_of)
-        if one_to_one and are_indices and any(whole_number(name) is None for name in name_of.values()):
+        if one_to_one and are_indices and name_of and not whole_numbers(name_of.values()):
             cells = ["" if index is None else name_of.get(index, "") for index, _ in rows]
             note = f"The labels are the names under “{names.heading}”, with the indices under “{numbers.heading}”."
             return Labels(cells, {name: index for index, name in name_of.items()}, note)
@@ -118,9 +121,9 @@ def _indexed(first: Column, second: Column) -> Labels | None:
 
 
 def _one_hot(columns: list[Column]) -> Labels | None:
-    """The labels, if each class has a column and no row is marked in more than one."""
+    """The labels, if each class has a column, most rows are marked, and none is marked twice."""
     rows = list(zip(*(column.truths or () for column in columns), strict=True))
-    if len(columns) < 2 or any(sum(row) > 1 for row in rows):
+    if len(columns) < 2 or max(map(sum, rows)) > 1 or 2 * sum(map(any, rows)) <= len(rows):
         return None
     names = [column.heading for column in columns]
     if len({name.partition("_")[0] for name in names}) == 1:  # pandas writes label_cat, label_dog and so on.

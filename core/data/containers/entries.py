@@ -38,9 +38,9 @@ class Listing:
     are_files: bool = True
     in_folders: bool = False  # The labels are the names of folders.
     stated: Mapping[str, int] = field(default_factory=dict)  # The index that the data itself gives each class's name.
-    splits: Sequence[str] | None = None  # Each image's, where the data has several.
+    splits: Sequence[str] | None = None  # Each image's split, where the data has several.
     original: Callable[[int], Any] | None = None  # What `read` makes its image from, where it transforms one.
-    scales: Mapping[str, Scale] = field(default_factory=dict)  # For each kind of number. A survey finds them.
+    scales: Mapping[str, Scale] = field(default_factory=dict)  # For integers and for floats. `Surveyed` finds them.
     whole: "Listing | None" = None  # The listing of all splits, where this is one of them.
     notes: tuple[str, ...] = ()  # What the user should know about how the data was read.
 
@@ -124,5 +124,5 @@ def check_limits(title: str, files: int, size: int, limits: Limits) -> None:
 
 
 def clean_text(name: str) -> str:
-    """macOS spells é as two characters, and a name that is no Unicode cannot be written out."""
+    """A name with é as one character, where macOS has two, and with ? for bytes that are no Unicode."""
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode())

@@ -76,7 +76,7 @@ def open_zip(file: Path | IO[bytes], title: str, limits: Limits) -> zipfile.ZipF
 
 
 def zip_members(file: Path | IO[bytes], title: str, limits: Limits) -> Files:
-    """Nothing is unpacked to disk. A folder around all the other folders is no part of the names."""
+    """A zip's files, which are never unpacked to disk. A folder around all the others is no part of their names."""
     archive = open_zip(file, title, limits)
 
     def read(member: zipfile.ZipInfo) -> bytes:
@@ -133,41 +133,40 @@ def _unwrapped(folders: Folders) -> Folders:
     return folders
 
 
-def _by_first_folder(folders: Folders) -> dict[str, Folders]:
-    """What lies in each folder at the top. Loose images are under ""."""
-    groups: dict[str, Folders] = defaultdict(dict)
-    for name, path in folders.items():
-        groups[path[0] if path else ""][name] = path[1:]
-    return dict(groups)
-
-
 def _first_folders(folders: Folders) -> dict[str, str]:
+    """For each image, the first folder on the way to it. A loose image has ""."""
     return {name: path[0] if path else "" for name, path in folders.items()}
 
 
 def _labels_and_splits(title: str, folders: Folders) -> tuple[dict[str, str], dict[str, str]]:
-    """From <class>/, <split>/<class>/ or <class>/<split>/. The second dict is empty where there are no splits."""
-    groups = {top: _first_folders(_unwrapped(inside)) for top, inside in _by_first_folder(folders).items()}
+    """Each image's label, and its split if there are any, from <class>/, <split>/<class>/ or <class>/<split>/."""
+    tops, contents = _first_folders(folders), defaultdict[str, Folders](dict)
+    for name, top in tops.items():
+        contents[top][name] = folders[name][1:]
+    groups = {top: _first_folders(_unwrapped(inside)) for top, inside in contents.items()}
+    seconds = {name: folder for inside in groups.values() for name, folder in inside.items()}
     below = {top: set(labels.values()) for top, labels in groups.items() if top}
     if _are_splits(title, below):
         for top, labels in below.items():
             elsewhere = {label for other, theirs in below.items() if other != top for label in theirs}
             if len(labels) == 1 and len(elsewhere) > 1 and not labels <= elsewhere:  # Such as test/unknown/.
-                groups[top] = dict.fromkeys(groups[top], "")
-        splits = {top: read_split(top).split for top in groups}
-        return (
-            {name: label for labels in groups.values() for name, label in labels.items()},
-            {name: splits[top] for top, labels in groups.items() for name in labels},
-        )
-    second = {folder: read_split(folder).split for inside in below.values() for folder in inside}
-    if all(second.values()) and len(set(second.values())) > 1:
-        splits = {name: second.get(folder, "") for inside in groups.values() for name, folder in inside.items()}
-        return _first_folders(folders), splits
-    return _first_folders(folders), {}
+                seconds |= dict.fromkeys(groups[top], "")
+        return seconds, _splits_named(tops)
+    inner_splits = {read_split(folder).split for folder in set(seconds.values()) if folder}
+    if all(inner_splits) and len(inner_splits) > 1:
+        if len(holders := [top for top, inside in below.items() if inside != {""}]) == 1:
+            raise DoubtscopeError(f"In {title}, only {holders[0]} has split folders. Give that folder itself.")
+        return tops, _splits_named(seconds)
+    return tops, {}
+
+
+def _splits_named(folder_of: dict[str, str]) -> dict[str, str]:
+    splits = {folder: read_split(folder).split for folder in set(folder_of.values())}
+    return {name: splits[folder] for name, folder in folder_of.items()}
 
 
 def _are_splits(title: str, below: dict[str, set[str]]) -> bool:
-    """`below` has the folders inside each folder at the top. A "train" beside "car" and "plane" is a class."""
+    """Whether the top folders, given with those inside them, are splits. A "train" beside "car" is a class."""
     named = {top: read_split(top) for top in below if read_split(top).split}
     others = [top for top in below if top not in named]
     if len({each.split for each in named.values()}) > 1:

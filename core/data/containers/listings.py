@@ -50,7 +50,7 @@ def list_images(
 def _list_all(source: Any, labelled: bool, in_memory: bool, size: Sequence[int] | None) -> Listing:
     source = load_dataset(source) if is_named(source) else source
     if isinstance(source, Dataset):
-        return list_dataset(source, labelled, size or (SIDE, SIDE))
+        return list_dataset(source, size or (SIDE, SIDE))
     if isinstance(source, Tensor | np.ndarray):
         return list_stack(source, None)
     if is_pair(source):

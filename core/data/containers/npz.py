@@ -3,12 +3,11 @@
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from .arrays import IMAGE_NAMES, LABEL_NAMES, of_arrays
 from .entries import LIMITS, Listing, SplitName, clean_text, read_split
 from .files import open_zip
 
-CLASS_NAMES = ("classes", "class_names", "label_names")
+CLASS_NAMES = ("classes", "class_names", "classnames", "label_names")
 
 
 def list_npz(path: Path, labelled: bool, in_memory: bool) -> Listing:
@@ -28,16 +27,13 @@ def list_npz(path: Path, labelled: bool, in_memory: bool) -> Listing:
     def member(split: str, names: Sequence[str]) -> str | None:
         return next((members[SplitName(split, name)] for name in names if (split, name) in members), None)
 
-    def load(name: str) -> np.ndarray:
-        with _reading(title), archive.open(name) as file:
-            return np.lib.format.read_array(file)
-
     @cache
-    def images(name: str) -> np.ndarray:
-        if in_memory:
-            return load(name)
-        with _reading(title), archive.open(name) as file:
-            return _mapped(file)
+    def load(name: str, parse: Callable[[IO[bytes]], Any] = np.lib.format.read_array) -> Any:
+        try:
+            with archive.open(name) as file:
+                return parse(file)
+        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise DoubtscopeError(f"{title} cannot be read as images with one label each: {error}.") from error
 
     found = {split: name for split in sorted({split for split, _ in members}) if (name := member(split, IMAGE_NAMES))}
     found = {split: name for split, name in found.items() if split} or found
@@ -47,32 +43,24 @@ def list_npz(path: Path, labelled: bool, in_memory: bool) -> Listing:
     if not found or (labelled and not any(label_names.values()) and len(members) > len(found)):
         listed = ", ".join(name.removesuffix(".npy") for name in members.values())
         raise DoubtscopeError(f"{title} has the arrays {listed}. Name them “images” and “labels”.")
+    given = {split: load(name) for split, name in label_names.items() if labelled and name}
     classes = load(name).ravel().tolist() if labelled and (name := member("", CLASS_NAMES)) else []
-    names, labels, splits, places, stated = [], list[str](), [], [], {}
+    if given and all(each.dtype.kind in "uif" and {*np.unique(each)} <= {*classes} for each in given.values()):
+        classes = []  # They are the labels' own numbers, as np.unique gives them, and not names for indices.
+    names, labels, splits, places = [], list[str](), [], []
     for split, name in found.items():
-        with _reading(title), archive.open(name) as file:
-            count = _header(file)[0][0]
-        given = load(label_name) if labelled and (label_name := label_names[split]) else None
-        part = of_arrays(title, count, int, given, classes)
+        count = load(name, _header)[0][0]
+        part = of_arrays(title, count, int, given.get(split), classes)
         names += [f"{split} {each}" if len(found) > 1 else each for each in part.names]
         labels += part.labels or [""] * count
         splits += [split] * count
         places += [(name, index) for index in range(count)]
-        stated = dict(part.stated)
 
     def read(index: int) -> np.ndarray:
         name, place = places[index]
-        return images(name)[place]
+        return (load(name) if in_memory else load(name, _mapped))[place]
 
-    return Listing(title, names, labels, read, are_files=False, stated=stated, splits=splits)
-
-
-@contextmanager
-def _reading(title: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise DoubtscopeError(f"{title} cannot be read as images with one label each: {error}.") from error
+    return Listing(title, names, labels, read, are_files=False, stated=part.stated, splits=splits)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

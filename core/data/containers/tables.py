@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from posixpath import dirname
 
 from charset_normalizer import from_bytes
 
@@ -53,7 +55,8 @@ def list_table(path: Path, labelled: bool) -> Listing:
 
 def _tables(path: Path) -> list[list[list[str]]]:
     """The rows that are not empty, under each separator that a spreadsheet may use."""
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    text = min(readings, key=lambda each: each.encoding != "utf_8", default=None)  # No text is valid UTF-8 by chance.
     if text is None or "\0" in str(text):
         raise DoubtscopeError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as “CSV UTF-8”.")
     lines = io.StringIO(str(text).lstrip("\ufeff"), newline=None).readlines()
@@ -86,11 +89,11 @@ def _columns(
     def first_image(column: int) -> int:
         return next(number for number, row in enumerate(rows) if names_image(row[column]))
 
-    def likelihood(column: int) -> tuple[bool, int]:
-        """Where files are numbered, labels and the rows' own numbers look like ids too."""
+    def likelihood(column: int) -> tuple[bool, bool, int]:
+        """Masks are image files too. Where files are numbered, labels and the rows' own numbers look like ids."""
         key = heading_key(rows[0][column])
         is_other = key in LABEL_HEADINGS or ROW_NUMBER.fullmatch(key)
-        return is_image(rows[first_image(column)][column]) or not is_other, counts[column]
+        return is_image(rows[first_image(column)][column]) or not is_other, "mask" not in key, counts[column]
 
     paths = max((column for column in range(width) if counts[column]), key=likelihood)
     first = first_image(paths)
@@ -108,7 +111,7 @@ def _columns(
 
 
 class _Beside:
-    """The images in a table's folder and below it, by their names with and without the suffix."""
+    """The images in a table's folder and below it, by each ending of their paths, with and without the suffix."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -117,8 +120,10 @@ class _Beside:
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for name in sorted(filter(is_image, folder_members(self.folder))):
-            path = PurePosixPath(clean_text(name))
-            for key in {path.name, path.stem, str(path), str(path.with_suffix(""))}:
+            parts = clean_text(name).split("/")
+            endings = {"/".join(parts[first:]) for first in range(len(parts))}
+            endings.add(re.sub(r"^0+(?=\d+\.)", "", parts[-1]))  # A spreadsheet turns the id 007 into 7.
+            for key in endings | {ending.rpartition(".")[0] for ending in endings}:
                 found[key].append(name)
         return dict(found)
 
@@ -129,18 +134,27 @@ class _Beside:
     def has(self, cell: str) -> bool:
         return bool(self._named(cell))
 
+    def _as_stored(self, cell: str) -> str:
+        """Files from a Mac may spell é as two characters where the table has one, or the other way round."""
+        spellings = (cell, clean_text(cell), unicodedata.normalize("NFD", cell))
+        return cell if cell.isascii() else next((each for each in spellings if (self.folder / each).is_file()), cell)
+
     def locate(self, title: str, cells: list[str], splits: Sequence[str]) -> list[str]:
         """Each cell's path. Of several files with its name, it is the one in its split's folder."""
         if any(is_image(cell) and (self.folder / cell).is_file() for cell in cells):
-            return cells
-        holding = Counter(PurePosixPath(name).parent for cell in set(cells) for name in self._named(cell))
+            return list(map(self._as_stored, cells))
+        holding = Counter(dirname(name) for cell in set(cells) for name in self._named(cell))
+        splits_of = {folder: {read_split(part).split for part in folder.split("/")} - {""} for folder in holding}
+        with_folders = set().union(*splits_of.values())
 
         def path_of(cell: str, split: str) -> str:
             def fitness(name: str) -> tuple[bool, int]:
-                folder = PurePosixPath(name).parent
-                return bool(split) and any(read_split(part).split == split for part in folder.parts), holding[folder]
+                return split in splits_of[dirname(name)], holding[dirname(name)]
 
-            best, *others = sorted(self._named(cell), key=fitness, reverse=True) or [cell]
+            names = self._named(cell)
+            if split in with_folders:  # A file that is missing there must not be taken from another split.
+                names = [name for name in names if split in (splits_of[dirname(name)] or {split})]
+            best, *others = sorted(names, key=fitness, reverse=True) or [cell]
             if others and fitness(others[0]) == fitness(best):
                 raise DoubtscopeError(f"In {title}, {cell} may be {best} or {others[0]}. Give each image's whole path.")
             return best
