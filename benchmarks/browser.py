@@ -51,7 +51,7 @@ def streamlit(script: Path) -> Iterator[str]:
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    """The one named by CHROMIUM, or on the PATH, or else Playwright's own."""
+    """Start the Chromium that CHROMIUM names, or the one on the PATH, or else Playwright's own."""
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)

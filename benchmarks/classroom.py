@@ -48,7 +48,7 @@ def lesson(url: str, number: int, steps: int, pause: float) -> list[float]:
 
 
 def keep_studying(url: str, stop: threading.Event) -> int:
-    """Gives the number of studies that ended."""
+    """Run one study after another until `stop` is set, and give the number of those that ended."""
     visitor, ended = Visitor(url, "hypotheses"), 0
     while not stop.is_set():
         visitor.rerun("new", bool_value=True)

@@ -21,6 +21,7 @@ PART = 25  # The peer's loop over single images is timed on this many and scaled
 
 
 def against_peers(model: BayesianLeNet, images: torch.Tensor) -> float:
+    """Print the table, and give our seconds for 1,000 images under fixed sampling."""
     network, standardised = bayesian_torch_lenet(model), model.standardise(images)
     plain = [plain_lenet(model.weights(DRAWS), draw) for draw in range(DRAWS)]
     for each in plain:
@@ -55,6 +56,7 @@ def against_peers(model: BayesianLeNet, images: torch.Tensor) -> float:
 
 
 def against_matmul(model: BayesianLeNet, fixed: float) -> None:
+    """Print the arithmetic rate of 1,000 images in `fixed` seconds, as a share of a large matrix product's."""
     positions = (28 * 28, 10 * 10, 1, 1, 1)
     flops = 2 * 1000 * DRAWS * sum(map(int.__mul__, positions, model.posterior.architecture.sizes[::2]))
     side = 2048 if model.device.type == "cpu" else 8192

@@ -1,7 +1,8 @@
-"""Training and prediction times of every shipped model, which it also writes to assets/timings.json; an epoch against
-bayesian-torch's; and the closed form against sampling: python -m benchmarks.methods [times] [epoch] [closed-form]
+"""How long the methods take: python -m benchmarks.methods [times] [epoch] [closed-form]
 
-A model's training time is a few timed epochs on a part of its data, scaled to its recipe's steps.
+`times` gives every shipped model's training and prediction times, and writes them to assets/timings.json. A training
+time is a few timed epochs on a part of the data, scaled to the recipe's steps. `epoch` compares an epoch with
+bayesian-torch's. `closed-form` compares the closed form's answers and time with those of sampling.
 """
 
 import json
@@ -34,11 +35,12 @@ PART = 4096
 
 
 def epoch_seconds(data: str, recipe: Recipe, start: str | None = None) -> float:
-    """The quickest epoch but the first, which warms up."""
+    """The time of the quickest epoch. The first one warms up, and does not count."""
     stamps: list[float] = []
     model = load_model(start) if start else None
-    if model:  # Its card decides the split.
-        model = replace(model, card={**model.card, "recipe": {"images": recipe.images, "validation": 10}})
+    if model:  # Training keeps the split of the model that it starts from, so that one must name the small split too.
+        lineage = replace(model.card.lineage, recipe={"images": recipe.images, "validation": 10})
+        model = replace(model, card=replace(model.card, lineage=lineage))
     train(
         data, replace(recipe, validation=10), "auto", lambda *_: stamps.append(time.perf_counter()), model, test=False
     )
@@ -47,6 +49,7 @@ def epoch_seconds(data: str, recipe: Recipe, start: str | None = None) -> float:
 
 @cache
 def training_seconds(name: str) -> float:
+    """An estimate of a shipped model's whole training, with that of the model that it starts from."""
     data, method = name.split("-", 1)
     recipe, first = Recipe(**load_model(name).card.lineage.recipe), METHODS[method].builds_on
     scale, short = (recipe.images or 0) / PART, replace(recipe, epochs=3, images=PART, second_share=1)
@@ -74,7 +77,7 @@ def times() -> None:
 
 
 def peer_epoch(data: str, recipe: Recipe) -> float:
-    """It too gets the data as one tensor, and fused Adam."""
+    """The time of one epoch in bayesian-torch. Like our loop, it has the data as one tensor and uses fused Adam."""
     from bayesian_torch.models.dnn_to_bnn import get_kl_loss
 
     model, dataset = load_model(f"{data}-thesis"), load_dataset(data)

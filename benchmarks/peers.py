@@ -43,7 +43,7 @@ def bayesian_torch_lenet(model: BayesianLeNet) -> nn.Module:
 
 @torch.no_grad()
 def bayesian_torch_predict(network: nn.Module, images: Tensor, draws: int, batch: int) -> Tensor:
-    """Its Monte Carlo loop. Every call draws new weights, so a batch of 1 gives each image its own."""
+    """bayesian-torch's Monte Carlo loop. Every call draws new weights, so a batch of 1 gives each image its own."""
     return torch.cat([torch.stack([network(part).softmax(1) for _ in range(draws)]) for part in images.split(batch)], 1)
 
 

@@ -1,4 +1,4 @@
-"""Clocks and tables."""
+"""Clocks for the benchmarks, and the Markdown tables that they and the scripts print."""
 
 import statistics
 import time
@@ -8,7 +8,7 @@ import torch
 
 
 def seconds(work: Callable[[], object], budget: float = 1.5, runs: int = 4) -> float:
-    """The median of at least `runs` runs, less the first, which warms up."""
+    """The median time of `work`, run at least `runs` times and for `budget` seconds. The first run only warms up."""
     times: list[float] = []
     while len(times) < runs or sum(times[1:]) < budget:
         began = time.perf_counter()
@@ -34,7 +34,9 @@ def ms(duration: float) -> str:
 
 
 def ratio(value: float, target: float) -> str:
-    return f"{value:.1f}× (target {target:g}×{'' if value >= target else ', missed'})"
+    """A speed-up beside the least that is aimed for."""
+    verdict = "" if value >= target else ", missed"
+    return f"{value:.1f}× (target {target:g}×{verdict})"
 
 
 def in_turn(*clocks: Callable[[], float], rounds: int = 5) -> list[float]:

@@ -15,13 +15,13 @@ import torch
 from PIL import Image
 
 from core import epistemic_score, explain, load_dataset, load_image, load_model
+from core.attribution import HEATMAPS
 from core.figures.tiles import to_picture
-from core.methods import METHODS
 from core.runtime.folders import ROOT
 from core.scores import SCORES
-from core.training.recipe import SHIPPED_METHODS
 
 from .peers import autograd_norms, plain_lenet
+from .shipped import shipped_names
 from .timing import header, ms, ratio, row, seconds
 
 PHOTO = ROOT / "tests/uploads/six-photo.jpg"
@@ -29,21 +29,23 @@ BRIEF = 0.1
 
 
 def command(*arguments: object) -> float:
+    """Run `doubtscope` with these arguments, and give the seconds that it took."""
     began = time.perf_counter()
     subprocess.run([sys.executable, "-m", "core", *map(str, arguments)], check=True, capture_output=True)
     return time.perf_counter() - began
 
 
 def large_photo() -> bytes:
-    """48 megapixels."""
+    """A JPEG file of 48 megapixels that shows a handwritten digit."""
     Image.open(PHOTO).convert("RGB").resize((8000, 6000)).save(file := io.BytesIO(), "JPEG", quality=90)
     return file.getvalue()
 
 
 def features() -> None:
+    """Time every model, heatmap and score at several sizes, and then whole commands."""
     digits, sizes = load_dataset("mnist-sample").images, ((1, 2), (1, 500), (37, 100), (10_000, 15))
     header("Fixed / random", *(f"{count:,} × T = {draws}" for count, draws in sizes))
-    for name in (*(f"mnist-{method}" for method in SHIPPED_METHODS if method != "thesis"), "cifar10-variational"):
+    for name in (*(each for each in shipped_names("mnist") if each != "mnist-thesis"), "cifar10-variational"):
         predict, images = load_model(name).predict, digits.repeat(10, 1, 1, 1)
         cells = [
             [
@@ -56,7 +58,7 @@ def features() -> None:
 
     models = [load_model(f"{data}-variational") for data in ("mnist", "cifar10")]
     header("`explain`, with LRP's evidence", "T = 2", "T = 15", "T = 500", "CIFAR-10, T = 15")
-    for method in METHODS:
+    for method in HEATMAPS:
         cases = [(models[0], 2), (models[0], 15), (models[0], 500), (models[1], 15)]
         row(
             f"`{method}`",
@@ -93,7 +95,7 @@ def features() -> None:
 
 
 def audit() -> None:
-    """On enlarged CIFAR-10 images without labels, with MNIST's as the foreign ones."""
+    """Time a quick study of ResNet-18 on enlarged CIFAR-10 images without labels, with MNIST's as foreign ones."""
     with TemporaryDirectory() as folder:
         for name in ("cifar10", "mnist"):
             Path(folder, name).mkdir()
@@ -107,6 +109,7 @@ def audit() -> None:
 
 
 def cluster() -> None:
+    """Time one study in a single process, and again with a worker for each core."""
     with TemporaryDirectory() as folder:
         study = partial(command, "study", "--model", "mnist-thesis", "--images", 2000, "--out")
         alone, spread = (

@@ -10,8 +10,8 @@ from core.methods.fitting import train
 from core.methods.method import recipe_for
 
 SEEDS = range(3)
-SMALL = 1000
-EPOCHS = 60  # Of a small set's first stage. Every second stage has a tenth as many.
+SMALL = 1000  # Images in the small training set.
+EPOCHS = 60  # For the small set's variational model. The training that follows it has a tenth as many.
 
 
 def main(*datasets: str) -> None:
@@ -22,11 +22,9 @@ def main(*datasets: str) -> None:
             for alpha in (0, 0.2):
                 recipes = [recipe_for(data, "attention", epochs=EPOCHS, alpha=alpha, seed=seed) for seed in SEEDS]
                 cards = [train(data, recipe, start=start).card for recipe, start in zip(recipes, starts, strict=True)]
-                figures = torch.tensor(
-                    [[card["figures"]["test"][key] for key in ("accuracy", "nll")] for card in cards]
-                )
+                figures = torch.tensor([[card.figures["test"].accuracy, card.figures["test"].nll] for card in cards])
                 (accuracy, nll), spread = figures.mean(0), figures.std(0)
-                images = f"{cards[0]['recipe']['images']:,}"
+                images = f"{cards[0].lineage.images:,}"
                 row(data, images, alpha, f"{accuracy:.2%} ± {100 * spread[0]:.2f}", f"{nll:.4f} ± {spread[1]:.4f}")
 
 

@@ -14,23 +14,18 @@ from torch import Tensor
 
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model
-from core.attribution.faithfulness import (
-    BASELINES,
-    RESULTS,
-    SHARES,
-    blur_test,
-    paste_patches,
-    patch_test,
-    simple_baselines,
-)
+from core.attribution import HEATMAPS
+from core.attribution.faithfulness import BASELINES, RESULTS, SHARES, blur_test, simple_baselines
 from core.attribution.maps import uncertainty_maps
 from core.backbones.lenet.model import BayesianLeNet
 from core.measures.uncertainty import PARTS
-from core.methods import METHODS
+from core.methods.variational import Gaussian
 from core.runtime.seeds import stream
 from core.study.verdicts import spearman
 from core.training.recipe import Recipe
 from core.training.splits import split
+
+from .patch_test import paste_patches, patch_test
 
 IMAGES, PATCHED, SANITY = 200, 2000, 30
 DRAWS, SEED, MEASURE = 15, 0, "entropy"
@@ -39,7 +34,7 @@ Interval = list[float]
 
 
 def all_maps(model: BayesianLeNet, images: Tensor, chosen: Tensor, methods: Sequence[str]) -> dict[int, Tensor]:
-    """[methods + 2,3,H,W] for each chosen image."""
+    """For each chosen image, the three parts' maps by every method and by the two simple baselines: [M,3,H,W]."""
     return {
         index: torch.stack(
             [uncertainty_maps(model, images[index], DRAWS, SEED, method, MEASURE).cpu() for method in methods]
@@ -50,6 +45,7 @@ def all_maps(model: BayesianLeNet, images: Tensor, chosen: Tensor, methods: Sequ
 
 
 def parts(model: BayesianLeNet, images: Tensor) -> Tensor:
+    """The aleatoric, epistemic and total uncertainty of each image, [3,N]."""
     return torch.stack(decompose(model.predict(images, DRAWS, seed=SEED), MEASURE)).cpu()
 
 
@@ -63,6 +59,7 @@ def intervals(values: Tensor, median: bool) -> list[Interval]:
 
 
 def blur_scores(model: BayesianLeNet, images: Tensor, methods: Sequence[str]) -> dict[str, dict[str, list[Interval]]]:
+    """The blur test of each part, on the images where that part is highest."""
     chosen = parts(model, images).topk(IMAGES).indices
     maps, scores = all_maps(model, images, chosen, methods), {}
     for place, (part, indices) in enumerate(zip(PARTS, chosen.tolist(), strict=True)):
@@ -75,7 +72,7 @@ def blur_scores(model: BayesianLeNet, images: Tensor, methods: Sequence[str]) ->
 
 
 def patch_scores(model: BayesianLeNet, images: Tensor, methods: Sequence[str]) -> dict[str, list[Interval]]:
-    """On the images whose part the patch raised most: only there is it known to be the cause."""
+    """The patch test of each part, on the images where the patch raised it most, and so is known to be the cause."""
     patched, corners = paste_patches(images, SEED)
     chosen = (parts(model, patched) - parts(model, images)).topk(IMAGES).indices
     maps = all_maps(model, patched, chosen, methods)
@@ -86,8 +83,9 @@ def patch_scores(model: BayesianLeNet, images: Tensor, methods: Sequence[str]) -
 
 
 def randomised(model: BayesianLeNet) -> BayesianLeNet:
-    """The means are shuffled within each weight and bias."""
+    """The model with its means shuffled within each tensor of weights or biases, so that it has learnt nothing."""
     posterior, generator = model.posterior, stream(SEED, "shuffled weights")
+    assert isinstance(posterior, Gaussian)
     tensors = posterior.mean.split(posterior.architecture.sizes)
     mean = torch.cat([each[torch.randperm(len(each), generator=generator)] for each in tensors])
     return replace(model, posterior=replace(posterior, mean=mean))
@@ -101,7 +99,7 @@ def sanity(model: BayesianLeNet, images: Tensor, methods: Sequence[str]) -> list
 
 
 def main(images: str = "test", *only: str) -> None:
-    methods = list(dict.fromkeys([*(only or METHODS), "gradient"]))
+    methods = list(dict.fromkeys([*(only or HEATMAPS), "gradient"]))
     names, results = [*methods, "random", "brightness"], {}
     for data in ("mnist", "cifar10"):
         model = load_model(f"{data}-variational", "cpu")
@@ -122,7 +120,8 @@ def main(images: str = "test", *only: str) -> None:
         header(data, *(f"{test}, {part}" for part, test in columns), "Like a random network's")
         for place, name in enumerate(names):
             cells = ("{:.2f} [{:.2f}, {:.2f}]".format(*scores[part][test][place]) for part, test in columns)
-            row(f"`{name}`" + " (baseline)" * (name in BASELINES), *cells, f"{alike[place]:.2f}")
+            title = f"`{name}` (baseline)" if name in BASELINES else f"`{name}`"
+            row(title, *cells, f"{alike[place]:.2f}")
     if results:
         RESULTS.write_text(json.dumps(results) + "\n")
 

@@ -2,20 +2,20 @@
 
 from statistics import fmean
 
+from benchmarks.shipped import shipped_names
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model
 from core.data.catalogue import FOREIGN, FURTHER_FOREIGN, sample_of
 from core.measures import metrics
-from core.methods.fitting import score
-from core.training.recipe import SHIPPED_METHODS
+from core.methods.fitting import quality_of
 
 
 def main() -> None:
     for data in ("mnist", "cifar10"):
         sets = [load_dataset(name) for name in (data, *FOREIGN[sample_of(data)], *FURTHER_FOREIGN)]
         header("Model", "Accuracy", "NLL", "ECE", *(f"AUROC, {each.name}" for each in sets[1:]), "Mean")
-        for model in (load_model(f"{data}-{method}", "cpu") for method in SHIPPED_METHODS):
-            accuracy, nll, ece = score(model, sets[0]).values()
+        for model in (load_model(name, "cpu") for name in shipped_names(data)):
+            accuracy, nll, ece = quality_of(model, sets[0])
             part = "total" if model.members == 1 else "epistemic"
             clean, *foreign = (getattr(decompose(model.predict(each.images)), part) for each in sets)
             aurocs = [metrics.auroc(clean, each) for each in foreign]

@@ -33,7 +33,7 @@ def studied(model: Model, seed: int = 0, shifts: Sequence[str] = NOISES) -> Stud
 
 
 def figures(study: Study, measure: str) -> list[str]:
-    """The worst over both samplings and all foreign sets."""
+    """A study's cells under `COLUMNS`. Each is the worst over both samplings and all foreign sets."""
     verdicts = study.rows("verdicts", measure=measure)
     missed = sorted({each["hypothesis"] for each in verdicts if each["verdict"] != "holds"})
     leaks = [
@@ -43,13 +43,14 @@ def figures(study: Study, measure: str) -> list[str]:
     aurocs = [study.rows("detection", measure=measure, part="epistemic", against=name) for name in (CLEAN, "noisy")]
     lowest = [min(rows, key=lambda each: each["auroc"]) for rows in aurocs]
     return [
-        f"{7 - len(missed)}" + f", not {' '.join(missed)}" * bool(missed),
+        f"{7 - len(missed)}, not {' '.join(missed)}" if missed else "7",
         *("undefined" if None in each else f"{max(each):.3f}" for each in leaks),
         *(f"{each['auroc']:.4f} ({each['foreign']})" for each in lowest),
     ]
 
 
 def seeds() -> None:
+    """Do the verdicts depend on a study's seed?"""
     header("Model", "Measure", "Seed", *COLUMNS)
     for model in (load_model(f"{data}-shift-aware") for data in DATA):
         studies = [studied(model, seed) for seed in range(3)]
@@ -68,7 +69,10 @@ def unnamed_foreign() -> dict[str, Tensor]:
 
 
 def carry_over() -> None:
-    """The leak is H6's. An AUROC is against the shift at a random level."""
+    """Does what the models were taught carry over to other shifts and other foreign sets?
+
+    The leak is computed as for H6. An AUROC tells a foreign set from images that are shifted at random levels.
+    """
     for model in (load_model(f"{data}-shift-aware") for data in DATA):
         study, extra = studied(model, shifts=study_shifts()), unnamed_foreign()
         plan, column = study.plan, "variance_epistemic"
@@ -93,6 +97,7 @@ def carry_over() -> None:
 
 
 def ablation() -> None:
+    """Does training need both the noise and the outliers?"""
     header(f"{ABLATION_EPOCHS} epochs", "Trained with", "Test accuracy", *COLUMNS)
     for data in DATA:
         for name, changes in {"noise alone": {"outliers": 0}, "outliers alone": {"noisy": 0}, "both": {}}.items():

@@ -1,6 +1,6 @@
 """Three questions that the thesis left open, as Markdown tables. It needs the full data sets.
 
-python -m scripts.open_questions sampling|noise|checkpoints
+python -m scripts.open_questions [sampling] [noise] [checkpoints]
 """
 
 import math
@@ -14,7 +14,6 @@ from torch import Tensor
 
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model, shift
-from core.backbones.lenet.model import BayesianLeNet
 from core.backbones.lenet.stacked import Weights
 from core.data.datasets import Dataset
 from core.data.shifts import NOISES
@@ -22,7 +21,7 @@ from core.measures.metrics import correct
 from core.methods.fitting import train
 from core.methods.method import recipe_for
 from core.methods.variational import Gaussian
-from core.model import SAMPLINGS
+from core.model import SAMPLINGS, Model
 from core.study.plan import CLEAN, Condition
 from core.study.planning import make_plan
 from core.study.run import run_study
@@ -121,7 +120,7 @@ def checkpoints() -> None:
     header("Data", "Epoch", "Training accuracy", "Mean σ", "Clean epistemic", *(f"H{number}" for number in range(1, 8)))
     for name in DATA:
 
-        def study(model: BayesianLeNet, figures: dict[str, float], name: str = name) -> None:
+        def study(model: Model, figures: dict[str, float], name: str = name) -> None:
             if figures["epoch"] in CHECKPOINTS:
                 with TemporaryDirectory() as folder:
                     done = run_study(model, make_plan(model, name, shifts=NOISES, samplings=["fixed"]), Path(folder))
@@ -140,4 +139,6 @@ def checkpoints() -> None:
 
 
 if __name__ == "__main__":
-    {"sampling": sampling, "noise": noise, "checkpoints": checkpoints}[sys.argv[1]]()
+    parts = {"sampling": sampling, "noise": noise, "checkpoints": checkpoints}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -30,7 +30,10 @@ def distance_from_gaussian(count: int) -> float:
 
 
 def input_against_weights() -> tuple[float, float]:
-    """3.3: on a dense first layer, Δx acts as ΔW = WΔx xᵀ/‖x‖². Gives how far the logits move, and the two differ."""
+    """3.3: on a dense first layer, Δx acts as ΔW = WΔx xᵀ/‖x‖².
+
+    It gives how far the logits move, and how far the two ways of moving them differ.
+    """
     generator = stream(0, "dense network")
     first, second, change = (torch.randn(shape, generator=generator).double() for shape in ((50, 1024), (10, 50), 1024))
     x, change = load_dataset("mnist-sample").images[0].flatten().double(), 0.05 * change

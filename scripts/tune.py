@@ -24,7 +24,7 @@ from core.training.splits import split
 
 
 def other_noises(images: torch.Tensor) -> dict[str, torch.Tensor]:
-    """Neither trained on nor among a study's shifts, so tuning may look at them."""
+    """Noises that neither training nor any study uses, so that tuning may look at them."""
     speckle = torch.randn(images.shape, generator=stream(0, "speckle"))
     return {
         "speckle": (images * (1 + speckle / 2)).clamp(0, 1),
@@ -64,8 +64,8 @@ def main(data: str, method: str, *variants: str) -> None:
         recipe = recipe_for(data, method, **changes)
         model = train(data, recipe, start=start, test=False)
         card = model.card
-        figures = card["history"][-1] | card["fitted"]
-        figures |= {f"validation_{name}": value for name, value in card["figures"]["validation"].items()}
+        figures = {**card.lineage.history[-1], **card.lineage.fitted}
+        figures |= {f"validation_{name}": value for name, value in card.figures["validation"]._asdict().items()}
         figures |= separation(model, split(data, recipe).validation) if method == "shift-aware" else {}
         listed = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
         print(f"{data}-{method} {variant}: {listed}, {time.perf_counter() - began:.0f} s", flush=True)

@@ -1,0 +1,9 @@
+"""The names of the models in models/."""
+
+from core.methods.model_files import list_models
+from core.runtime.folders import SHIPPED_MODELS
+
+
+def shipped_names(data: str = "") -> list[str]:
+    """The shipped models for one data set, or for both, in the order of the methods. A user's own are left out."""
+    return [name for name, path in list_models().items() if path.parent == SHIPPED_MODELS and name.startswith(data)]
