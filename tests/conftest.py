@@ -2,6 +2,10 @@ import pytest
 from hypothesis import settings
 
 from core import load_dataset, load_model
+from core.methods import METHODS
+from core.runtime.folders import SHIPPED_MODELS
+
+SHIPPED_METHODS = [method for method in METHODS if (SHIPPED_MODELS / f"mnist-{method}.safetensors").exists()]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+import tomllib
 
 from core.runtime.folders import ROOT
 
@@ -37,3 +38,18 @@ def test_a_pages_widgets_come_from_its_own_folder_or_the_shared_one():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level > 1:
                 assert (node.module or "").split(".")[0] == "shared", path
+
+
+def test_few_files_lie_loose_in_core():
+    assert len(list((ROOT / "core").glob("*.py"))) <= 6
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
+    folders = {path.parent for top in ("core", "pages") for path in (ROOT / top).rglob("*.py")}
+    assert {".".join(("doubtscope", *folder.relative_to(ROOT).parts)) for folder in folders} <= set(listed)
+
+
+def test_the_command_lists_its_choices_without_importing_torch():
+    code = "import sys; sys.modules.update(torch=None); from core.cli import main; main(['train', '--help'])"
+    assert "laplace" in subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True).stdout

@@ -10,13 +10,14 @@ from hypothesis import strategies as values
 
 from core import DoubtscopeError, load_dataset, load_model
 from core.analysis.one_image import examine
+from core.analysis.questions import answer
 from core.analysis.settings import Settings
+from core.attribution import HEATMAPS
 from core.backbones.lenet.lrp import RULES
 from core.data.shifts import further_shifts
-from core.figures.questions import PANELS, inquiry_html
+from core.figures.questions import PANELS, question_html
 from core.figures.readout import readout_html
 from core.measures import MEASURES
-from core.methods import METHODS
 from core.runtime.folders import SHIPPED_MODELS
 
 opened = cache(load_model)
@@ -32,7 +33,7 @@ CHOICES = {
     "sampling": values.sampled_from(["fixed", "random"]),
     "measure": values.sampled_from(list(MEASURES)),
     "rule": values.sampled_from(list(RULES)),
-    "method": values.sampled_from(list(METHODS)),
+    "method": values.sampled_from(list(HEATMAPS)),
     "seed": values.integers(-1, 2**32),
 }
 IMAGES = values.one_of(
@@ -57,5 +58,5 @@ def test_examining_anything(name, image, choices, panel):
         assert result.prediction.reading in ("sure", "ambiguous", "unfamiliar")
         assert not result.maps or result.maps.evidence.isfinite().all()
         assert not (result.maps and len(numbers) == 3) or result.maps.total.isfinite().all()
-        text = readout_html(result, None) + inquiry_html(result, panel, ())
+        text = readout_html(result, None, {}) + question_html(result, panel, answer(result, panel, ()), ())
         assert not any(f"{edge}nan" in text for edge in " >M")

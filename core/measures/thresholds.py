@@ -38,12 +38,12 @@ class Threshold(NamedTuple):
         return scores > self.limit
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Yardstick:
     """What a model's uncertainty is like on clean held-out images. A raw value means nothing without it."""
 
     percentiles: Mapping[str, Mapping[str, Sequence[float]]]  # 0 to 100, for each measure and each estimable part.
-    examples: Mapping[str, Tensor] = field(default_factory=dict)  # Probabilities of clean, noisy and foreign images.
+    examples: Mapping[str, Tensor] = field(default_factory=dict, compare=False)  # Clean, noisy and foreign [T,N,K].
 
     @classmethod
     def of(cls, clean: Tensor, examples: Mapping[str, Tensor] | None = None) -> "Yardstick":

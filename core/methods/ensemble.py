@@ -21,6 +21,8 @@ from ..training.task import Fitting, HeadFitting, LeNetTask, Task
 from . import point
 from .method import Method
 
+SCATTER = 0.5  # Last layers start this far from the trained one, as a share of its weights' spread.
+
 
 @dataclass(frozen=True, eq=False)
 class Heads(Head):
@@ -51,11 +53,12 @@ def fit(task: LeNetTask) -> Fitting:
 
 
 def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
-    recipe, (classes, inputs) = task.recipe.second_stage().without_augmentation(), backbone.last_layer.shape
+    recipe, layer = task.recipe.second_stage().without_augmentation(), backbone.last_layer
     # As further columns, the members' weights for an image travel with its features.
     weights = torch.empty(len(task.images), recipe.members, device=task.device).exponential_(generator=task.generator)
     task = replace(task, recipe=recipe, images=torch.cat([task.features(backbone), weights], dim=1))
-    matrices = (task.normals(recipe.members, classes, inputs) * inputs**-0.5).requires_grad_()
+    matrices = (layer + SCATTER * layer.std() * task.normals(recipe.members, *layer.shape)).requires_grad_()
+    inputs = layer.shape[1]
 
     def objective(batch: Tensor, labels: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         logits = (batch[:, :inputs] @ matrices.mT).float()
@@ -68,4 +71,4 @@ def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
 
 ABOUT = "networks trained from different initial weights, or last layers on one network"
 RECIPES = varied(point.RECIPES, members=10, epochs=30)
-METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start={"second_share": 1.0, "second_rate": 0.01})
+METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start={"second_share": 0.5, "second_rate": 0.005})

@@ -104,14 +104,16 @@ def load_model(
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["doubtscope"])
-            stored = _stored_as(header["posterior"]) if header["format_version"] <= FORMAT_VERSION else None
-            if stored:
+            is_newer = header["format_version"] > FORMAT_VERSION
+            if not is_newer and (stored := _stored_as(header["posterior"])):
                 # Copied, so that the model does not change or crash if the file does.
                 tensors = {key: file.get_tensor(key).to(target, torch.float32, copy=True) for key in file.keys()}  # noqa: SIM118
                 return replace(_assemble(stored, header, tensors), name=path.stem, memory_budget=memory_budget)
     except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise DoubtscopeError(f"{path.name} is damaged, or is not a Doubtscope model file.") from error
-    raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope, or by a method that this one lacks.")
+    if is_newer:
+        raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope. Upgrade to open it.")
+    raise DoubtscopeError(f"{path.name} is damaged, or was made by a method that this Doubtscope lacks.")
 
 
 def _stored_as(kind: str) -> Callable[..., Posterior] | None:

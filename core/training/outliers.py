@@ -20,7 +20,7 @@ MIN_CONTRAST = 0.05  # A flatter picture is what a large box leaves.
 
 
 @dataclass(frozen=True)
-class _Dice:
+class Dice:
     """Random values [N,layers,1,1], one set for each picture."""
 
     generator: torch.Generator
@@ -50,12 +50,12 @@ class _Dice:
         return x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()
 
 
-def _inside(depth: Tensor) -> Tensor:
+def inside(depth: Tensor) -> Tensor:
     """From the depth inside a shape, in pixels, to a mask with a smooth edge."""
     return (depth + 0.5).clamp(0, 1)
 
 
-def _everything(dice: _Dice) -> Tensor:
+def _everything(dice: Dice) -> Tensor:
     return torch.ones(CHUNK, 1, SIDE, SIDE)
 
 
@@ -67,26 +67,26 @@ def _fill_frame(mask: Tensor, chosen: Tensor) -> Tensor:
     matrices = torch.cat([zoom, (high + low)[..., None] / SIDE], dim=2)
     larger = F.grid_sample(mask, F.affine_grid(matrices, list(mask.shape), False), align_corners=False)
     return mask.lerp(
-        _inside((larger - 0.5) / zoom[:, None, :1, :1].clamp_max(1)), chosen
+        inside((larger - 0.5) / zoom[:, None, :1, :1].clamp_max(1)), chosen
     )  # With edges as sharp as before.
 
 
-def _blobs(dice: _Dice) -> Tensor:
+def _blobs(dice: Dice) -> Tensor:
     field = dice.field(2, 4)
     field = field.lerp(field.flip(3), dice.chance(0.3) / 2)
     depth = field + dice.uniform(-0.5, 1.5) - dice.chance(0.7) * (RADIUS / dice.uniform(9, 18)) ** 2
-    return _fill_frame(_inside(5 * depth), dice.chance(0.4))
+    return _fill_frame(inside(5 * depth), dice.chance(0.4))
 
 
-def _shapes(dice: _Dice, layers: int, reach: float) -> Tensor:
+def _shapes(dice: Dice, layers: int, reach: float) -> Tensor:
     """Rectangles, ellipses and what lies between."""
     x, y = (axis.abs() / dice.scale(1.5, 17, layers) for axis in dice.axes(reach, layers))
     distance = torch.maximum(x, y).lerp(torch.hypot(x, y), dice.chance(0.5, layers) * dice.uniform(0.3, 1, layers))
     slope = torch.hypot(*torch.gradient(distance, dim=(2, 3))) + 1e-3
-    return _inside((1 - distance) / slope)
+    return inside((1 - distance) / slope)
 
 
-def _blocks(dice: _Dice) -> Tensor:
+def _blocks(dice: Dice) -> Tensor:
     """A few shapes joined, with some cut out."""
     shapes = _shapes(dice, 7, 9)
     solid = torch.cat([shapes[:, :2], shapes[:, 2:5] * dice.chance(0.6, 3)], dim=1).amax(1, keepdim=True)
@@ -94,7 +94,7 @@ def _blocks(dice: _Dice) -> Tensor:
     return _fill_frame(torch.maximum(solid, solid.flip(3) * dice.chance(0.35)), dice.chance(0.4))
 
 
-def _strokes(dice: _Dice) -> Tensor:
+def _strokes(dice: Dice) -> Tensor:
     """One to six curves, from hairlines to bold. One or two fill the frame, lest they pass for digits."""
     curves, along = 6, torch.linspace(0, 1, 24)[:, None]
     reach = dice.uniform(11, 19)
@@ -105,32 +105,18 @@ def _strokes(dice: _Dice) -> Tensor:
     distance = torch.cdist(points.flatten(0, 2), torch.stack([X, Y], dim=2).flatten(0, 1))
     distance = distance.view(CHUNK, curves, -1, SIDE, SIDE).amin(2)
     count = dice.uniform(0.3, curves)
-    strokes = _inside(dice.scale(0.6, 5) * dice.scale(0.7, 1.3, curves) - distance)
+    strokes = inside(dice.scale(0.6, 5) * dice.scale(0.7, 1.3, curves) - distance)
     mask = (strokes * (torch.arange(curves)[:, None, None] < count)).amax(1, keepdim=True)
     return _fill_frame(mask, dice.chance(0.4).masked_fill(count < 2, 1))
 
 
-def _stripes(dice: _Dice) -> Tensor:
+def _stripes(dice: Dice) -> Tensor:
     period, bend = dice.scale(3, 20), dice.uniform(0, 3) * dice.field(3, 4)
     across, along = (torch.sin((axis + bend) * 2 * math.pi / period) for axis in dice.axes(SIDE))
-    return _inside(dice.scale(0.5, 3) * (across + dice.chance(0.4) * along))
+    return inside(dice.scale(0.5, 3) * (across + dice.chance(0.4) * along))
 
 
-def _cells(dice: _Dice) -> Tensor:
-    """A Voronoi mosaic."""
-    nearest = torch.hypot(*dice.axes(16, 14)).argmin(1, keepdim=True)
-    return dice.uniform(-0.5, 1.5, 14).clamp(0, 1).take_along_dim(nearest, dim=1)
-
-
-def _rosettes(dice: _Dice) -> Tensor:
-    """Stars, flowers and wavy rings."""
-    x, y = dice.axes(3)
-    wave = dice.uniform(0.1, 0.5) * torch.cos(dice.uniform(3, 8).floor() * torch.atan2(y, x))
-    depth = dice.uniform(8, 15) * (1 + wave) - torch.hypot(x, y)
-    return _inside(torch.minimum(depth, dice.scale(2.5, 30) - depth))
-
-
-def _texture(dice: _Dice, channels: int) -> Tensor:
+def _texture(dice: Dice, channels: int) -> Tensor:
     """A random field, or overlapping shapes, around a random colour."""
     leaves = dice.field(1, 2.2)
     for shape, shade in zip(_shapes(dice, 6, 14).split(1, 1), dice.uniform(-2, 2, 6).split(1, 1), strict=True):
@@ -140,7 +126,7 @@ def _texture(dice: _Dice, channels: int) -> Tensor:
     return pattern + dice.uniform(0.2, 0.8) + tint * dice.chance(0.5 * (channels > 1))
 
 
-def _paint(mask: Tensor, dice: _Dice, channels: int) -> Tensor:
+def _paint(mask: Tensor, dice: Dice, channels: int) -> Tensor:
     # Thin shapes are always bright: a faint one would pass for a smeared or dimmed digit.
     area = mask.mean((2, 3), keepdim=True)
     plain = torch.maximum(dice.chance(0.35), (area < dice.uniform(0.1, 0.3)).float()) * (area < 1)
@@ -150,35 +136,16 @@ def _paint(mask: Tensor, dice: _Dice, channels: int) -> Tensor:
     return ground.clamp(0, 1).lerp(figure.clamp(0, 1), mask)
 
 
-FAMILIES: dict[str, Callable[[_Dice], Tensor]] = {
-    "fields": _everything,
-    "blobs": _blobs,
-    "blocks": _blocks,
-    "strokes": _strokes,
-    "stripes": _stripes,
-    "cells": _cells,
-    "rosettes": _rosettes,
-}
-TRAINING = (
-    "fields",
-    "fields",
-    "blobs",
-    "blobs",
-    "blocks",
-    "blocks",
-    "blocks",
-    "strokes",
-    "strokes",
-    "strokes",
-    "stripes",
-)
-HELD_OUT = ("cells", "rosettes")  # For tuning only.
+Family = Callable[[Dice], Tensor]
+
+# A family that is named more often gets a larger share of the pictures.
+TRAINING = (_everything, _everything, _blobs, _blobs, _blocks, _blocks, _blocks, _strokes, _strokes, _strokes, _stripes)
 
 
-def outliers(count: int, channels: int, families: Sequence[str], generator: torch.Generator) -> Tensor:
+def outliers(count: int, channels: int, families: Sequence[Family], generator: torch.Generator) -> Tensor:
     """Pictures [count,C,32,32] in 0..1. The families take turns, a hundred pictures at a time."""
-    dice, parts = _Dice(generator), list[Tensor]()
+    dice, parts = Dice(generator), list[Tensor]()
     while sum(map(len, parts)) < count:
-        pictures = _paint(FAMILIES[families[len(parts) % len(families)]](dice), dice, channels)
+        pictures = _paint(families[len(parts) % len(families)](dice), dice, channels)
         parts.append(pictures[pictures.mean(1).std((1, 2)) > MIN_CONTRAST])
     return torch.cat(parts)[:count]

@@ -1,6 +1,5 @@
 import errno
-import os
-import signal
+import multiprocessing
 import time
 from pathlib import Path
 
@@ -42,7 +41,7 @@ def test_a_cancelled_killed_or_diverged_run_leaves_the_old_model(model):
     old = save_model(model, own_model_path("mine")).read_bytes()
     with pytest.raises(DoubtscopeError, match="already have"):
         start("mine")
-    for stop in (jobs.Job.cancel, lambda _: os.kill(next(iter(jobs._pool._processes)), signal.SIGKILL)):
+    for stop in (jobs.Job.cancel, lambda _: [child.kill() for child in multiprocessing.active_children()]):
         run = start("mine", replace=True, epochs=10_000)
         wait(run.history)
         stop(run.job)

@@ -10,10 +10,10 @@ from streamlit.testing.v1 import AppTest
 from core import decompose, shift
 from core.figures.style import number
 from core.runtime.folders import ROOT
-from core.training.recipe import SHIPPED_METHODS
 from pages.widgets.shared.thesis_examples import EXAMPLES
 from pages.widgets.shared.view import DEFAULTS
 from pages.widgets.shared.view_url import to_query
+from tests.conftest import SHIPPED_METHODS
 
 
 def opened(script="app.py", **query):

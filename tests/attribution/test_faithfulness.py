@@ -3,11 +3,12 @@ import torch
 
 from core import decompose, shift
 from core.analysis.settings import Settings
+from core.attribution import HEATMAPS
 from core.attribution.blur import blur_blamed, blurred
-from core.attribution.faithfulness import BASELINES, blur_test, measured, paste_patches, patch_test
+from core.attribution.faithfulness import BASELINES, blur_test, measured
 from core.attribution.maps import uncertainty_maps
-from core.methods import METHODS
 from scripts.measure_maps import sanity
+from scripts.patch_test import paste_patches, patch_test
 
 
 def test_exactly_the_most_blamed_pixels_are_blurred(photos):
@@ -39,7 +40,7 @@ def test_the_patch_test_by_hand(photos):
 
 def test_maps_change_when_the_weights_are_randomised(colour_model, photos, monkeypatch):
     monkeypatch.setattr("scripts.measure_maps.SANITY", 3)
-    *maps, random, brightness = sanity(colour_model, photos, list(METHODS))
+    *maps, random, brightness = sanity(colour_model, photos, list(HEATMAPS))
     assert max(maps) < 0.8
     assert random == brightness == 1  # These never look at the weights.
 
@@ -58,5 +59,5 @@ def test_the_default_map_beats_the_plain_gradient_on_images_that_no_figure_used(
 def test_every_map_has_a_stored_score_and_the_default_has_the_best(data):
     for part in ("aleatoric", "epistemic", "total"):
         scores = measured(data, part)
-        assert scores.keys() == {*METHODS, *BASELINES}
+        assert scores.keys() == {*HEATMAPS, *BASELINES}
         assert max(scores, key=lambda name: scores[name]["blur 5%"][0]) == Settings.method

@@ -7,9 +7,9 @@ from captum.attr import IntegratedGradients, Occlusion, Saliency
 
 from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, decompose, explain, load_model, shift
+from core.attribution import HEATMAPS
 from core.attribution.blur import blurred
 from core.measures.uncertainty import PARTS
-from core.methods import METHODS
 
 
 def plain_uncertainty(model, part, images):
@@ -80,7 +80,7 @@ def test_the_blur_gradient_finds_the_pixel_that_a_linear_model_hinges_on():
     assert float(total[5, 9]) == pytest.approx(0.495 / 6 * 8 * float((image - blurred(image))[0, 5, 9]), rel=0.06)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", HEATMAPS)
 def test_blank_images_give_finite_maps_and_one_draw_has_no_epistemic_map(model, method):
     for shade in (0.0, 1.0):
         maps = explain(model, torch.full((1, 32, 32), shade), 3, method=method, measure="entropy")

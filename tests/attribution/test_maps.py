@@ -5,15 +5,19 @@ import torch
 
 from benchmarks.peers import plain_lenet, zennit_composite, zennit_relevance
 from core import DoubtscopeError, explain
+from core.attribution.maps import spread
 from core.backbones.lenet.lrp import RULES
-from core.study.summary import summarise
+from core.model import Relevance
 
 ONE_PIXEL = torch.tensor([[1.0, 0.0], [3.0, 8.0]]).view(2, 2, 1, 1)  # Evidence 2 and 4; variances 1 and 16.
 
 
+def summarise(maps, shares, measure):
+    return maps.mean(0), spread(Relevance(maps, shares, torch.arange(len(shares))), measure)
+
+
 def test_maps_by_hand():
-    evidence, (aleatoric, epistemic, _) = summarise(ONE_PIXEL, torch.tensor([0.75, 0.25]), "variance")
-    assert evidence.flatten().tolist() == [2, 4]
+    _, (aleatoric, epistemic, _) = summarise(ONE_PIXEL, torch.tensor([0.75, 0.25]), "variance")
     assert (float(aleatoric), float(epistemic)) == (0.75, 4.75)
 
 

@@ -4,7 +4,6 @@ import struct
 import warnings
 import zlib
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,8 +17,8 @@ from scripts.measure_uploads import encode, pen, place
 
 UPLOADS = Path(__file__).parents[1] / "uploads"
 CASES = list(csv.reader((UPLOADS / "expected.csv").read_text().splitlines()))[1:]
-GREY = SimpleNamespace(input_shape=(1, 32, 32), card={"data": "mnist"})
-COLOUR = SimpleNamespace(input_shape=(3, 32, 32), card={"data": "cifar10"})
+GREY = load_model("mnist-point", "cpu")
+COLOUR = load_model("cifar10-point", "cpu")
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -2,11 +2,12 @@ import math
 from collections import Counter
 
 import pytest
+import torch
 
 from core import load_dataset, load_model, shift
 from core.analysis.one_image import predict_one
 from core.analysis.settings import Settings
-from core.measures.thresholds import Thresholds, thresholds
+from core.measures.thresholds import Threshold, Yardstick
 
 
 @pytest.mark.parametrize(
@@ -20,7 +21,14 @@ from core.measures.thresholds import Thresholds, thresholds
     ],
 )
 def test_the_rule(total, epistemic, reading):
-    assert Thresholds(0.2, 0.04, 0.02).read(total, epistemic) == reading
+    clean = {"total": [0] * 98 + [0.2, 1, 1], "epistemic": [0] * 98 + [0.04, 1, 1]}
+    assert Yardstick({"variance": clean}).read(total, epistemic) == reading
+
+
+def test_a_threshold_by_hand():
+    scores = torch.arange(11.0).flip(0)
+    assert (Threshold.fit(scores, 0.85), Threshold.fit(scores, 0.85, at_most=4)) == ((9,), (4,))
+    assert Threshold(9).flags(torch.tensor([9, 9.1, math.nan])).tolist() == [False, True, False]
 
 
 def readings(model, images, **settings):
@@ -30,7 +38,7 @@ def readings(model, images, **settings):
 @pytest.mark.parametrize("name", ["mnist-variational", "mnist-shift-aware", "mnist-point"])
 def test_the_stated_false_alarm_rate_holds_on_other_digits(name, digits):
     model = load_model(name, "cpu")
-    assert 1 - readings(model, digits)["sure"] / 1000 == pytest.approx(thresholds(model).false_alarms, abs=0.015)
+    assert 1 - readings(model, digits)["sure"] / 1000 == pytest.approx(model.card.yardstick.false_alarms, abs=0.015)
 
 
 def test_the_shift_aware_model_tells_noise_from_foreign_images_under_any_measure(digits):
@@ -42,4 +50,4 @@ def test_the_shift_aware_model_tells_noise_from_foreign_images_under_any_measure
 def test_less_than_an_even_chance_is_never_sure(colour_model, photos):
     predictions = [predict_one(colour_model, image, Settings()) for image in photos]
     assert min(each.confidence for each in predictions if each.reading == "sure") >= 0.5
-    assert thresholds(colour_model).false_alarms > 0.3
+    assert colour_model.card.yardstick.false_alarms > 0.3

@@ -12,7 +12,7 @@ from core.methods import METHODS
 from core.methods.fitting import train
 from core.methods.method import recipe_for
 from core.methods.model_files import save_model
-from core.training.recipe import SHIPPED_METHODS
+from tests.conftest import SHIPPED_METHODS
 
 DEVICES = [
     "cpu",

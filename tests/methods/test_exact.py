@@ -17,14 +17,16 @@ from core.methods.sgmcmc import Chain
 from core.methods.variational import kl
 from core.training.loop import adam
 from core.training.recipe import Recipe
-from core.training.task import Task
+from core.training.task import LeNetTask, Task
 
 ARCHITECTURE = Architecture(1, 10)
 
 
 def task_for(recipe, count=160, validate=None):
     data = load_dataset("mnist-sample")
-    made = Task(recipe, ARCHITECTURE, data.images[:count], data.labels[:count], torch.zeros(1), torch.ones(1), validate)
+    made = LeNetTask(
+        recipe, data.images[:count], data.labels[:count], ARCHITECTURE, torch.zeros(1), torch.ones(1), validate
+    )
     vars(made)["in_bfloat16"] = False
     return made
 
@@ -81,11 +83,11 @@ def test_laplace_matches_laplace_torch(digits):
     from laplace import Laplace
 
     model, labels = load_model("mnist-point", "cpu"), load_dataset("mnist-sample").labels[:300]
-    features = last_layer.extended_features(model.standardise(digits[:300]), ARCHITECTURE, model.posterior.mean)
-    ours, precision = laplace.around(ARCHITECTURE, model.posterior.mean, features)
+    features = model.backbone().features(digits[:300])
+    ours, precision = laplace.around(model.backbone().last_layer, features)
     # It factorises a bias apart from its weights, so it gets the bias as a weight on the constant feature.
     head = torch.nn.Sequential(torch.nn.Linear(85, 10, bias=False)).double()
-    head[0].weight.data = last_layer.last_matrix(ARCHITECTURE, model.posterior.mean).double()
+    head[0].weight.data = model.backbone().last_layer.double()
     theirs = Laplace(head, "classification", "all", "kron", prior_precision=precision)
     theirs.fit(torch.utils.data.DataLoader(torch.utils.data.TensorDataset(features.double(), labels), 300))
     basis = torch.kron(ours.outputs, ours.inputs).double()

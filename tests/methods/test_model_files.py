@@ -5,11 +5,12 @@ import safetensors.torch
 import torch
 
 from core import DoubtscopeError, load_dataset, load_model
-from core.methods.fitting import score
+from core.methods.fitting import quality_of
 from core.methods.method import recipe_for
 from core.methods.model_files import list_models, save_model
 from core.runtime.folders import SHIPPED_MODELS
-from core.training.recipe import SHIPPED_METHODS, Recipe
+from core.training.recipe import Recipe
+from tests.conftest import SHIPPED_METHODS
 
 
 @pytest.mark.parametrize("method", SHIPPED_METHODS)
@@ -17,7 +18,7 @@ from core.training.recipe import SHIPPED_METHODS, Recipe
 def test_shipped_models_are_trained_by_todays_recipe(data, floor, method):
     model = load_model(f"{data}-{method}", "cpu")
     assert Recipe(**model.card.lineage.recipe) == recipe_for(data, method, images=model.card.lineage.recipe["images"])
-    assert score(model, load_dataset(f"{data}-sample"))["accuracy"] >= floor
+    assert quality_of(model, load_dataset(f"{data}-sample")).accuracy >= floor
     if method in ("thesis", "variational"):
         assert model.posterior.std.mean() > 0.03  # σ starts at 0.007.
 

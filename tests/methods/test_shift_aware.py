@@ -10,6 +10,7 @@ from core.methods.method import recipe_for
 from core.study.planning import make_plan
 from core.study.run import run_study
 from core.training import outliers
+from scripts.held_out import HELD_OUT
 
 
 def test_outlier_targets_have_the_aleatoric_part_of_clean_images():
@@ -31,19 +32,17 @@ def test_separated_members_answer_as_their_heads(digits):
     torch.testing.assert_close(members[7], heads[1, :, 20:30])
 
 
-def test_training_uses_three_noises_no_held_out_family_and_no_other_data(monkeypatch):
+def test_training_uses_three_noises_and_no_other_data(monkeypatch):
     noises, sets = set(), set()
     monkeypatch.setattr(shift_aware, "shift", lambda images, name, *more, **options: noises.add(name) or images)
     monkeypatch.setattr(
         "core.methods.fitting.load_dataset", lambda name, *split: sets.add(name) or load_dataset(name, *split)
     )
-    for family in outliers.HELD_OUT:
-        monkeypatch.delitem(outliers.FAMILIES, family)
     train("mnist-sample", recipe_for("mnist-sample", "shift-aware", epochs=1, images=150), "cpu")
     assert (noises, sets) == ({"gaussian", "poisson", "box"}, {"mnist-sample"})
 
 
-@pytest.mark.parametrize("family", outliers.FAMILIES)
+@pytest.mark.parametrize("family", [*dict.fromkeys(outliers.TRAINING), *HELD_OUT.values()])
 def test_outliers_are_seeded_pictures(family):
     first, again = (outliers.outliers(50, 3, [family], torch.Generator().manual_seed(1)) for _ in range(2))
     assert first.equal(again)

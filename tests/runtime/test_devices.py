@@ -115,7 +115,7 @@ def test_explores_result_is_drawn_from_the_gpu(pair, photos):
     settings = Settings(gaussian=0.2, box=9)
     expected, result = (examine(model, photos[1], settings) for model in pair)
     assert result.prediction.confidence == pytest.approx(expected.prediction.confidence, abs=1e-4)
-    assert expected.prediction.label in readout_html(result, sweep(pair[1], photos[1], settings, "box"))
+    assert expected.prediction.label in readout_html(result, sweep(pair[1], photos[1], settings, "box"), {})
     assert sheet_png(result).startswith(b"\x89PNG")
 
 

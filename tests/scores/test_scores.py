@@ -6,8 +6,11 @@ import torch
 
 from benchmarks.peers import autograd_norms, plain_lenet
 from core import DoubtscopeError, epistemic_score, load_model, shift
+from core.backbones.lenet.jacobian import gradient_norms
 from core.measures.metrics import auroc
-from core.scores import epistemic as scores
+from core.scores import SCORES
+from core.scores.gradients import combine
+from core.scores.perturbation import mean_kl
 from scripts import propositions
 
 
@@ -22,17 +25,17 @@ def test_gradient_norms_equal_an_autograd_loop(name, size, photos):
     model = load_model(name, "cpu")
     copies = model.standardise(photos[: 3 * size]).unflatten(0, (3, size))
     expected = torch.stack([autograd_norms(plain_lenet(model.weights()).double(), each.double()) for each in copies])
-    torch.testing.assert_close(scores.gradient_norms(copies, model.weights())[1], expected, rtol=1e-3, atol=0)
+    torch.testing.assert_close(gradient_norms(copies, model.weights())[1], expected, rtol=1e-3, atol=0)
 
 
 def test_the_formulas_by_hand():
     probs, norms = torch.tensor([[0.64, 0.36]]).double(), torch.tensor([[[3, 4], [0, 1]]]).double()
-    assert float(scores.combine(probs, norms, [])) == pytest.approx(0.64 * 5 + 0.36 * 1)
-    assert float(scores.combine(probs, norms, ["classes"])) == pytest.approx(0.8 * 5 + 0.6 * 1)
+    assert float(combine(probs, norms, [])) == pytest.approx(0.64 * 5 + 0.36 * 1)
+    assert float(combine(probs, norms, ["classes"])) == pytest.approx(0.8 * 5 + 0.6 * 1)
     doubling = float(torch.tensor(2.0).log())
-    assert float(scores.combine(probs, norms, ["classes", "layers"], doubling)) == pytest.approx(0.8 * 22 + 0.6 * 4)
+    assert float(combine(probs, norms, ["classes", "layers"], doubling)) == pytest.approx(0.8 * 22 + 0.6 * 4)
     moved, clean = torch.tensor([[[0.5, 0.5], [0.25, 0.75]]]).log(), torch.tensor([[0.25, 0.75]]).log()
-    assert float(scores.mean_kl(moved, clean)) == pytest.approx(0.14384 / 2, rel=1e-4)
+    assert float(mean_kl(moved, clean)) == pytest.approx(0.14384 / 2, rel=1e-4)
 
 
 def test_regrad_without_its_parts_is_exgrad_and_each_part_matters(point, digits):
@@ -43,7 +46,7 @@ def test_regrad_without_its_parts_is_exgrad_and_each_part_matters(point, digits)
         epistemic_score(point, digits[:3], parts=["wings"])
 
 
-@pytest.mark.parametrize("method", scores.SCORES)
+@pytest.mark.parametrize("method", SCORES)
 def test_a_score_is_finite_repeatable_and_higher_on_photos(point, method, digits, photos):
     images = torch.cat([digits[:18], torch.zeros(1, 1, 32, 32), shift(digits[:1], "box", 32, colour="white")])
     whole = epistemic_score(point, images, method)

@@ -11,6 +11,7 @@ from core import load_model
 from core.figures.report import report_html
 from core.measures import MEASURES
 from core.measures.uncertainty import PARTS
+from core.model import Card, Quality
 from core.study import exports
 from core.study.current_decision import decision_of
 from core.study.decision import decide, sentences, supported_score
@@ -132,5 +133,5 @@ def test_the_leaderboard_recommends_only_what_serves_the_purpose(data, measure):
 
 def test_a_model_that_only_guesses_is_not_recommended_at_all():
     study = open_study(REFERENCES / "mnist-point")
-    guessing = SimpleNamespace(name="guess", card={"figures": {"test": {"nll": 2.31}}})
+    guessing = SimpleNamespace(name="guess", card=Card((), (1, 32, 32), figures={"test": Quality(0.1, 2.31, 0)}))
     assert advice([standing(study, guessing, "fixed", "variance")]).startswith("None ")

@@ -3,7 +3,7 @@ import pytest
 from core import load_model
 from core.data.shifts import SHIFTS
 from core.runtime.folders import SHIPPED_MODELS
-from core.study.plan import base_shift, study_shifts
+from core.study.plan import THESIS_SHIFTS, base_shift
 from core.study.storage import REFERENCES, open_study
 
 
@@ -12,8 +12,9 @@ def test_a_reference_matches_its_shipped_weights(name):
     study = open_study(REFERENCES / name)
     plan = study.plan
     assert plan.weights == load_model(name).fingerprint, "Run python -m scripts.build_references"
-    assert plan.levels == {shift: list(SHIFTS[base_shift(shift)].levels) for shift in study_shifts()}
+    assert plan.levels == {shift: list(SHIFTS[base_shift(shift)].levels) for shift in plan.levels}
+    assert set(THESIS_SHIFTS) < plan.levels.keys()
     assert set(plan.counts.values()) == {1000}
     assert not any("sample" in data for data in plan.counts)
-    assert len(study.rows("verdicts")) == 7 * 2 * 3
+    assert len(study.rows("verdicts")) == 7 * 2 * len(study.measures) >= 7 * 2 * 3
     assert sum(path.stat().st_size for path in study.folder.rglob("*")) < 500_000

@@ -4,8 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import replace
-from types import MappingProxyType
+from dataclasses import asdict, fields, make_dataclass, replace
 
 import pandas as pd
 import pytest
@@ -14,10 +13,11 @@ import torch
 from core import DoubtscopeError, decompose, load_dataset, load_model, shift
 from core.analysis.one_image import examine
 from core.data.shifts import NOISES
+from core.model import Card
 from core.runtime.folders import ROOT
 from core.study import run
 from core.study.exports import curves_csv, images_csv, verdicts_json
-from core.study.plan import Condition, study_shifts
+from core.study.plan import Condition, Plan, study_shifts
 from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import claim, open_study
@@ -154,11 +154,8 @@ def test_a_model_is_not_scored_on_classes_that_it_does_not_have(model):
 class Broken:
     """Guesses with certainty, and is the same in every draw."""
 
-    name, fingerprint, device, card = "broken", "0", torch.device("cpu"), MappingProxyType({})
+    name, fingerprint, device, card = "broken", "0", torch.device("cpu"), Card(tuple("0123456789"), (1, 32, 32))
     classes, input_shape, members = tuple("0123456789"), (1, 32, 32), None
-
-    def plain(self, images):
-        return self.predict(images)[0]
 
     def predict(self, images, draws=15, sampling="fixed", seed=0, *, start=0):
         return torch.eye(10)[3].expand(draws, len(images), 10)
@@ -202,3 +199,11 @@ def test_a_name_stays_text_in_a_spreadsheet(study):
     named = replace(study, plan=replace(study.plan, model='=1+2,"x"'))
     for write in (curves_csv, images_csv):
         assert next(csv.DictReader(io.StringIO(write(named, ["variance"]))))["model"] == '\'=1+2,"x"'
+
+
+def test_an_id_does_not_depend_on_the_order_of_a_plans_fields(model):
+    plan = make_plan(model, "mnist-sample", images=4)
+    reordered = make_dataclass(
+        "Plan", [each.name for each in reversed(fields(plan))], namespace={"identity": Plan.identity}
+    )
+    assert reordered(**asdict(plan)).identity == plan.identity

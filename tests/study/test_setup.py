@@ -14,12 +14,12 @@ from PIL import Image, ImageOps
 from core import DoubtscopeError, load_dataset, load_model, wrap
 from core.analysis.settings import Settings
 from core.analysis.triage import LABELS_IN_DOUBT, list_uploads, triage
+from core.backbones.backbone import plain_probabilities
 from core.data.containers.entries import Limits
 from core.data.pixels import fit
 from core.data.rivals import find_rival
 from core.methods.fitting import train
 from core.methods.method import recipe_for
-from core.model import caveat
 from core.study.checking import show_setup
 from core.study.setup import set_up
 from core.training.splits import own_data, split
@@ -28,6 +28,10 @@ from scripts.measure_uploads import encode
 DIGITS = load_dataset("mnist-sample").take(list(range(100)))
 WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 QUICK = recipe_for("own", "point", epochs=1)
+
+
+def with_lineage(model, **changes):
+    return replace(model, card=replace(model.card, lineage=replace(model.card.lineage, **changes)))
 
 
 def perfect(classes, answers):
@@ -144,7 +148,7 @@ def test_a_stored_models_hashes_still_leave_its_images_out(trained, tmp_path, ki
             deep = (each * ((4095 if place else 65535) / 255)).round().astype(np.uint16)
             Image.fromarray(deep).save(tmp_path / f"{place}.png")
     hashes = [hashlib.blake2b(image.numpy().tobytes(), digest_size=6).hexdigest() for image in images[:4]]
-    assert len(set_up(replace(trained, card={**trained.card, "seen_hashes": hashes}), source).data) == 6
+    assert len(set_up(with_lineage(trained, seen_hashes=hashes), source).data) == 6
 
 
 def test_a_model_of_a_named_set_knows_its_images_too():
@@ -182,13 +186,13 @@ def test_a_start_must_have_the_same_images(trained, tmp_path):
 def test_what_a_start_was_taught_is_carried_through_a_chain(trained):
     data = DIGITS.images[:50], DIGITS.labels[:50]
     model = train(data, recipe_for("own", "shift-aware", epochs=1), "cpu")
-    assert caveat(model).endswith("its disagreement on foreign images is trained in, not inferred")
-    untaught = replace(model, card={**model.card, "recipe": trained.card.lineage.recipe | {"images": 40}})
+    assert model.card.lineage.caveat.endswith("its disagreement on foreign images is trained in, not inferred")
+    untaught = with_lineage(model, recipe=trained.card.lineage.recipe | {"images": 40})
     for method in ("last-layer", "perturbation", "attention"):
         model, untaught = (train(data, recipe_for("own", method, epochs=1), start=start) for start in (model, untaught))
-        assert caveat(model).startswith("it started from a shift-aware network that saw Gaussian noise")
-        assert (caveat(untaught), untaught.fingerprint) == ("", model.fingerprint)
-        assert model.plain(data[0]).equal(untaught.plain(data[0]))
+        assert model.card.lineage.caveat.startswith("it started from a shift-aware network that saw Gaussian noise")
+        assert (untaught.card.lineage.caveat, untaught.fingerprint) == ("", model.fingerprint)
+        assert plain_probabilities(model, data[0]).equal(plain_probabilities(untaught, data[0]))
 
 
 def zipped(places, name):

@@ -177,7 +177,7 @@ class Network(Predicting):
                 raise
             raise DoubtscopeError(
                 f"{self.name} failed on images of shape {list(images.shape)}: {one_line(error)} "
-                "Check their size and channels: wrap's size= and --size set them."
+                "Check their size and channels, which wrap's size= and --size set, and that it takes any batch size."
             ) from error
         return as_logits(output, len(images), self.name)
 

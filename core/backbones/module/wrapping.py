@@ -12,6 +12,8 @@ from ...runtime.errors import DoubtscopeError, check_choice, check_range
 from .draws import WAYS_OF_DRAWING
 from .network import Network
 
+PARALLEL = nn.DataParallel, nn.parallel.DistributedDataParallel  # These only spread a module over devices.
+
 Size = int | Sequence[int] | str
 
 
@@ -34,6 +36,7 @@ def wrap(
     modules: list[Any] = list(module) if isinstance(module, list | tuple | nn.ModuleList) else [module]
     if not modules or not all(isinstance(each, nn.Module) for each in modules):
         raise DoubtscopeError(f"Expected a torch module or a list of them, not {type(module).__name__}.")
+    modules = [each.module if isinstance(each, PARALLEL) else each for each in modules]
     if method is not None:
         check_choice("method", method, WAYS_OF_DRAWING)
     target, names = pick_device(device), None if classes is None else tuple(map(str, classes))

@@ -23,6 +23,8 @@ from .npz import list_npz
 from .tables import list_table
 from .torch_sets import list_torch
 
+NO_CLASS = ("images", "imgs", "img", "pictures", "photos", "data")  # As the only folder in a zip.
+
 
 def is_named(source: Any) -> bool:
     """Whether it names one of Doubtscope's own sets. `./mnist` is a folder."""
@@ -79,6 +81,8 @@ def list_uploaded(uploads: Sequence[tuple[str, IO[bytes]]], limits: Limits) -> L
         if name.lower().endswith(".zip"):
             found, folder = zip_members(file, name, limits), name[: -len(".zip")]
             inside = {inner.rpartition("/")[0] for inner in found if is_image(inner)}
+            if len(inside) == 1 and next(iter(inside)).lower() in NO_CLASS:
+                found, inside = {inner.rpartition("/")[2]: read for inner, read in found.items()}, {""}
             is_split = len(uploads) > 1 and read_split(folder).split and inside != {folder}
             if inside == {""} or is_split:
                 found = {f"{folder}/{inner}": read for inner, read in found.items()}

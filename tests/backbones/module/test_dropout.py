@@ -61,7 +61,7 @@ def test_each_kind_is_on_beside_head_dropout(middle):
         torch.manual_seed(1)
         expected = oracle(IMAGES[:1].repeat(2000, 1, 1, 1))
     got = model.logits(IMAGES[:1], 300)[:, 0]
-    assert model.card.lineage.recipe["method"] == "dropout"
+    assert model.behaviour.draws.method == "dropout"
     assert float(got.var(0).sum()) == pytest.approx(float(expected.var(0).sum()), rel=0.2)
     assert ((got.mean(0) - expected.mean(0)).abs() < 0.25 * expected.std(0)).all()
 

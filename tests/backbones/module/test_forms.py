@@ -8,6 +8,7 @@ from torch import nn
 
 from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, epistemic_score, explain, load_model, wrap
+from core.backbones.backbone import plain_probabilities
 from core.runtime.errors import is_out_of_memory
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -74,12 +75,12 @@ def test_a_network_traced_in_training_mode_is_refused():
 def test_a_quantised_network_predicts_and_refuses_what_it_cannot_do():
     module = torch.ao.quantization.quantize_dynamic(small(), {nn.Linear})
     model = wrap(module, 12, device="cpu")
-    torch.testing.assert_close(model.plain(IMAGES), module(IMAGES).softmax(1), atol=0.01, rtol=0)
+    torch.testing.assert_close(plain_probabilities(model, IMAGES), module(IMAGES).softmax(1), atol=0.01, rtol=0)
     assert "quantised layers get none" in model.card.recognised
     assert (epistemic_score(model, IMAGES, "input-perturbation") > 0).all()
     for call in (explain, lambda *given: explain(*given, method="gradient"), epistemic_score):
         with pytest.raises(DoubtscopeError, match="quantised"):
-            call(model, IMAGES[0])
+            call(model, IMAGES[:1])
 
 
 @pytest.mark.parametrize("name", ["mnist-point", "cifar10-point"])
@@ -110,7 +111,7 @@ def test_bad_arguments_are_refused_in_a_line(own, model, digits):
 
 def test_only_adds_an_unlikely_class_and_changes_no_uncertainty_map():
     model = wrap(small(), 12, device="cpu")
-    rarest = int(model.plain(IMAGES[0]).argmin())
+    rarest = int(plain_probabilities(model, IMAGES[:1]).argmin())
     usual, asked = explain(model, IMAGES[0], 3), explain(model, IMAGES[0], 3, only=rarest)
     assert set(asked.classes.tolist()) - set(usual.classes.tolist()) == {rarest}
     torch.testing.assert_close(asked.total, usual.total)
@@ -124,3 +125,9 @@ def test_running_out_of_memory_is_not_blamed_on_the_network(where):
     with pytest.raises((RuntimeError, DoubtscopeError)) as raised:
         wrap(type("Greedy", (nn.Module,), {where: fail})(), 12, device="cpu").predict(IMAGES)
     assert is_out_of_memory(raised.value)
+
+
+def test_a_module_that_is_spread_over_devices_is_the_module_itself():
+    module = nn.Sequential(nn.Flatten(), nn.Linear(64, 3))
+    images = torch.rand(2, 1, 8, 8)
+    assert wrap(nn.DataParallel(module)).predict(images, 2).equal(wrap(module).predict(images, 2))

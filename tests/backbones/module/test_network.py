@@ -8,6 +8,7 @@ from torch import nn
 
 from benchmarks.peers import bayesian_torch_lenet, plain_lenet
 from core import DoubtscopeError, explain, wrap
+from core.backbones.backbone import plain_probabilities
 from core.backbones.weight_noise import PERTURBATION, perturbed
 
 IMAGES = torch.rand(11, 3, 12, 20, generator=torch.Generator().manual_seed(0))
@@ -60,7 +61,7 @@ def test_each_kind_is_recognised_and_its_draws_behave(build, method):
     first = module[0] if isinstance(module, list) else module
     state = deepcopy(first.state_dict())
     model = wrap(module, (12, 20), device="cpu")
-    assert model.card.lineage.recipe["method"] == method
+    assert model.behaviour.draws.method == method
 
     fixed = model.predict(IMAGES, 4, seed=1)
     assert fixed.shape == (4, 11, 5)
@@ -83,7 +84,7 @@ def test_batch_norm_stays_in_evaluation_and_dropout_keeps_the_mean():
     module = small(nn.Dropout(0.3))
     module[1].running_mean += 0.3
     model, expected = wrap(module, (12, 20), device="cpu"), deepcopy(module).eval()(IMAGES[:2]).detach()
-    torch.testing.assert_close(model.plain(IMAGES[:2]), expected.softmax(1))
+    torch.testing.assert_close(plain_probabilities(model, IMAGES[:2]), expected.softmax(1))
     torch.testing.assert_close(model.logits(IMAGES[:2], 400).mean(0), expected, atol=0.02, rtol=0)
 
 
