@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 import pytest
+import streamlit as st
 import torch
 from streamlit.testing.v1 import AppTest
 
@@ -26,6 +27,7 @@ from core.scores.score import Score
 from core.study.storage import REFERENCES, open_study
 
 UPLOAD = ROOT / "tests/uploads/three-white-on-black.png"
+st.get_option("server.address")  # Streamlit reads its settings once, and must before a test leaves the project's folder.
 
 
 @dataclass(frozen=True, eq=False)

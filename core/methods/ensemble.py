@@ -71,4 +71,4 @@ def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
 
 ABOUT = "networks trained from different initial weights, or last layers on one network"
 RECIPES = varied(point.RECIPES, members=10, epochs=30)
-METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start={"second_share": 0.5, "second_rate": 0.005})
+METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start={"second_share": 0.5, "second_rate": 0.02})

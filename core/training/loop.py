@@ -51,7 +51,7 @@ def descend(
             with torch.autocast("cpu", enabled=task.in_bfloat16):
                 figures = step(batch, *tensors)
                 for parameter, gradient in zip(parameters, torch.autograd.grad(figures[0], parameters), strict=True):
-                    parameter.grad = gradient
+                    parameter.grad = gradient.contiguous()  # Fused Adam reads it in the order of the memory.
                 update()
             sums += figures.detach()
         loss, accuracy = (sums / task.steps).tolist()
