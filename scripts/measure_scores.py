@@ -26,9 +26,11 @@ from core.scores.gradients import combine
 from core.scores.perturbation import COPIES, INPUT_SIGMA, mean_kl, with_copies
 from core.scores.score import REGRAD_PARTS
 from core.study.leaderboard import SCORE_RESULTS
-from core.training.outliers import HELD_OUT, outliers
+from core.training.outliers import outliers
 from core.training.recipe import Recipe
 from core.training.splits import split
+
+from .held_out import HELD_OUT
 
 FOREIGN_IMAGES = 1000
 
@@ -67,7 +69,8 @@ def tune(model: BayesianLeNet) -> None:
     """Print the AUROCs for other values of the scores' constants, on validation images and synthetic outliers."""
     own = split(model.card.lineage.data, Recipe(**model.card.lineage.recipe)).validation
     right = model.predict(own.images)[0].argmax(1) == own.labels
-    images = torch.cat([own.images, outliers(600, model.input_shape[0], HELD_OUT, stream(0, "outliers"))])
+    foreign = outliers(600, model.input_shape[0], list(HELD_OUT.values()), stream(0, "outliers"))
+    images = torch.cat([own.images, foreign])
     for share in (0.003, 0.01, 0.03, 0.1, 0.3):
         print(model.name, "weights", share, aurocs(weight_perturbation(model, images, share), right))
     for sigma in (0, 0.02, 0.1):

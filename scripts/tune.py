@@ -19,8 +19,10 @@ from core.methods.fitting import train
 from core.methods.method import recipe_for
 from core.model import Model
 from core.runtime.seeds import stream
-from core.training.outliers import HELD_OUT, outliers
+from core.training.outliers import outliers
 from core.training.splits import split
+
+from .held_out import HELD_OUT
 
 
 def other_noises(images: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -45,8 +47,8 @@ def separation(model: Model, validation: Dataset) -> dict[str, float]:
     figures = {f"clean {part}": float(getattr(clean, part).mean()) for part in ("aleatoric", "epistemic")}
     figures["worst noisy epistemic"] = max(float(each.epistemic.view(-1, 150).mean(1).max()) for each in shifted)
     others = {name: decompose(model.predict(each)).epistemic for name, each in other_noises(images[:500]).items()}
-    for family in HELD_OUT:
-        odd = decompose(model.predict(outliers(1000, images.shape[1], [family], stream(0, family))))
+    for family, masks in HELD_OUT.items():
+        odd = decompose(model.predict(outliers(1000, images.shape[1], [masks], stream(0, family))))
         figures |= {
             f"{family} aleatoric": float(odd.aleatoric.mean()),
             f"{family} epistemic": float(odd.epistemic.mean()),

@@ -36,7 +36,7 @@ def test_training_uses_three_noises_and_no_other_data(monkeypatch):
     noises, sets = set(), set()
     monkeypatch.setattr(shift_aware, "shift", lambda images, name, *more, **options: noises.add(name) or images)
     monkeypatch.setattr(
-        "core.methods.fitting.load_dataset", lambda name, *split: sets.add(name) or load_dataset(name, *split)
+        "core.training.splits.load_dataset", lambda name, *split: sets.add(name) or load_dataset(name, *split)
     )
     train("mnist-sample", recipe_for("mnist-sample", "shift-aware", epochs=1, images=150), "cpu")
     assert (noises, sets) == ({"gaussian", "poisson", "box"}, {"mnist-sample"})
