@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test check benchmark
+.PHONY: run test check benchmark figures
 
 run: $(VENV)/.app
 	$(BIN)/python -m streamlit run app.py
@@ -21,6 +21,10 @@ benchmark: $(VENV)/.browser
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.wide features
 	$(BIN)/python -m benchmarks.classroom
+
+# Every file in assets/ and every figure in the manual, or only some: make figures STEPS="scores screenshots"
+figures: $(VENV)/.browser
+	$(BIN)/python -m scripts.rebuild $(STEPS)
 
 $(VENV)/.app: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Doubtscope needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -52,9 +52,8 @@ def main(name: str = "mnist-thesis", device: str = "auto") -> None:
 
     print(f"{name} on {device_name(model.device)}, {conditions} conditions")
     header("Images", "Doubtscope", "Peak memory", "Against")
-    row(
-        "1,000", f"{ours:.1f} s", f"{memory:.2f} GB (target 1.5)", f"the peer's {peer:,.0f} s: {ratio(peer / ours, 25)}"
-    )
+    took = f"{ours:.1f} s (target 2 on an H100)" if model.device.type == "cuda" else f"{ours:.1f} s"
+    row("1,000", took, f"{memory:.2f} GB (target 1.5)", f"the peer's {peer:,.0f} s: {ratio(peer / ours, 25)}")
     row(
         "10,000",
         f"{tenfold:.1f} s",

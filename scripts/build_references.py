@@ -1,33 +1,46 @@
-"""Rebuild the reference studies in assets/studies from the full test sets: python -m scripts.build_references
+"""Rebuild the reference studies in assets/studies from the full test sets.
 
-Names of models after the command rebuild only those.
+python -m scripts.build_references [MODEL...] [--processes N]
 """
 
+import argparse
 import shutil
-import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
+
+from benchmarks.shipped import shipped_names
 from core import load_dataset, load_model
 from core.data.downloads import SOURCES
-from core.runtime.folders import SHIPPED_MODELS
 from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES
 
 
-def main(*models: str) -> None:
+def build(name: str) -> None:
+    model = load_model(name, "cpu")  # So that every machine can repeat the random draws.
+    with TemporaryDirectory() as folder:
+        study = run_study(model, make_plan(model, model.card.lineage.data), Path(folder))
+        skipped = shutil.ignore_patterns("conditions", ".lock")
+        shutil.copytree(study.folder, REFERENCES / model.name, ignore=skipped, dirs_exist_ok=True)
+    (REFERENCES / model.name).chmod(0o755)
+    print(model.name, study.plan.id, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=shipped_names(), help="by default, all shipped models")
+    parser.add_argument("--processes", type=int, default=1, help="how many studies run at once, sharing the cores")
+    options = parser.parse_args()
     for name in SOURCES:
         load_dataset(name)  # Stops here if one is missing: a reference never uses a sample.
-    for name in models or sorted(path.stem for path in SHIPPED_MODELS.iterdir()):
-        model = load_model(name, "cpu")  # So that every machine can repeat the random draws.
-        with TemporaryDirectory() as folder:
-            study = run_study(model, make_plan(model, model.card.lineage.data), Path(folder))
-            skipped = shutil.ignore_patterns("conditions", ".lock")
-            shutil.copytree(study.folder, REFERENCES / model.name, ignore=skipped, dirs_exist_ok=True)
-        (REFERENCES / model.name).chmod(0o755)
-        print(model.name, study.plan.id)
+    threads = max(1, torch.get_num_threads() // options.processes)
+    with ProcessPoolExecutor(options.processes, get_context("spawn"), torch.set_num_threads, (threads,)) as pool:
+        list(pool.map(build, options.models))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,0 +1,59 @@
+"""The steps that make every file in assets/ and every figure in the manual. `scripts.rebuild` runs them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from benchmarks.shipped import shipped_names
+
+SECONDS, MINUTES, LONG, HOURS = "seconds", "minutes", "up to an hour", "hours"  # On two cores.
+
+
+@dataclass(frozen=True)
+class Step:
+    command: str  # What follows `python -m`.
+    takes: str
+    data: Sequence[str] = ()  # The downloaded sets that it reads.
+    writes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Its files in assets/, each with its models.
+    needs: str = ""  # An option of `scripts.rebuild` that names folders, without which the step cannot run.
+
+
+BOTH = ("mnist", "cifar10")
+ALL = (*BOTH, "notmnist", "fashion-mnist")
+SAMPLES = {f"samples/{name}-sample.npz": () for name in (*BOTH, "fashion-mnist", "letters")}
+STUDIES = {f"studies/{name}/{file}": [name] for name in shipped_names() for file in ("study.json", "results.json.gz")}
+PICTURES = {"explore.png": ["mnist-variational"], "animation.webp": ["mnist-thesis", "mnist-shift-aware"]}
+
+
+def _both(method: str) -> list[str]:
+    return [f"{data}-{method}" for data in BOTH]
+
+
+# A step may read what those above it write.
+STEPS = {
+    "samples": Step("scripts.build_samples", SECONDS, (), SAMPLES, needs="wheels"),
+    "tracer": Step("scripts.train_tracer", HOURS, BOTH, {"tracer.safetensors": ()}),
+    "references": Step("scripts.build_references", LONG, ALL, STUDIES),
+    "lessons": Step("scripts.build_lessons", MINUTES, ["mnist"], {"lessons.json": ()}),
+    "scores": Step("scripts.measure_scores", MINUTES, ALL, {"scores.json": _both("point")}),
+    "faithfulness": Step("scripts.measure_maps", MINUTES, BOTH, {"faithfulness.json": _both("variational")}),
+    "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_names()}),
+    "screenshots": Step("scripts.screenshots", MINUTES, (), PICTURES),
+    "models": Step("scripts.measure_models", MINUTES, ALL),
+    "findings": Step("scripts.compare_findings", SECONDS),
+    "open-questions": Step("scripts.open_questions", LONG, ALL),
+    "shift-aware": Step("scripts.measure_shift_aware", LONG, ALL),
+    "attention": Step("scripts.measure_attention", LONG, BOTH),
+    "propositions": Step("scripts.propositions", SECONDS, ["mnist"]),
+    "uploads": Step("scripts.measure_uploads", MINUTES, ["cifar10"]),
+    "handwriting": Step("scripts.measure_handwriting", MINUTES, needs="pictures"),
+    "closed-form": Step("benchmarks.methods closed-form", MINUTES, BOTH),
+    "speed-mnist": Step("benchmarks.library mnist-variational", MINUTES),
+    "speed-cifar10": Step("benchmarks.library cifar10-variational", MINUTES),
+    "speed-epoch": Step("benchmarks.methods epoch", MINUTES, BOTH),
+    "speed-features": Step("benchmarks.wide features", MINUTES),
+    "speed-pages": Step("benchmarks.page", MINUTES),
+    "speed-classroom": Step("benchmarks.classroom", MINUTES),
+    "speed-study": Step("benchmarks.study", MINUTES, ALL),
+    "speed-cluster": Step("benchmarks.wide cluster", MINUTES, ALL),
+    "speed-audit": Step("benchmarks.wide audit", MINUTES, BOTH),
+}
