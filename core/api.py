@@ -30,10 +30,11 @@ from .scores.score import epistemic_score as epistemic_score
 from .study import cluster
 from .study.anonymous import HOLDS, is_personal
 from .study.checking import Check, Say, show_setup
+from .study.estimate import time_estimate
 from .study.foreign import foreign_sources
 from .study.local_cluster import leave_if_starting_worker
 from .study.planning import DEFAULT_IMAGES, QUICK_IMAGES
-from .study.run import run_study, time_estimate
+from .study.run import run_study
 from .study.setup import set_up
 from .study.storage import Study, check_free
 

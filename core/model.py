@@ -31,11 +31,11 @@ class Lineage:
 
     data: str = OWN  # A set's name in the catalogue, or else the user's own images.
     recipe: Mapping[str, Any] = field(default_factory=dict)  # The fields of its `Recipe`.
-    seen: Sequence[int] = ()  # Of an embedded sample, the images that studies must leave out.
-    seen_hashes: Sequence[str] = ()  # The same for the user's own images.
-    history: Sequence[Mapping[str, float]] = ()  # Figures for each epoch, those of its start included.
+    seen: Sequence[int] = ()  # Which images of an embedded sample studies must leave out.
+    seen_hashes: Sequence[str] = ()  # Hashes of the user's own images that studies must leave out.
+    history: Sequence[Mapping[str, float]] = ()  # Each epoch's figures, from those of its start on.
     fitted: Mapping[str, float] = field(default_factory=dict)  # What the method found, such as a prior's precision.
-    trained_on: str = ""  # The device.
+    trained_on: str = ""  # The name of the device that it was trained on.
 
     @property
     def method(self) -> str:
@@ -66,12 +66,12 @@ class Card:
     input_shape: Shape
     lineage: Lineage = field(default_factory=Lineage)
     yardstick: Yardstick | None = None  # Without one, a prediction gets no percentiles and no reading.
-    figures: Mapping[str, Quality] = field(default_factory=dict)  # On "validation" and on "test" images.
-    has_names: bool = True  # Otherwise `classes` are just the indices, and the data may name them.
-    recognised: str | None = None  # What a user's network was taken for.
-    why_not_fixed: str | None = None  # Why its draws cannot be repeated.
-    own_draws_are_costly: bool = False  # Random sampling takes a pass for every image.
-    runs_users_code: bool = True  # Then its fingerprint does not settle what it answers.
+    figures: Mapping[str, Quality] = field(default_factory=dict)  # Keyed by "validation" and "test".
+    has_names: bool = True  # If not, `classes` are just the indices, and the data may name them.
+    recognised: str | None = None  # A sentence on how a user's network is made to give draws.
+    why_not_fixed: str | None = None  # Why its draws cannot be repeated, if they cannot.
+    own_draws_are_costly: bool = False  # Whether random sampling takes a pass for every image.
+    runs_users_code: bool = True  # If so, its fingerprint does not settle what it answers.
 
 
 @runtime_checkable
@@ -125,7 +125,7 @@ class Relevant(Protocol):
     def why_no_relevance(self) -> str | None: ...
 
     def relevance(self, image: Tensor, draws: int, seed: int, rule: str, also: int | None = None) -> Relevance:
-        """LRP under the fixed draws, for the likeliest classes at least, and for the class `also`."""
+        """Run LRP under the fixed draws, for at least the likeliest classes and the class `also`."""
 
 
 @runtime_checkable
@@ -149,7 +149,7 @@ class Movable(Protocol):
 
 
 def is_model(candidate: object) -> bool:
-    """A model that does not know its size yet has no card to show, but it is one."""
+    """Whether it is a model. One that does not know its size yet counts, although it has no card so far."""
     return isinstance(candidate, Adaptable | Model)
 
 
@@ -169,7 +169,7 @@ def draws_given(model: Model, draws: int) -> int:
 
 
 def draws_note(model: Model, draws: int) -> str | None:
-    """For a model that gives fewer draws than it is asked for."""
+    """A sentence for the user if the model gives fewer draws than it is asked for, and otherwise None."""
     if model.members == 1:
         return f"{model.name} is one network, so it gives one draw and its epistemic part is not estimable."
     if model.members and model.members < draws:

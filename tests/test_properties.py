@@ -10,7 +10,6 @@ from hypothesis import strategies as values
 
 from core import DoubtscopeError, load_dataset, load_model
 from core.analysis.one_image import examine
-from core.analysis.questions import answer
 from core.analysis.settings import Settings
 from core.attribution import HEATMAPS
 from core.backbones.lenet.lrp import RULES
@@ -19,6 +18,7 @@ from core.figures.questions import PANELS, question_html
 from core.figures.readout import readout_html
 from core.measures import MEASURES
 from core.runtime.folders import SHIPPED_MODELS
+from pages.widgets.explore.questions import answer
 
 opened = cache(load_model)
 PIXELS = values.integers(-1, 40)

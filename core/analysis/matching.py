@@ -24,7 +24,7 @@ def prepare_for(picture: Image.Image, model: Model, find_ink: bool = True) -> Pr
 
 
 def match_listing(listing: Listing, model: Model) -> Match | None:
-    """None if there are no labels. A single folder around all the images is a label only if it names a class."""
+    """Match the labels, if any, to classes. One folder around all the images is a label only if it names a class."""
     labels = [label for label in listing.labels or () if label]
     if not labels:
         return None

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,22 +14,9 @@ from ..attribution.maps import uncertainty_maps
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
 from ..scores.score import epistemic_score, supported_scores
-from .one_image import predict_one, with_all_evidence
+from .one_image import predict_one
 from .results import Prediction, Result, Tested
 from .yardstick import pictures
-
-
-def answer(result: Result, question: str, regrad: Collection[str]) -> Any:
-    """The answer to "classes", "what-if", "maps" or "scores", or else as text the reason why there is none."""
-    about_maps: dict[str, Any] = {"classes": with_all_evidence, "what-if": what_if, "maps": side_by_side}
-    try:
-        return (
-            (result.why_no_maps or about_maps[question](result))
-            if question in about_maps
-            else ranked_scores(result, regrad)
-        )
-    except DoubtscopeError as error:
-        return str(error)
 
 
 def _estimable(result: Result) -> list[str]:

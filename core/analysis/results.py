@@ -13,8 +13,8 @@ from .settings import Settings
 
 MAX_SHOWN = 10
 
-Point = tuple[float, float]  # Aleatoric, epistemic
-Clouds = Mapping[str, tuple[Point, ...]]  # Of "clean", "noisy" and "foreign" images, where there are any.
+Point = tuple[float, float]  # The aleatoric and the epistemic part.
+Clouds = Mapping[str, tuple[Point, ...]]  # The points of "clean", "noisy" and "foreign" images, if any.
 
 
 class Part(NamedTuple):
@@ -45,7 +45,7 @@ class Prediction:
 
     @property
     def shown(self) -> list[int]:
-        """All classes in their order, or of many the likeliest first."""
+        """The classes to show: all in their order, or if there are many, the likeliest in falling order."""
         means = self.probs.mean(0)
         return list(range(len(means))) if len(means) <= MAX_SHOWN else means.topk(MAX_SHOWN).indices.tolist()
 
@@ -58,7 +58,7 @@ class Prediction:
 class Result:
     model: Model
     settings: Settings
-    image: Tensor  # As the network sees it.
+    image: Tensor  # The shifted image, as the network sees it.
     prediction: Prediction
     unshifted: Prediction
     maps: Maps | None  # On the CPU. None where they were not wanted, or cannot be made.
@@ -90,4 +90,4 @@ class Tested(NamedTuple):
     """A map with the result of its blur test."""
 
     map: Tensor  # [H,W]
-    drop: float  # Its blur test at 5%, on this image.
+    drop: float  # The share of this image's uncertainty that blurring up to 5% of its pixels removes.

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 from torch import Tensor
 
@@ -22,7 +23,7 @@ class Settings:
     """Shifts apply in this order: the other shift, Gaussian noise, Poisson noise, the box."""
 
     other: str = "rotation"
-    level: float = 0.0  # The other shift's.
+    level: float = 0.0  # The level of the other shift.
     gaussian: float = 0.0
     poisson: float = 0.0
     box: int = 0
@@ -37,7 +38,7 @@ class Settings:
     seed: int = 0
     measure: str = "variance"
     rule: str = "composite"
-    method: str = "blur-gradient"  # Of the uncertainty maps.
+    method: str = "blur-gradient"  # The heatmap that draws the uncertainty maps.
     heatmaps: bool = True
 
     def __post_init__(self) -> None:
@@ -54,19 +55,13 @@ class Settings:
         check_range("level", self.level, 0, SHIFTS[self.other].limit or MAX_SIDE)
         for name in PIXEL_NOISES:
             check_range(name, getattr(self, name), 0, 1)
-        for name, high in {
-            "box": MAX_SIDE,
-            "left": MAX_SIDE,
-            "top": MAX_SIDE,
-            "seed": MAX_SEED,
-            "pattern": 10**9,
-            "repeat": 10**9,
-        }.items():
+        highest = {"box": MAX_SIDE, "left": MAX_SIDE, "top": MAX_SIDE, "seed": MAX_SEED}
+        for name, high in (highest | {"pattern": 10**9, "repeat": 10**9}).items():
             check_range(name, getattr(self, name), 0, high, whole=True)
         check_range("The number of draws", self.draws, 1, MAX_DRAWS, whole=True)
 
     def within(self, height: int, width: int) -> Self:
-        """With the box pushed inside an image of that size, and the other shift at the nearest of its levels there."""
+        """Fit the settings to an image: push the box inside it, and take the other shift's nearest level for it."""
         box = min(self.box, height, width)
         level = min(levels_for(self.other, min(height, width)), key=lambda each: abs(each - self.level))
         return replace(
@@ -79,19 +74,14 @@ class Settings:
 
     def apply(self, image: Tensor, partner: Tensor | None = None) -> Tensor:
         now = self.within(*image.shape[1:])
-        options: dict[str, Any] = {
-            "clip": now.clip,
-            "colour": now.colour,
-            "corner": (now.left, now.top),
-            "partners": partner,
-        }
+        shifted = partial(shift, clip=now.clip, colour=now.colour, corner=(now.left, now.top), partners=partner)
         for name, level in ((now.other, now.level), *((name, getattr(now, name)) for name in NOISES)):
-            image = shift(image, name, level, now.seed, start=now.pattern, **options) if level else image
+            image = shifted(image, name, level, now.seed, start=now.pattern) if level else image
         return image
 
 
 def is_large(model: Model) -> bool:
-    """Too slow to redraw heatmaps and curves at every step of a slider."""
+    """Whether its images are too large to redraw heatmaps and curves at every step of a slider."""
     return math.prod(model.input_shape) > 3 * 64 * 64
 
 

@@ -1,24 +1,18 @@
 """Many pictures at once: which to relabel, and which to collect more of."""
 
-import csv
-import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 from torch import Tensor
 
-from ..data.containers.entries import Limits, Listing
-from ..data.containers.listings import list_uploaded
+from ..data.containers.entries import Listing
 from ..data.images import read_picture
 from ..data.labels import match_labels
-from ..data.own import Surveyed
 from ..data.rivals import Rival, find_rival
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from ..runtime.printing import as_text
 from .matching import CHECKED_IMAGES, match_listing, prepare_for
 from .one_image import predict_one
 from .results import Prediction
@@ -29,7 +23,7 @@ LABELS_IN_DOUBT = "check the folders' names"
 
 class Row(NamedTuple):
     file: str
-    label: str | None = None  # Its folder in a zip.
+    label: str | None = None  # The name of its folder in a zip.
     prediction: str | None = None
     probability: float | None = None
     aleatoric: float | None = None
@@ -38,20 +32,12 @@ class Row(NamedTuple):
     advice: str = ""
 
 
-def list_uploads(uploads: Sequence[tuple[str, IO[bytes]]], limits: Limits) -> Listing:
-    """Pictures and zips, read as a study reads them, except that a picture without a label is kept."""
-    whole = list_uploaded(uploads, limits)
-    listing = whole.held_out()
-    others = [(name, "It is in another split.") for name in sorted(set(whole.names) - set(listing.names))]
-    return Surveyed.of(replace(listing, skipped=[*listing.skipped, *others])).listing
-
-
 def picture_at(listing: Listing, place: int) -> Image.Image:
     return read_picture(listing.read(place), scales=listing.scales)
 
 
 def known_labels(model: Model, listing: Listing) -> dict[str, int]:
-    """The folders' classes, as a study matches them. Failing that, those that name a class: others are not judged."""
+    """Match the folders to classes as a study does. If that fails, keep only the folders that name a class."""
     with suppress(DoubtscopeError):
         return match.indices if (match := match_listing(listing, model)) else {}
     indices: dict[str, int] = {}
@@ -105,12 +91,3 @@ def _advice(found: Prediction, label: str, indices: dict[str, int], rival: Rival
     if found.reading == "sure" and label in indices and indices[label] != found.index:
         return "relabel: sure of another class"
     return {"unfamiliar": "collect more like it", "ambiguous": "relabel or retake"}.get(found.reading or "", "")
-
-
-def cells(row: Row) -> list[object]:
-    return [as_text(cell) if isinstance(cell, str) else cell for cell in row]
-
-
-def triage_csv(rows: Sequence[Row]) -> str:
-    csv.writer(file := io.StringIO(), lineterminator="\n").writerows([Row._fields, *map(cells, rows)])
-    return file.getvalue()

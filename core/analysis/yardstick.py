@@ -19,7 +19,7 @@ from ..runtime.errors import DoubtscopeError
 from .results import Clouds
 from .settings import default_draws, is_large
 
-POINTS = 120  # In each cloud.
+POINTS = 120  # So many images of each kind make a cloud of points.
 
 
 @lru_cache(maxsize=64)
@@ -58,7 +58,7 @@ def _choose(model: Model, own: Dataset, foreign: Sequence[Dataset], count: int) 
 
 
 def calibrate(model: Model, data: Dataset, foreign: Sequence[Dataset]) -> Model:
-    """A user's network comes without a yardstick, so one is measured on the user's images. Other models have theirs."""
+    """Measure a yardstick on the user's images for a user's network. Other models come with their own."""
     if not isinstance(model, Adaptable):
         return model
     sampling, draws = "random" if model.card.why_not_fixed else "fixed", default_draws(model)

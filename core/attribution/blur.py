@@ -6,7 +6,7 @@ from torch import Tensor
 from ..data.shifts.applying import shift
 from ..runtime.seeds import stream
 
-SIGMA = 3 / 32  # Of the image's shorter side: wider than a digit's stroke.
+SIGMA = 3 / 32  # As a share of the image's shorter side. That is wider than a digit's stroke.
 SHARE = 0.05  # The most of an image's pixels that are blurred.
 
 

@@ -24,7 +24,7 @@ def measured(data: str, part: str) -> dict[str, dict[str, list[float]]]:
 
 
 def simple_baselines(image: Tensor, seed: int) -> dict[str, Tensor]:
-    """The two that never look at the model: [H,W] each."""
+    """The two baseline maps [H,W] that never look at the model."""
     return {
         "random": torch.rand(image.shape[1:], generator=stream(seed, "random map")),
         "brightness": image.mean(0).cpu(),

@@ -18,20 +18,21 @@ from .maps import Heatmap, MapOptions
 
 Logits = Callable[[Tensor], Tensor]
 
-STEPS = 32  # Of integrated gradients.
+STEPS = 32  # Integrated gradients take so many steps from black to the image.
 WINDOWS = 8  # An occluding window's side goes this often into the image's. It moves by half its side.
-RIVALS, LEAD, LEAD_STEPS = 3, 6.0, 6  # Of the blur gradient.
+# The blur gradient raises the logits of the RIVALS likeliest classes, each by up to LEAD in LEAD_STEPS steps.
+RIVALS, LEAD, LEAD_STEPS = 3, 6.0, 6
 
 
 def parts_of(logits: Tensor, measure: str) -> Tensor:
-    """[T,N,K] → [3,N], like `decompose` but with finite gradients."""
+    """Split the uncertainty of logits [T,N,K] into its parts [3,N], like `decompose` but with finite gradients."""
     aleatoric, epistemic = MEASURES[measure](logits.cpu().double().softmax(2).clamp_min(1e-300))
     return torch.stack([aleatoric, epistemic, aleatoric + epistemic])
 
 
 @torch.enable_grad()
 def _gradients(logits: Logits, images: Tensor, measure: str) -> Tensor:
-    """[3,N,C,H,W]."""
+    """The gradients [3,N,C,H,W] of the three parts with respect to the images."""
     images = images.detach().requires_grad_()
     aleatoric, epistemic = (
         torch.autograd.grad(part, images, retain_graph=True)[0] for part in parts_of(logits(images), measure).sum(1)[:2]
@@ -40,7 +41,7 @@ def _gradients(logits: Logits, images: Tensor, measure: str) -> Tensor:
 
 
 def gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
-    """The gradient's size."""
+    """The absolute value of the uncertainty's gradient at each pixel."""
     return _gradients(logits, image[None], measure)[:, 0].abs().sum(1)
 
 

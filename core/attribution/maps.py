@@ -19,7 +19,7 @@ class MapOptions(NamedTuple):
     draws: int = 15
     seed: int = 0
     measure: str = "variance"
-    rule: str = "composite"  # LRP's.
+    rule: str = "composite"  # LRP's rule.
 
 
 def why_no_gradients(model: Model, measure: str = "variance") -> str | None:

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from ..model import Card, Model
-from ..runtime.devices import full_precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +18,7 @@ class Head(ABC):
     """A posterior over a last layer. Its fields are the tensors that a model file stores."""
 
     kind: ClassVar[str]  # Its name in a model file.
-    matrix: Tensor  # The one layer that stands for it.
+    matrix: Tensor  # The one layer that stands for the posterior: its mean, or its first member.
 
     @property
     def members(self) -> int | None:
@@ -61,7 +60,7 @@ class Backbone(Protocol):
         """What its last layer takes, [N,D+1]."""
 
     def logits(self, images: Tensor) -> Tensor:
-        """Logits [N,K], without any draw."""
+        """The logits [N,K] of the network as it is, with no weights drawn."""
 
     def perturbed_logits(self, images: Tensor, copies: int, seed: int) -> Tensor:
         """Logits [S,N,K] of S copies of the network, each with the noise of `perturbed` on its weights."""
@@ -73,13 +72,3 @@ class Backbone(Protocol):
 class HasBackbone(Protocol):
     def backbone(self) -> Backbone:
         """The one network that stands for the model: its mean, or its first member."""
-
-
-@torch.no_grad()
-def plain_probabilities(model: Model, images: Tensor) -> Tensor:
-    """Probabilities [N,K] without draws where the model has such a network, and else the mean over its draws."""
-    was_taught_to_disagree = model.card.lineage.method == "shift-aware"
-    if isinstance(model, HasBackbone) and not (was_taught_to_disagree or model.backbone().why_not_alone):
-        with full_precision(model.device):
-            return model.backbone().logits(images).softmax(1)
-    return model.predict(images, sampling="random" if model.card.why_not_fixed else "fixed").mean(0)

@@ -1,7 +1,5 @@
-"""What Doubtscope's models have in common: the checks and the sampling rules of `predict`, and their fingerprints."""
+"""The checks and the sampling rules of `predict`, which all of Doubtscope's models share."""
 
-import hashlib
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -29,6 +27,7 @@ class Predicting:
         """Logits [T,N,K]. All images share the draws, unless `start` gives the position of the first."""
         raise NotImplementedError
 
+    @torch.inference_mode(False)  # Its tensors cannot take part in gradients, and heatmaps reuse the cached draws.
     @torch.no_grad()
     def predict(
         self: Any, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
@@ -62,10 +61,3 @@ def some_members(members: int, count: int, generator: torch.Generator) -> Tensor
 def own_members(logits: Tensor, normals: Tensor) -> Tensor:
     """From all members' logits [M,N,K], those [T,N,K] of the T members that each image's normals [N,T,M] choose."""
     return logits.take_along_dim(normals[:, 0].topk(normals.shape[1]).indices.T[..., None], dim=0)
-
-
-def digest_of(tensors: Iterable[Tensor], description: str = "") -> str:
-    digest = hashlib.sha256(description.encode())
-    for tensor in tensors:
-        digest.update(tensor.contiguous().numpy(force=True).tobytes())
-    return digest.hexdigest()

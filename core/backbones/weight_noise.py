@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..runtime.seeds import stream
 
-PERTURBATION = 0.01  # Of the root mean square weight of each unit or filter.
+PERTURBATION = 0.01  # The noise's size, as a share of each unit's or filter's root mean square weight.
 
 
 def perturbed(

@@ -26,7 +26,7 @@ def default(context: typer.Context) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """A user's mistake ends in one line and exit status 2."""
+    """Run a command. A user's mistake ends in one line and exit status 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows it is cp1252, which lacks most letters.
             stream.reconfigure(errors="backslashreplace")

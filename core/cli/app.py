@@ -11,9 +11,10 @@ import typer
 
 from ..runtime.errors import DoubtscopeError
 from ..runtime.launch import Launch, is_loopback
-from .console import DEFAULT_MODEL, Data, Device, Foreign, NetworkMethod, Size, SkipCheck, note
+from .console import note
+from .options import DEFAULT_MODEL, Data, Device, Foreign, NetworkMethod, Size, SkipCheck
 
-FIRST_IMAGES = 100  # The server reads the rest.
+FIRST_IMAGES = 100  # So many images are checked before the server starts, which reads them all.
 LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -83,7 +84,7 @@ def _server_device(name: str) -> str:
 
 
 def _check(launch: Launch, model: str, skip_check: bool) -> None:
-    """Here, where a mistake can still be one line in the terminal."""
+    """Check the model and its data before the server starts, while a mistake can still be one line in the terminal."""
     from ..methods.opening import open_model
     from ..study.checking import show_setup
     from ..study.setup import set_up

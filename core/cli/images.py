@@ -13,22 +13,8 @@ import typer
 from ..attribution import HEATMAPS
 from ..runtime.errors import DoubtscopeError
 from ..scores import SCORES
-from .console import (
-    DEFAULT_MODEL,
-    Device,
-    Draws,
-    Force,
-    Measure,
-    ModelOption,
-    NetworkMethod,
-    Seed,
-    Size,
-    check_output,
-    fail,
-    names_in,
-    note,
-    table,
-)
+from .console import check_output, fail, note, table
+from .options import DEFAULT_MODEL, Device, Draws, Force, Measure, ModelOption, NetworkMethod, Seed, Size, names_in
 
 if TYPE_CHECKING:
     from torch import Tensor

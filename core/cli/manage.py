@@ -8,7 +8,8 @@ import typer
 
 from ..methods import METHODS
 from ..runtime.errors import DoubtscopeError
-from .console import Device, Force, Seed, check_output, fail, note, progress, table
+from .console import check_output, fail, note, progress, table
+from .options import Device, Force, Seed
 
 RECIPES = "By default the recipe's."
 LISTED, LISTED_CLASSES = 10, 200

@@ -9,21 +9,8 @@ from ..data.shifts import SHIFTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..scores import SCORES
-from .console import (
-    DEFAULT_MODEL,
-    Data,
-    Device,
-    Foreign,
-    ModelOption,
-    NetworkMethod,
-    Seed,
-    Size,
-    SkipCheck,
-    names_in,
-    note,
-    progress,
-    table,
-)
+from .console import note, progress, table
+from .options import DEFAULT_MODEL, Data, Device, Foreign, ModelOption, NetworkMethod, Seed, Size, SkipCheck, names_in
 
 if TYPE_CHECKING:
     from ..study.storage import Study

@@ -23,7 +23,7 @@ class Dataset:
     name: str
     title: str
     classes: tuple[str, ...]
-    pixels: np.ndarray = field(repr=False)  # uint8, as published
+    pixels: np.ndarray = field(repr=False)  # The uint8 pixels as they were published.
     labels: Tensor = field(repr=False)  # [N]
 
     def __len__(self) -> int:
@@ -31,7 +31,7 @@ class Dataset:
 
     @cached_property
     def images(self) -> Tensor:
-        """Floats [N,C,32,32] in 0..1."""
+        """The images as floats [N,C,32,32] in 0..1."""
         return to_images(self.pixels)
 
     @cached_property

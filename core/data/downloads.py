@@ -33,7 +33,7 @@ def _unpack_idx(files: list[Path]) -> Arrays:
 
 
 def _unpack_cifar(files: list[Path]) -> Arrays:
-    """A record is a label and then three colour planes."""
+    """Read CIFAR-10's binary batches, in which a record is a label and then three colour planes."""
     with tarfile.open(files[0]) as archive:
         batches = {Path(member.name).name: file.read() for member in archive if (file := archive.extractfile(member))}
     arrays = {}

@@ -78,7 +78,7 @@ def read_extent(data: bytes) -> Extent | None:
 
 
 def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepared:
-    """`find_ink` is None for a model that does not read digits."""
+    """Bring a picture to a model's shape. `find_ink` is None for a model that does not read digits."""
     channels, height, width = shape
     if find_ink is None:
         if channels == 1 and picture.mode == "RGB" and _is_grey(picture):
@@ -194,7 +194,7 @@ def _flatten(picture: Image.Image) -> Image.Image:
 
 
 def _backdrop(colours: Image.Image, alpha: Image.Image) -> str:
-    """Bare ink needs a contrast behind it. A sheet with ink on it needs more of the same."""
+    """Choose the colour behind transparent parts: one that contrasts with bare ink, or that matches a sheet."""
     box, opacity = alpha.getbbox(), np.asarray(alpha)
     tones = np.asarray(colours.convert("L"))[opacity >= opacity.max() / 2]
     is_sheet = np.ptp(tones) > 64 and tones.size > 0.9 * np.asarray(alpha.crop(box)).size
@@ -206,7 +206,7 @@ def _deep_values(picture: Image.Image) -> np.ndarray:
 
 
 def _to_eight_bits(picture: Image.Image, scales: Mapping[str, Scale]) -> Image.Image:
-    """Pillow's own conversion clips at 255."""
+    """Scale a deeper picture to 8 bits. Pillow's own conversion would clip it at 255."""
     values = _deep_values(picture)
     extent = Extent.of(values)
     black, white = scales.get(extent.kind) or scale_for(extent)

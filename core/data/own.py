@@ -75,14 +75,14 @@ class PixelFile:
 
 @dataclass(frozen=True, eq=False)
 class OwnSet(Dataset):
-    """`pixels` holds positions in `file`. The tuples have an entry for each position, or none at all."""
+    """A user's prepared images. `pixels` holds positions in `file`, and a tuple is empty or has an entry for each."""
 
     file: PixelFile = field(repr=False)
     files: tuple[str, ...] = field(repr=False)  # The images' names.
     skipped: tuple[Skipped, ...]
-    found: int  # Images in the whole set.
+    found: int  # How many images the whole set has.
     notes: tuple[str, ...] = ()  # How the set was read and prepared.
-    given_labels: tuple[str, ...] = field(default=(), repr=False)  # As the data spells them.
+    given_labels: tuple[str, ...] = field(default=(), repr=False)  # The labels as the data spells them.
     splits: tuple[str, ...] = field(default=(), repr=False)
     hashes: tuple[list[str], ...] = field(default=(), repr=False)  # Only a set for training has them.
 

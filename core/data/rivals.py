@@ -18,7 +18,7 @@ class Rival(NamedTuple):
     how: str
     moved: Indices  # The labels that it gives another class, and the index of that class.
     accuracy: float
-    own_accuracy: float  # Under the reading that was taken.
+    own_accuracy: float  # The accuracy under the reading that was taken.
 
     @property
     def description(self) -> str:

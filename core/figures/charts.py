@@ -26,7 +26,7 @@ from .training import history_figure
 LABELS = {"nll": "NLL", "ece": "ECE", "brier": "Brier score"}
 THUMBNAILS = 7
 MAX_COLUMNS = 4
-PADDING = 0.04  # Of the x axis, at each end.
+PADDING = 0.04  # The share of the x axis that is left free at each end.
 
 
 def sample_picture(study: Study, name: str, level: float) -> str | None:
@@ -51,7 +51,7 @@ def _shifted_picture(pair: torch.Tensor, name: str, level: float) -> str:
 
 
 def _levels(studies: Sequence[Study], shifts: Sequence[str]) -> dict[str, list[float]]:
-    """Of those `shifts` that any of the studies ran."""
+    """The levels of those `shifts` that any of the studies ran."""
     return {name: study.plan.levels[name] for name in shifts for study in studies if name in study.plan.levels}
 
 

@@ -17,7 +17,7 @@ Drawn: TypeAlias = go.Figure | str | None  # A chart, HTML, or None where the st
 class Exhibit(NamedTuple):
     title: str
     draw: Callable[[Selection], Drawn]
-    number: str = ""  # The thesis's.
+    number: str = ""  # The figure's number in the thesis, if it has one.
 
     @property
     def heading(self) -> str:
@@ -65,28 +65,23 @@ THESIS = {
 FOR_HYPOTHESIS = {
     "H1": THESIS["5.1"],
     "H2": Exhibit("Accuracy and total uncertainty under noise", _curves(["accuracy", "total"], NOISES)),
-    **{
-        name: THESIS[number]
-        for name, number in {"H3": "5.3", "H4": "5.4", "H5": "5.6", "H6": "5.8", "H7": "5.9"}.items()
-    },
+    "H3": THESIS["5.3"],
+    "H4": THESIS["5.4"],
+    "H5": THESIS["5.6"],
+    "H6": THESIS["5.8"],
+    "H7": THESIS["5.9"],
 }
 
 BEYOND = {
     "Decision": (Exhibit("Is it better than softmax confidence?", tables.decision_html),),
     "Calibration": (
-        Exhibit(
-            "Reliability, clean and halfway along each noise",
-            _of_labels(charts.reliability),
-        ),
+        Exhibit("Reliability, clean and halfway along each noise", _of_labels(charts.reliability)),
         Exhibit("Expected calibration error", _curves(["ece"], NOISES)),
         Exhibit("Negative log-likelihood", _curves(["nll"], NOISES)),
         Exhibit("Brier score", _curves(["brier"], NOISES)),
     ),
     "Refusing": (
-        Exhibit(
-            "Refuse the least sure, and accuracy becomes",
-            _of_labels(tables.refusal_html),
-        ),
+        Exhibit("Refuse the least sure, and accuracy becomes", _of_labels(tables.refusal_html)),
         Exhibit("Risk against coverage", _of_labels(charts.risk_coverage)),
     ),
     "Foreign data": (Exhibit("Telling foreign images from familiar ones", tables.detection_html),),

@@ -20,7 +20,7 @@ CONFIG = {
 }
 DASHES = {"fixed": "solid", "random": "dot"}
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star")
-SHADES = (0, 0.5, -0.35, 0.25, -0.18, 0.65)  # Towards black or white, so that a part keeps its hue.
+SHADES = (0, 0.5, -0.35, 0.25, -0.18, 0.65)  # Overlaid studies get lighter or darker, so that a part keeps its hue.
 GUIDE = {"color": "#8a8f98", "width": 1, "dash": "dash"}
 PANEL_HEIGHT, ABOVE, LEGEND = 185, 34, 30
 
@@ -32,7 +32,7 @@ class Selection:
     studies: tuple[Study, ...]
     measure: str = "variance"
     overlay: bool = False
-    sampling: str | None = None  # Only this one, with a colour for each model in place of one for each part.
+    sampling: str | None = None  # If set, only this sampling is shown, and colours stand for models, not parts.
 
     def samplings(self, study: Study) -> list[str]:
         ran = study.plan.samplings
@@ -43,7 +43,7 @@ class Selection:
         return [self.studies] if self.overlay else [[study] for study in self.studies]
 
     def title(self, group: Sequence[Study], *words: str) -> str:
-        """A panel's. Plotly reads tags in text, so names are escaped."""
+        """Make a panel's title. Plotly reads tags in text, so names are escaped."""
         named = len(self.groups) > 1 or not words
         return escape(" · ".join([*([group[0].title] if named and len(group) == 1 else []), *words]))
 
@@ -58,7 +58,8 @@ class Selection:
         shade, base = SHADES[self.rank(study)], COLOURS.get(metric, COLOURS["accuracy"])
         if self.sampling:
             shade, base = 0, MODEL_COLOURS[self.studies.index(study) % len(MODEL_COLOURS)]
-        red, green, blue = (round(each + abs(shade) * (255 * (shade > 0) - each)) for each in ImageColor.getrgb(base))
+        target = 255 if shade > 0 else 0
+        red, green, blue = (round(each + abs(shade) * (target - each)) for each in ImageColor.getrgb(base))
         return f"rgba({red},{green},{blue},{opacity})"
 
     def line(self, study: Study, metric: str, sampling: str) -> dict[str, Any]:
@@ -103,7 +104,7 @@ class Grid:
         self.layout["annotations"].append(place | {"text": f"<b>{title}</b>", "showarrow": False})
 
     def add(self, **trace: Any) -> None:
-        """A name enters the legend once."""
+        """Add a trace to the open panel. Its name enters the legend only the first time."""
         shown = "name" in trace and all(each.get("name") != trace["name"] for each in self.traces)
         axes = {"xaxis": f"x{self.suffix}", "yaxis": f"y{self.suffix}"}
         self.traces.append({"type": "scatter", "showlegend": shown} | axes | trace)
@@ -112,17 +113,10 @@ class Grid:
         self.add(name=name, legendgroup=name, x=x, y=y, mode="lines", line=GUIDE, hoverinfo="skip", legendrank=2000)
 
     def picture(self, source: str, x: float, width: float) -> None:
-        """A thumbnail under the x axis and its title."""
-        self.layout["images"].append(
-            {
-                "source": source,
-                "xref": f"x{self.suffix} domain",
-                "yref": f"y{self.suffix} domain",
-                "x": x,
-                "sizex": width,
-            }
-            | {"y": -46 / PANEL_HEIGHT, "sizey": 32 / PANEL_HEIGHT, "xanchor": "center"}
-        )
+        """Put a thumbnail under the x axis and its title."""
+        axes = {"xref": f"x{self.suffix} domain", "yref": f"y{self.suffix} domain"}
+        place = {"x": x, "sizex": width, "y": -46 / PANEL_HEIGHT, "sizey": 32 / PANEL_HEIGHT, "xanchor": "center"}
+        self.layout["images"].append({"source": source, **axes, **place})
 
     def figure(self) -> go.Figure:
         legend = LEGEND * (1 + sum(len(trace["name"]) + 8 for trace in self.traces if trace["showlegend"]) // 130)

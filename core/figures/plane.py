@@ -9,7 +9,7 @@ from ..measures import MEASURES
 
 
 class Plane(NamedTuple):
-    top: float  # Of both axes. It is the same for every model, so that planes can be compared.
+    top: float  # Where both axes end. It is the same for every model, so that planes can be compared.
     clouds: dict[str, str]
     trail: str
     now: str
@@ -21,7 +21,7 @@ def point_of(result: Result) -> Point | None:
 
 
 def plane(result: Result, clouds: Clouds, trail: Sequence[Point]) -> Plane | None:
-    """There is no plane where the epistemic part is not estimable."""
+    """Place the result among the clouds, or give None if its epistemic part is not estimable."""
     if not (now := point_of(result)):
         return None
     top = MEASURES[result.settings.measure].highest(len(result.model.classes))

@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     method: str
     tile: Tile
     drop: float  # The blur test on this image.
-    score: list[float] | None  # And on test images, with its interval.
+    score: list[float] | None  # The blur test on test images, with the ends of its interval.
 
 
 def _scores(result: Result, part: str) -> dict[str, list[float]]:
@@ -57,7 +57,7 @@ def map_score(result: Result, part: str) -> str:
 
 
 def question_html(result: Result, panel: str, answer: Any, regrad: Collection[str]) -> str:
-    """`answer` is what `analysis.questions.answer` gave for that panel."""
+    """Draw a panel. `answer` is what `analysis` found for it, or a text that says why there is nothing to show."""
     names = {"data_url": data_url, "to_picture": to_picture, "methods": HEATMAPS, "baselines": BASELINES}
     macros: Any = TEMPLATES.get_template("questions.html", globals=names).module
     tiles = class_tiles(answer) if isinstance(answer, Result) else {}

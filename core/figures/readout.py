@@ -92,7 +92,7 @@ def _probability_rows(prediction: Prediction) -> list[dict[str, Any]]:
 
 
 def _curve(result: Result, sweep: Sweep) -> dict[str, Any]:
-    """Coordinates in a 100×100 box."""
+    """Lay out the sweep's curves as SVG paths in a 100×100 box."""
     parts = {name: values for name, values in sweep.parts.items() if not math.isnan(values[0])}
     now = {name: result.prediction.parts[name].value or 0.0 for name in parts}
     highest = max((max(*values, now[name]) for name, values in parts.items()), default=0.0) or 1.0

@@ -12,7 +12,7 @@ from . import contents, tables
 from .panels import CONFIG, Selection
 from .style import TEMPLATES
 
-Entry = tuple[str, str, str]  # Anchor, title, HTML
+Entry = tuple[str, str, str]  # An anchor, a title and the HTML under it.
 
 
 def report_html(study: Study, measures: Sequence[str], anonymous: bool = False) -> str:

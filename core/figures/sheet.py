@@ -46,13 +46,8 @@ def sheet_png(result: Result) -> bytes:
 
     for place, (index, tile) in enumerate(classes.items()):
         corner = MARGIN + place % 5 * (SMALL + MARGIN), 490 + place // 5 * (SMALL + 48)
-        _place(
-            page,
-            corner,
-            SMALL,
-            f"{tile.title[:16]}  ({percent(float(prediction.probs[:, index].mean()))})",
-            tile.picture,
-        )
+        share = percent(float(prediction.probs[:, index].mean()))
+        _place(page, corner, SMALL, f"{tile.title[:16]}  ({share})", tile.picture)
         if not place:
             _scale(page, (MARGIN, 1030), tile)
 

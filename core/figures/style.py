@@ -27,7 +27,7 @@ def number(value: float | None) -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounds a doubt up to certainty."""
+    """Format a probability as a percentage, which is never rounded up to 100%."""
     return ">99.9%" if share > 0.9995 else f"{share:.1%}"
 
 

@@ -31,7 +31,7 @@ def study_css() -> str:
 
 
 def scoreboard_html(shown: Selection, chosen: str | None = None) -> str:
-    """Each row carries its hypothesis's name as `data-pick`."""
+    """The table of verdicts. Each row carries its hypothesis's name as `data-pick`, which a click reports."""
     return _render("scoreboard", shown, chosen)
 
 

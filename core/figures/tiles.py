@@ -21,12 +21,12 @@ class Tile(NamedTuple):
     name: str  # "evidence", "aleatoric" or "epistemic"
     title: str
     picture: Image.Image
-    scale: float | None  # The value at full colour. None: not estimable.
+    scale: float | None  # The value at full colour. It is None if the part is not estimable.
     unit: str = ""
 
 
 def to_picture(image: Tensor) -> Image.Image:
-    """[C,H,W] in 0..1. Channels that are not red, green and blue are shown by their mean."""
+    """Make a picture of an image [C,H,W] in 0..1. Channels other than red, green and blue show as their mean."""
     image = image if len(image) in (1, 3) else image.mean(0, keepdim=True)
     return _picture(image.expand(3, -1, -1).permute(1, 2, 0).numpy(force=True))
 
@@ -99,7 +99,7 @@ def _own_evidence(result: Result) -> np.ndarray | None:
 
 
 def _scale(values: np.ndarray) -> float:
-    """The strongest two hundredth is drawn at full colour, as a few extreme pixels would darken all the rest."""
+    """The value that gets full colour: the 99.5th percentile, as a few extreme pixels would darken all the rest."""
     sizes = np.abs(values).ravel()
     return float(np.partition(sizes, rank := len(sizes) * 199 // 200)[rank])
 

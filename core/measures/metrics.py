@@ -1,4 +1,4 @@
-"""Scores on the CPU. `probs` [N,K] are means over draws; `right` [N] is 1 for a right prediction."""
+"""Metrics, computed on the CPU. `probs` [N,K] are means over draws; `right` [N] is 1 for a right prediction."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ BINS = 15
 
 
 def correct(probs: Tensor, labels: Tensor) -> Tensor:
-    """1 or 0 for each image."""
+    """Give 1 for each image that is predicted rightly, and 0 for the others."""
     return (probs.argmax(1) == labels).double()
 
 
@@ -32,7 +32,7 @@ def reliability(confidence: Tensor, right: Tensor) -> Tensor:
 
 
 def ece(confidence: Tensor, right: Tensor) -> float:
-    """Expected calibration error."""
+    """The expected calibration error: the gap between confidence and accuracy, as a mean over the images' bins."""
     mean_confidence, accuracy, counts = reliability(confidence, right).T
     return float((accuracy - mean_confidence).abs() @ counts) / len(right)
 

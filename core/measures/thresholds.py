@@ -15,7 +15,7 @@ from .uncertainty import decompose
 
 PERCENTILE = 98
 COIN_TOSS = 0.5  # The total variance of an even split between two classes. No answer above it is sure.
-MIN_SHARE = 0.1  # Of the total. A smaller epistemic part is not what the doubt is about, however rare it is.
+MIN_SHARE = 0.1  # An epistemic part below this share of the total never makes an image unfamiliar.
 
 ADVICE = {
     "sure": "its doubt is no more than is usual on clean images",
@@ -42,7 +42,7 @@ class Threshold(NamedTuple):
 class Yardstick:
     """What a model's uncertainty is like on clean held-out images. A raw value means nothing without it."""
 
-    percentiles: Mapping[str, Mapping[str, Sequence[float]]]  # 0 to 100, for each measure and each estimable part.
+    percentiles: Mapping[str, Mapping[str, Sequence[float]]]  # Percentiles 0 to 100, by measure and part.
     examples: Mapping[str, Tensor] = field(default_factory=dict, compare=False)  # Clean, noisy and foreign [T,N,K].
 
     @classmethod
@@ -71,7 +71,7 @@ class Yardstick:
 
     @cached_property
     def thresholds(self) -> dict[str, Threshold]:
-        """One network cannot disagree with itself, so it has none for the epistemic part."""
+        """The thresholds by part. A single network has none for the epistemic part, which it cannot estimate."""
         return {
             part: Threshold.fit(torch.tensor(clean, dtype=torch.float64), PERCENTILE / 100, at_most)
             for part, at_most in (("total", COIN_TOSS), ("epistemic", math.inf))

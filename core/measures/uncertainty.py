@@ -33,7 +33,7 @@ class Measure:
     terms: Callable[[Tensor], tuple[Tensor, Tensor]]
     highest: Callable[[int], float]  # The most that a part can be for so many classes.
     by_class: bool = False
-    swapped: bool = False  # The spread over draws is the part that it calls aleatoric.
+    swapped: bool = False  # Whether it calls the spread over draws aleatoric, as the thesis does.
 
     def __call__(self, probs: Tensor) -> tuple[Tensor, Tensor]:
         aleatoric, epistemic = self.terms(probs)

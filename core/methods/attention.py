@@ -42,11 +42,11 @@ class Attention(Gaussian):
         return logits(images, self.fixed_draws(draws, seed, which), partial(_attending, self.gains(images)))
 
     def independent_logits(self, images: Tensor, noise: Tensor, convolved: Convolutions = features) -> Tensor:
-        """There the images become groups of channels, and so do their gains."""
+        """`Gaussian` turns the images into groups of channels here, so their gains are laid out in the same way."""
         return super().independent_logits(images, noise, partial(_attending, self.gains(images).transpose(0, 1)))
 
     def gains(self, images: Tensor) -> Tensor:
-        """1 + αA for standardised images: [N,1,32,32]."""
+        """The factors 1 + αA [N,1,32,32] by which attention scales the maps of standardised images."""
         if not self.alpha:
             return torch.ones_like(images[:, :1])
         guides = packed(self.architecture.unflatten(self.guides))

@@ -19,7 +19,7 @@ from ..training.task import Fitting, LeNetTask
 from . import variational
 from .method import Method
 
-Moments = tuple[Tensor, Tensor]  # Mean and variance
+Moments = tuple[Tensor, Tensor]  # A mean and a variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,10 @@ class ClosedForm(Posterior):
 
     @cached_property
     def _layers(self) -> list[tuple[Layer, Layer]]:
-        """v' = σ²m² + (σ² + μ²)v + σ_b², as one layer on m² and v side by side."""
+        """For each layer, the one that carries the means m and the one that carries the variances v.
+
+        The second computes σ²m² + (σ² + μ²)v + σ_b² from m² and v side by side.
+        """
         means, variances = (self.architecture.unflatten(flat[None]) for flat in (self.mean, self.variance))
         return [
             (mean, Layer(torch.cat([variance.weight, variance.weight + mean.weight.square()], dim=2), variance.bias))

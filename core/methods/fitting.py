@@ -73,7 +73,8 @@ def train(
     card = replace(
         model.card,
         lineage=Lineage(name, settings, seen, hashes, history, fitted, device_name(target)),
-        yardstick=Yardstick.of(model.predict(validation.images, sampling="random")),  # Typical of any seed's draws.
+        # Random sampling makes the yardstick typical of any seed's draws.
+        yardstick=Yardstick.of(model.predict(validation.images, sampling="random")),
         figures={part: quality_of(model, images) for part, images in judged.items() if test or part != "test"},
     )
     return replace(model, name=f"{name}-{recipe.method}", card=card)
@@ -91,6 +92,8 @@ def _fit(
     else:
         std, mean = (moment[0] for moment in torch.std_mean(task.images, dim=(0, 2, 3), keepdim=True))
         std, starts = std.clamp_min(1e-3), list[Posterior]()  # A constant channel has no spread.
+    if start and method.fit_head:
+        raise DoubtscopeError(f"{start.name} has no last layer to replace. Start from the network that it was made of.")
     if not method.fit or (start and not starts):
         able = [name for name, each in METHODS.items() if each.fit_head]
         raise DoubtscopeError(f"{task.recipe.method} cannot start from this model. On any network: {', '.join(able)}.")
@@ -112,7 +115,7 @@ def _check_collapse(accuracies: list[float], chance: float) -> None:
 
 
 def continuing(recipe: Recipe, data: str, start: Model) -> Recipe:
-    """The recipe on a start. It keeps the start's split, so that validation images are new to both, and its caveat."""
+    """Adapt a recipe to a start. It keeps the start's caveat, and its split, so that neither saw the validation set."""
     method, lineage = METHODS[recipe.method], start.card.lineage
     if not method.takes_a_start:
         able = [name for name, each in METHODS.items() if each.takes_a_start]

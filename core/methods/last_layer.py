@@ -40,7 +40,7 @@ class GaussianHead(Head):
 
 
 def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
-    """Features are computed once, unless the recipe warps the images anew at every step."""
+    """Fit the last layer. Features are computed once, unless the recipe warps the images anew at every step."""
     recipe, matrix = task.recipe.second_stage(), backbone.last_layer.clone().requires_grad_()
     task = replace(task, recipe=recipe, images=task.images if recipe.augments else task.features(backbone))
     rho = torch.full_like(matrix, recipe.initial_rho, requires_grad=True)

@@ -22,12 +22,12 @@ class Method:
     """
 
     about: str
-    recipes: Mapping[str, Recipe]  # For "mnist" and "cifar10". Other data gets MNIST's, unless it has its own here.
+    recipes: Mapping[str, Recipe]  # By the data's name. Data without a recipe here gets that of "mnist".
     stores: tuple[type[Posterior] | type[Head], ...]  # What its fits give, so that a model file can be read again.
     fit: Callable[..., Fitting] | None = None
     fit_head: Callable[[Task, Backbone], HeadFitting] | None = None
     builds_on: str | None = None  # The method that is trained first, where no start is given.
-    has_prior: bool = False  # β and the prior's width apply.
+    has_prior: bool = False  # Whether β and the prior's width can be set.
     on_start: Mapping[str, Any] = field(default_factory=dict)  # How its recipe changes when it is given a start.
 
     @property

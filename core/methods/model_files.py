@@ -124,7 +124,7 @@ def _stored_as(kind: str) -> Callable[..., Posterior] | None:
 
 
 def _assemble(stored: Callable[..., Posterior], header: dict[str, Any], tensors: dict[str, Tensor]) -> BayesianLeNet:
-    """It checks all that pages and commands rely on, so that damage shows here and not later."""
+    """Build the model, and check all that pages and commands rely on, so that damage shows here and not later."""
     finite = all(tensor.isfinite().all() for tensor in tensors.values())
     pixel_mean, pixel_std = tensors.pop("pixel_mean"), tensors.pop("pixel_std")
     lineage = Lineage(**{each.name: header[each.name] for each in fields(Lineage) if each.name in header})

@@ -9,7 +9,7 @@ from typing import Any
 from ..backbones.module.draws import seeded
 from ..backbones.module.wrapping import Size, wrap
 from ..model import Adaptable, Model
-from ..runtime.errors import DoubtscopeError, is_out_of_memory, one_line
+from ..runtime.errors import DoubtscopeError, running_users_code
 from .model_files import load_model
 
 
@@ -33,15 +33,8 @@ def _build(path: Path, function: str) -> Any:
         raise DoubtscopeError(f"{path} does not exist.")
     if (folder := str(path.resolve().parent)) not in sys.path:  # As when Python runs it, so that it finds its siblings.
         sys.path.append(folder)
-    try:
-        with seeded(0, "building"):
-            names = runpy.run_path(str(path))
-            if not callable(names.get(function)):
-                raise DoubtscopeError(f"{path} has no function named {function!r}.")
-            return names[function]()
-    except DoubtscopeError:
-        raise
-    except (Exception, SystemExit) as error:
-        if is_out_of_memory(error):
-            raise
-        raise DoubtscopeError(f"{path}:{function} failed. {one_line(error)}") from error
+    with running_users_code(f"{path}:{function} failed."), seeded(0, "building"):
+        names = runpy.run_path(str(path))
+        if not callable(names.get(function)):
+            raise DoubtscopeError(f"{path} has no function named {function!r}.")
+        return names[function]()

@@ -1,4 +1,4 @@
-"""θ* + σε around a trained network: Proposition 3.1 in Ma's report."""
+"""Gaussian noise of one size σ on all of a trained network's weights, after Proposition 3.1 in Ma's report."""
 
 import torch
 

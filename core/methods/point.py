@@ -19,9 +19,8 @@ def fit(task: LeNetTask, count: int = 1) -> Fitting:
         outputs = logits(task.standardise(images), task.architecture.unflatten(networks))
         return mean_nll(outputs, labels), outputs
 
-    for figures in descend(
-        task, [networks], objective, Muon(networks, task.architecture, task.recipe, task.steps).step
-    ):
+    update = Muon(networks, task.architecture, task.recipe, task.steps).step
+    for figures in descend(task, [networks], objective, update):
         yield Members.rounded(task.architecture, networks), figures
 
 

@@ -28,7 +28,7 @@ MAX_OUTLIERS, MAX_CLASSES = 30_000, 50
 
 
 def fit(task: LeNetTask) -> Fitting:
-    """`recipe.members` separate trunks share the K members between them, as heads."""
+    """Train one member for each class. They are last layers on `recipe.members` separate trunks."""
     recipe, classes = task.recipe, task.architecture.classes
     if classes > MAX_CLASSES:
         raise DoubtscopeError(f"shift-aware stores a network for each class, and takes at most {MAX_CLASSES} classes.")
@@ -68,7 +68,7 @@ def fit(task: LeNetTask) -> Fitting:
 
 
 def add_noise(images: Tensor, generator: torch.Generator) -> Tensor:
-    """Gaussian noise, Poisson noise and boxes, and no other shift. A third of the boxes are not black."""
+    """Give a third of the images each Gaussian noise, Poisson noise and a box. A third of the boxes are not black."""
     parts = []
     for part, name in zip(images.tensor_split(len(NOISES)), NOISES, strict=True):
         strength, tone, seed = torch.rand(3, generator=generator, dtype=torch.float64).tolist()
@@ -79,7 +79,7 @@ def add_noise(images: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def outlier_targets(clean: Tensor) -> Tensor:
-    """[K,K]: member k favours class k, with the aleatoric variance that it shows on clean images [K,N,K].
+    """The targets [K,K] on outliers. Member k favours class k, as surely as it answers the clean images [K,N,K].
 
     A fully sure member would make the aleatoric part fall on foreign images, where it should not move.
     """
@@ -89,7 +89,7 @@ def outlier_targets(clean: Tensor) -> Tensor:
 
 
 def separate(networks: Tensor, branched: Architecture, classes: int) -> Tensor:
-    """Trunks with several heads each → one whole LeNet for each head."""
+    """Turn trunks with several last layers each into one whole LeNet for each last layer."""
     weight, bias = branched.unflatten(networks)[-1]
     trunks = networks[:, : -sum(branched.sizes[-2:])].repeat_interleave(branched.classes // classes, dim=0)
     return torch.cat([trunks, weight.reshape(len(trunks), -1), bias.reshape(len(trunks), -1)], dim=1)

@@ -39,7 +39,7 @@ class Gaussian(Posterior):
 
     @cached_property
     def noise_sizes(self) -> tuple[int, int]:
-        """Normals that one draw needs: for the convolutions' weights, and for the dense outputs."""
+        """How many normals one draw needs for the convolutions' weights, and for the dense outputs."""
         sizes = self.architecture.sizes
         return sum(sizes[: 2 * CONVOLUTIONS]), sum(sizes[2 * CONVOLUTIONS + 1 :: 2])
 
@@ -93,13 +93,13 @@ def fit(
     start: Gaussian | None = None,
     unpack: Callable[[Tensor], tuple[Tensor, Convolutions]] | None = None,
 ) -> Iterator[tuple[Gaussian, Figures]]:
-    """A method whose training images carry more than pixels can `unpack` a batch into pixels and convolutions."""
+    """Fit the Gaussian. If the images carry more than pixels, `unpack` turns a batch into pixels and convolutions."""
     mean = (start.mean.clone() if start else task.initial_weights()[0]).requires_grad_()
     rho = (start.std.expm1().log() if start else torch.full_like(mean, task.recipe.initial_rho)).requires_grad_()
     filters, outputs = Gaussian(task.architecture, mean, rho).noise_sizes
 
     def objective(images: Tensor, labels: Tensor, mean: Tensor, rho: Tensor, *noise: Tensor) -> tuple[Tensor, Tensor]:
-        # Softplus, in a sixth of its time. The floor keeps a logarithm and a root finite.
+        # This is softplus, in a sixth of its time. The floor keeps a logarithm and a root finite.
         std = (rho.exp() + 1).log() + 1e-9
         images, convolved = unpack(images) if unpack else (images, features)
         posterior, images = Gaussian(task.architecture, mean, std), task.standardise(images)

@@ -2,8 +2,10 @@
 
 import errno
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
+from typing import Any
 
 NO_MEMORY = "There is not enough memory. Use fewer draws or images, or another device."
 # Except on CUDA, torch reports a failed allocation as a plain RuntimeError, in words that differ between systems.
@@ -43,12 +45,12 @@ def _began_as_out_of_memory(error: BaseException | None) -> bool:
 
 
 def is_for_the_user(error: BaseException) -> bool:
-    """Anything else is a bug. An installed package and a checkout each have their own DoubtscopeError."""
+    """Whether the user can mend it. It goes by name, as a package and a checkout each have a DoubtscopeError."""
     return isinstance(error, OSError) or type(error).__name__ == DoubtscopeError.__name__ or is_out_of_memory(error)
 
 
 def explained(error: BaseException) -> str:
-    """One line for a user. The system's errors get their remedy."""
+    """Put an error in one line for the user, and add the remedy to an error of the operating system."""
     if _began_as_out_of_memory(error):
         return NO_MEMORY
     if not (isinstance(error, OSError) and error.strerror):
@@ -64,5 +66,16 @@ def explained(error: BaseException) -> str:
     return f"{error.strerror}{f': {where}' if where else ''}.{remedy}"
 
 
-def one_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}."
+@contextmanager
+def running_users_code(failure: str, advice: str = "", kinds: Any = (Exception, SystemExit)) -> Iterator[None]:
+    """Report errors of these `kinds` as one line: `failure`, the error itself and `advice`.
+
+    A lack of memory passes through, as the caller may try again with less.
+    """
+    try:
+        yield
+    except kinds as error:
+        if isinstance(error, DoubtscopeError) or is_out_of_memory(error):
+            raise
+        words = " ".join(str(error).split())[:300].rstrip(".")
+        raise DoubtscopeError(f"{failure} {type(error).__name__}: {words}. {advice}".rstrip()) from error

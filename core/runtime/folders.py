@@ -20,17 +20,17 @@ _HELD_SECONDS = (0.01, 0.05, 0.2, 0.5)  # The waits for another program to close
 
 
 def data_folder() -> Path:
-    """Downloaded data sets."""
+    """The folder that holds the downloaded data sets."""
     return Path(os.environ.get("DOUBTSCOPE_DATA") or platformdirs.user_cache_dir("doubtscope")).expanduser()
 
 
 def home_folder() -> Path:
-    """The user's own work."""
+    """The folder that holds the user's own models and studies."""
     return Path(os.environ.get("DOUBTSCOPE_HOME") or platformdirs.user_data_dir("doubtscope")).expanduser()
 
 
 def check_writable(folder: Path) -> None:
-    """Called before the work, so that none is lost for want of a place to keep it."""
+    """Fail now if the folder cannot be written to, so that no work is lost for want of a place to keep it."""
     folder.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=folder).close()
 

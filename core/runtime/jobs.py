@@ -32,7 +32,7 @@ class Job(NamedTuple):
 
     @property
     def is_active(self) -> bool:
-        """It runs, or waits for its turn."""
+        """Whether it is running or waiting for its turn."""
         return not self.future.done() and (self.ticket is None or self.ticket.exists())
 
     @property
@@ -42,7 +42,7 @@ class Job(NamedTuple):
 
     @property
     def result(self) -> Any:
-        """None unless it has ended well."""
+        """What the work returned, or None unless it has ended well."""
         return self.future.result() if self.future.done() and not (self.future.cancelled() or self.error) else None
 
     def cancel(self) -> None:
@@ -97,9 +97,8 @@ def _dispatch() -> None:
         try:
             if not (worker and worker.is_alive()):
                 pipe, its_end = context.Pipe()
-                (worker := context.Process(target=_serve, args=[its_end])).start()
+                (worker := context.Process(target=_serve, args=[its_end], daemon=True)).start()
                 its_end.close()
-                atexit.register(worker.terminate)
             pipe.send(task)
             result, error = pipe.recv()
         except (EOFError, ConnectionError):
@@ -110,6 +109,8 @@ def _dispatch() -> None:
 
 
 def _serve(pipe: Connection) -> None:
+    # Its parent ends a daemon at exit, after the jobs are cancelled. But a daemon may not start processes of its own.
+    multiprocessing.current_process().daemon = False
     if hasattr(os, "nice"):
         os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C on the server ends the queue too.

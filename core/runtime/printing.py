@@ -17,9 +17,3 @@ def print_line(text: str) -> None:
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a name as a formula."""
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours (--quick takes far less)"

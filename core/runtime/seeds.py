@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .errors import check_range
 
-BLOCK = 8  # Images that share a stream. Changing it changes every seeded result.
+BLOCK = 8  # So many images share a stream. Changing it changes every seeded result.
 MAX_SEED = 2**32 - 1
 CPU = torch.device("cpu")
 

@@ -21,11 +21,11 @@ GROWTH = 0.3
 @runtime_checkable
 class HasWeightGradients(Protocol):
     def gradient_norms(self, copies: Tensor) -> tuple[Tensor, Tensor]:
-        """For copies [N,S,C,H,W]: the first one's probabilities [N,K], and ‖mean over S of g[k,l]‖ [N,K,L]."""
+        """For copies [N,S,C,H,W], give the first one's probabilities [N,K], and ‖mean over S of g[k,l]‖ [N,K,L]."""
 
 
 def combine(probs: Tensor, norms: Tensor, parts: Collection[str], growth: float = GROWTH) -> Tensor:
-    """With no part switched on, this is ExGrad: Σ_k p_k ‖g_k‖."""
+    """Sum the gradients' norms into REGrad. With none of its parts switched on, that is ExGrad: Σ_k p_k ‖g_k‖."""
     depths = torch.arange(1, norms.shape[2] + 1, dtype=torch.float64)
     sizes = norms @ (growth * depths).exp() if "layers" in parts else norms.square().sum(2).sqrt()
     return ((probs.sqrt() if "classes" in parts else probs) * sizes).sum(1)

@@ -17,7 +17,7 @@ BYTES_PER_VALUE = 64  # Working memory for each value of each copy.
 
 
 def with_copies(images: Tensor, seed: int, start: int, sigma: float = INPUT_SIGMA) -> Tensor:
-    """[N,1,C,H,W] → [N,1+COPIES,C,H,W]: each image, and then its noisy copies."""
+    """Follow each of the images [N,1,C,H,W] by its noisy copies, which gives [N,1+COPIES,C,H,W]."""
     noise = per_image(Tensor.normal_, (COPIES, *images.shape[2:]), range(start, start + len(images)), seed, "copies")
     return torch.cat([images, images + sigma * noise.to(images)], dim=1)
 

@@ -24,11 +24,11 @@ REGRAD_PARTS = {
 class ScoreOptions(NamedTuple):
     seed: int
     start: int  # The first image's position, from which its noise follows.
-    parts: Collection[str]  # Those of REGrad that are switched on.
+    parts: Collection[str]  # The parts of REGrad that are switched on.
 
 
 class Score(NamedTuple):
-    """`compute(model, images, options)` gets a checked batch [N,C,H,W] and gives [N]."""
+    """A way to score images. `compute(model, images, options)` gets a checked batch [N,C,H,W] and gives [N]."""
 
     title: str
     compute: Callable[[Any, Tensor, ScoreOptions], Tensor]

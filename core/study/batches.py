@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -13,14 +13,15 @@ from ..runtime.errors import DoubtscopeError
 from .plan import BOXES, Condition, Plan, base_shift
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True, eq=False)  # Dask would take a named tuple apart.
+class Batch:
     """All that evaluating a part of a condition needs, so that another machine needs no file."""
 
     condition: Condition
     start: int  # The first image's position in the study.
-    indices: Tensor  # In the data set.
+    indices: Tensor  # The images' indices in their data set.
     labels: Tensor
-    images: Tensor  # Unshifted
+    images: Tensor  # They are not shifted yet.
     partners: Tensor | None
 
 
@@ -43,7 +44,7 @@ def shifted_images(plan: Plan, batch: Batch, channels: int) -> Tensor:
 
 @contextmanager
 def naming(condition: Condition) -> Iterator[None]:
-    """Adds the shift to a model's error. Standardising each image by itself, for one, fails on a blank one."""
+    """Name the shift in a model's error. For example, standardising each image by itself fails on a blank one."""
     try:
         yield
     except DoubtscopeError as error:

@@ -8,21 +8,23 @@ import torch
 from torch import Tensor
 
 from ..analysis.matching import CHECKED_IMAGES
-from ..backbones.backbone import plain_probabilities
+from ..backbones.backbone import HasBackbone
 from ..data.own import SEEN, OwnSet
 from ..data.rivals import Rival, find_rival
+from ..model import Model
+from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError
 from .setup import Setup
 
-LISTED = 10  # Labels or files that are named aloud. The report has them all.
+LISTED = 10  # So many labels or files are printed. The report has them all.
 
 Say = Callable[[str], object]
 
 
 class Check(NamedTuple):
-    """The network as it is, on the first clean images."""
+    """How the network, without any draws, does on the first clean images."""
 
-    images: Tensor  # The first eight
+    images: Tensor  # The first eight images.
     captions: list[str]
     checked: int
     accuracy: float | None  # None without labels.
@@ -31,7 +33,7 @@ class Check(NamedTuple):
 
     @property
     def is_near_chance(self) -> bool:
-        """Within a tenth of the way to perfect, or within what luck gives."""
+        """Whether accuracy is above chance by no more than luck gives, or than a tenth of the way to perfect."""
         luck = 2.33 * math.sqrt(self.chance * (1 - self.chance) / self.checked)
         margin = min(max(0.1 * (1 - self.chance), luck), 0.5 * (1 - self.chance))
         return self.accuracy is not None and self.accuracy < self.chance + margin
@@ -57,11 +59,8 @@ class Check(NamedTuple):
 def check(setup: Setup) -> Check:
     data, classes = setup.data, setup.model.classes
     chosen = torch.arange(min(len(data), CHECKED_IMAGES))
-    predictions = (
-        torch.cat([plain_probabilities(setup.model, data.take(part).images) for part in chosen.split(20)])
-        .argmax(1)
-        .cpu()
-    )
+    probs = torch.cat([plain_probabilities(setup.model, data.take(part).images) for part in chosen.split(20)])
+    predictions = probs.argmax(1).cpu()
     labels, first = data.labels[chosen], chosen[:8]
     captions = [
         f"{classes[label] if label >= 0 else 'no label'}\npredicted: {classes[prediction]}"
@@ -107,3 +106,13 @@ def _say_some(lines: list[str], say: Say) -> None:
         say(f"  {line}")
     if len(lines) > LISTED:
         say(f"  and {len(lines) - LISTED:,} more")
+
+
+@torch.no_grad()
+def plain_probabilities(model: Model, images: Tensor) -> Tensor:
+    """Probabilities [N,K] without draws where the model has such a network, and else the mean over its draws."""
+    was_taught_to_disagree = model.card.lineage.method == "shift-aware"
+    if isinstance(model, HasBackbone) and not (was_taught_to_disagree or model.backbone().why_not_alone):
+        with full_precision(model.device):
+            return model.backbone().logits(images).softmax(1)
+    return model.predict(images, sampling="random" if model.card.why_not_fixed else "fixed").mean(0)

@@ -9,9 +9,12 @@ from typing import Any
 
 import torch
 
+from ..data.shifts import SHIFTS
+from ..measures import MEASURES
 from ..model import Model, Movable
 from ..runtime.devices import pick_device, why_unusable
 from ..runtime.errors import DoubtscopeError
+from ..scores import SCORES
 from .batches import Batch
 from .local_cluster import local_cluster
 from .plan import Plan
@@ -30,15 +33,18 @@ class Cluster:
         if not isinstance(model, Movable):
             raise DoubtscopeError(f"{model.name} cannot be sent to other workers. Run the study without them.")
         portable: Any = model.on(torch.device("cpu"))
+        # A program may have added entries of its own, which a worker's import of Doubtscope would not make.
+        shifts, measures, scores = dict(SHIFTS), dict(MEASURES), dict(SCORES)
 
         class Holder(WorkerPlugin):
-            """It reaches workers that join later too."""
+            """Keeps the model on each worker, including those that join later."""
 
             def setup(self, worker: Any) -> None:
+                _register(shifts, measures, scores)
                 self.model = portable.on(_worker_device(device, worker.name))
 
         client.register_plugin(Holder(), name=self.name)
-        kinds = set(client.run(_device_kind, device).values())
+        kinds = set(client.run(lambda: pick_device(device).type).values())
         if len(kinds) > 1:
             raise DoubtscopeError("Some workers have a GPU and some have none. Choose one kind with --device.")
         self.device: str = kinds.pop()
@@ -48,7 +54,7 @@ class Cluster:
         return max(len(self.client.nthreads()), 1)
 
     def release(self) -> None:
-        """Shared workers would keep the model for good."""
+        """Take the model off the workers, as shared ones would keep it for good."""
         with suppress(Exception):  # The scheduler itself may be what failed.
             self.client.unregister_worker_plugin(self.name)
 
@@ -56,7 +62,7 @@ class Cluster:
         pending: deque[Any] = deque()
         brief = plan.without_names()
         for batch in batches:
-            pending.append(self.client.submit(_evaluate, self.name, brief, _Whole(batch), pure=False))
+            pending.append(self.client.submit(_evaluate, self.name, brief, batch, pure=False))
             while len(pending) >= AHEAD * self.workers:
                 yield self._result(pending.popleft())
         while pending:
@@ -71,22 +77,18 @@ class Cluster:
             raise DoubtscopeError("The cluster lost a task for good. The same command resumes the study.") from error
 
 
-class _Whole:
-    """Keeps Dask from looking inside a tuple."""
-
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
-
-
-def _evaluate(name: str, plan: Plan, whole: _Whole) -> Record:
+def _evaluate(name: str, plan: Plan, batch: Batch) -> Record:
     from distributed import get_worker
 
     holder: Any = get_worker().plugins[name]
-    return evaluate(holder.model, plan, whole.batch)
+    return evaluate(holder.model, plan, batch)
 
 
-def _device_kind(device: str) -> str:
-    return pick_device(device).type
+def _register(shifts: dict[str, Any], measures: dict[str, Any], scores: dict[str, Any]) -> None:
+    """Add them on a worker. It lies outside the plugin, which is pickled with copies of the globals that it names."""
+    SHIFTS.update(shifts)
+    MEASURES.update(measures)
+    SCORES.update(scores)
 
 
 def _worker_device(device: str, worker: object) -> torch.device:
@@ -100,7 +102,7 @@ def _worker_device(device: str, worker: object) -> torch.device:
 
 @contextmanager
 def connect(model: Model, device: str, scheduler: str | None, workers: int | None) -> Iterator[Cluster | None]:
-    """To the scheduler at an address, or to a new local cluster on loopback. With neither, gives None."""
+    """Connect to the scheduler at an address, or start local workers on loopback. With neither, give None."""
     if not scheduler and workers is None:
         yield None
         return

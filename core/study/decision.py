@@ -14,11 +14,11 @@ from ..runtime.seeds import stream
 from .plan import CLEAN, Condition, Plan
 
 BASELINE = "softmax"  # 1 − the confidence of the prediction that is judged, which is the mean over the draws.
-SCORE_COLUMN = "score_"  # In a record, this and a name head each score that the study was asked to rank.
+SCORE_COLUMN = "score_"  # A record's column for a score is named by this prefix and the score's name.
 TARGETS = {"mistakes": "Mistakes", "foreign": "Foreign images"}
 MIN_GAIN = 0.01  # A smaller difference in AUROC does not matter, however sure it is.
 CHANCE = 0.5
-MIN_CASES = 10  # Of each kind, for a comparison.
+MIN_CASES = 10  # A comparison needs so many images to catch, and so many to pass.
 RESAMPLES = 300
 REFUSED = 0.1
 
@@ -59,7 +59,7 @@ def decide(
 
 
 def _compare(negatives: Tensor, positives: Tensor, seed: int) -> list[dict[str, Any]] | str:
-    """Each row of scores against the last, with a paired bootstrap interval of the difference in AUROC."""
+    """Compare each row of scores with the last, giving a paired bootstrap interval of the difference in AUROC."""
     counts = negatives.shape[1], positives.shape[1]
     if min(counts) < MIN_CASES:
         return (
@@ -90,7 +90,7 @@ def _verdict(gain: float, interval: Sequence[float], lowest_auroc: float) -> str
 
 
 def _threshold(own: Tensor, foreign: Tensor, right: Tensor | None) -> dict[str, Any]:
-    """Fitted on the first half of the shuffled images, and measured on the second."""
+    """Fit a threshold on the first half of the shuffled images, and measure its effect on the second."""
     half = len(own) // 2
     threshold = Threshold.fit(own[:half], 1 - REFUSED)
     kept = ~threshold.flags(own[half:])

@@ -38,7 +38,7 @@ def _named(study: Study, name: str) -> str:
 
 
 def curves_csv(study: Study, measures: Sequence[str]) -> str:
-    """Tidy. A foreign set stands in the shift column and has no level."""
+    """A table with one mean in each row. A foreign set stands in the shift column and has no level."""
     writer = csv.writer(file := io.StringIO(), lineterminator="\n")
     writer.writerow(["model", "sampling", "measure", "shift", "level", "metric", "mean", "stderr", "n"])
     for sampling in study.plan.samplings:

@@ -36,7 +36,7 @@ class Reproduction:
         return np.array([self.mean(study, condition, metric) for condition in study.plan.curve(sampling, shift)])
 
     def bars(self, sampling: str, metric: str) -> tuple[list[float], str]:
-        """The MNIST model on MNIST, notMNIST and CIFAR-10."""
+        """The MNIST model's means on MNIST, notMNIST and CIFAR-10, as numbers and in words."""
         means = [self.mean(self.mnist, Condition(sampling, name), metric) for name in (CLEAN, "notmnist", "cifar10")]
         return means, "MNIST {:.3g}, notMNIST {:.3g}, CIFAR-10 {:.3g}".format(*means)
 
@@ -57,9 +57,8 @@ def _data(study: Study) -> str:
 
 def _training_accuracy(ours: Reproduction) -> Outcome:
     mnist, cifar = (study.history()[-1]["accuracy"] for study in ours.both)
-    return abs(mnist - 0.989) < 0.02 and abs(
-        cifar - 0.64
-    ) < 0.02, f"{mnist:.1%} and {cifar:.1%}; a match is within 2 points"
+    matches = abs(mnist - 0.989) < 0.02 and abs(cifar - 0.64) < 0.02
+    return matches, f"{mnist:.1%} and {cifar:.1%}; a match is within 2 points"
 
 
 def _accuracy_falls(ours: Reproduction) -> Outcome:
@@ -94,7 +93,7 @@ def _aleatoric_rises(ours: Reproduction) -> Outcome:
 
 
 def _turns_down(curve: np.ndarray) -> Outcome:
-    """It peaks inside the range, and ends more than a tenth of its range below the peak."""
+    """Whether the curve peaks inside the range, and ends more than a tenth of its range below the peak."""
     text = f"it starts at {curve[0]:.3g}, peaks at {curve.max():.3g} and ends at {curve[-1]:.3g}"
     return bool(curve.argmax() > 0 and curve.max() - curve[-1] > 0.1 * np.ptp(curve)), text
 
@@ -107,10 +106,8 @@ def _aleatoric_order(ours: Reproduction) -> Outcome:
 def _only_random_ignores_noise(ours: Reproduction) -> Outcome:
     curves = [[ours.curve(ours.mnist, kind, noise, "epistemic") for noise in PIXEL_NOISES] for kind in SAMPLINGS]
     fixed, random = (max(abs(curve - curve[0]).max() for curve in each) for each in curves)
-    return (
-        random < fixed / 2,
-        f"it moves by {fixed:.3g} (fixed) and {random:.3g} (random); a match is under half as far",
-    )
+    text = f"it moves by {fixed:.3g} (fixed) and {random:.3g} (random); a match is under half as far"
+    return random < fixed / 2, text
 
 
 def _foreign_raises_epistemic(ours: Reproduction) -> Outcome:

@@ -1,8 +1,6 @@
-"""Finished studies side by side, and what follows from them."""
+"""The figures by which finished studies are ranked side by side."""
 
 import json
-import math
-from collections.abc import Callable, Sequence
 from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -13,16 +11,15 @@ from .storage import Study
 
 TIMINGS = ASSETS / "timings.json"
 SCORE_RESULTS = ASSETS / "scores.json"
-USEFUL_AUROC = 0.7  # Below it, an epistemic part is too near to chance to be recommended.
 
 
 class Standing(NamedTuple):
     study: Study
     verdicts: list[dict[str, Any]]
     test: dict[str, float]  # Accuracy, NLL and ECE on the model's whole test set.
-    auroc: dict[str, float]  # Of each estimable part: foreign against clean images, as a mean over the foreign sets.
-    leaks: dict[str, float | None]  # The worst of H5 and of H6. None: undecided or undefined.
-    training: float | None  # Seconds. Only shipped models are timed.
+    auroc: dict[str, float]  # How well each estimable part spots foreign images, as a mean over the foreign sets.
+    leaks: dict[str, float | None]  # The worst leak in H5 and in H6, or None if it is undecided or undefined.
+    training: float | None  # The seconds that training took. Only shipped models are timed.
     prediction: float | None  # Seconds for 1,000 images.
 
     @property
@@ -57,29 +54,3 @@ def standing(study: Study, model: Model, sampling: str, measure: str) -> Standin
         timed.get("training"),
         timed.get(sampling),
     )
-
-
-def advice(standings: Sequence[Standing]) -> str:
-    """Which model to pick for what. Being the best is not enough: a model must also serve the purpose."""
-    informed = [each for each in standings if each.test["nll"] < math.log(len(each.study.classes))]
-    sound = [each for each in informed if 2 * each.holding > len(each.verdicts)]
-    able = [each for each in informed if each.auroc.get("epistemic", 0) >= USEFUL_AUROC]
-    timed = [each for each in able if each.prediction]
-    purposes: dict[str, tuple[Sequence[Standing], Callable[[Standing], Any]]] = {
-        "the best probabilities (lowest NLL)": (informed, lambda each: each.test["nll"]),
-        "the most hypotheses": (sound, lambda each: (-each.holding, each.test["nll"])),
-        "spotting foreign images": (able, lambda each: -each.auroc["epistemic"]),
-        "the fastest epistemic part": (timed, lambda each: each.prediction),
-    }
-    if not informed:
-        return "None of these models gives better probabilities than a guess."
-    picks: dict[str, list[str]] = {}
-    for purpose, (among, cost) in purposes.items():
-        if among:
-            picks.setdefault(min(among, key=cost).study.title, []).append(purpose)
-    said = ["Pick " + "; ".join(f"{name} for {' and for '.join(uses)}" for name, uses in picks.items()) + "."]
-    if not sound:
-        said.append("None passes more than half of the hypotheses under this measure.")
-    if not able:
-        said.append(f"None has an epistemic part that spots foreign images at an AUROC of {USEFUL_AUROC} or more.")
-    return " ".join(said)

@@ -46,7 +46,10 @@ def base_shift(name: str) -> str:
 
 
 def shift_title(name: str) -> str:
-    return f"{BOXES[name].title()} box" if name in BOXES else SHIFTS[name].title
+    """A stored study may have run a shift that another program added, which is then known by its name alone."""
+    if name in BOXES:
+        return f"{BOXES[name].title()} box"
+    return SHIFTS[name].title if name in SHIFTS else name
 
 
 @dataclass(frozen=True)
@@ -56,30 +59,30 @@ class Plan:
     data: str
     foreign: list[str]  # These enter the verdicts.
     further_foreign: list[str]  # These are only reported.
-    fingerprints: dict[str, str]  # Of every data set above.
-    counts: dict[str, int]  # Images taken from each.
-    levels: dict[str, list[float]]  # Of each shift.
+    fingerprints: dict[str, str]  # A hash of each data set above.
+    counts: dict[str, int]  # How many images are taken from each set.
+    levels: dict[str, list[float]]  # The levels of each shift.
     samplings: list[str]
     draws: int
     seed: int
-    device: str  # Its kind: random sampling repeats only on the same one.
+    device: str  # Such as "cuda". Random sampling repeats only on the same kind of device.
     seen: list[int] = field(default_factory=list)  # Images of `data` that trained the model, and are left out.
-    answers: Answers = field(default_factory=dict, repr=False)  # Of a user's network. See `answers_for`.
+    answers: Answers = field(default_factory=dict, repr=False)  # A user's network's; see `answers_for`.
     scores: list[str] = field(default_factory=list)  # The decision ranks these beside the uncertainties.
     # The rest is for readers, and no part of the id.
     caveat: str = ""  # What must be said wherever its verdicts appear.
     notes: list[str] = field(default_factory=list)
     quick: bool = False
     labelled: bool = True
-    classes: list[str] = field(default_factory=list)  # Empty: those of `data` in the catalogue.
-    mapping: dict[str, int] = field(default_factory=dict)  # From each label to its class.
-    titles: dict[str, str] = field(default_factory=dict)  # Of the user's own sets, and for each of those:
-    files: dict[str, list[str]] = field(default_factory=dict)  # its images' names,
-    skipped: dict[str, list[list[str]]] = field(default_factory=dict)  # and the files not used, with the reason.
+    classes: list[str] = field(default_factory=list)  # If it is empty, the catalogue has those of `data`.
+    mapping: dict[str, int] = field(default_factory=dict)  # The index of each label's class.
+    titles: dict[str, str] = field(default_factory=dict)  # The title of each of the user's own sets.
+    files: dict[str, list[str]] = field(default_factory=dict)  # The names of each such set's images.
+    skipped: dict[str, list[list[str]]] = field(default_factory=dict)  # Its unused files, each with the reason.
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """Weights, answers, data and settings. No path of the user's is among them."""
+        """What its id is made of: weights, answers, data and settings, but none of the user's paths."""
         names = [*IDENTITY, *(name for name in OPTIONAL_IDENTITY if getattr(self, name))]
         if self.answers:  # Unlike a model file, a network may come back with other names for its classes.
             names.append("classes")
@@ -106,7 +109,7 @@ class Plan:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        """The samplings alternate, so that all curves fill in together and at an even pace."""
+        """Every condition in the order of running. Samplings alternate, so that all curves fill in together."""
         changes = [(name, 0.0) for name in (CLEAN, *self.all_foreign)]
         changes += [(name, level) for name, levels in self.levels.items() for level in levels if level]
         return [Condition(sampling, name, level) for name, level in changes for sampling in self.samplings]

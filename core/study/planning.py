@@ -41,7 +41,7 @@ def make_plan(
     seed: int = 0,
     quick: bool = False,
 ) -> Plan:
-    """By default the foreign sets are the usual ones for `data`."""
+    """Check the settings and make a plan of them. By default the foreign sets are the usual ones for `data`."""
     asked = (QUICK_DRAWS if quick else 15) if draws is None else draws
     draws, shifts = draws_given(model, asked), (NOISES if quick else study_shifts()) if shifts is None else shifts
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
@@ -68,9 +68,10 @@ def make_plan(
         if name in shifts
     }
     users = [each for each in sets if isinstance(each, OwnSet)]
-    notes += filter(
-        None, [draws_note(model, asked), f"Left out: {len(seen):,} images seen in training." if seen else ""]
-    )
+    if note := draws_note(model, asked):
+        notes.append(note)
+    if seen:
+        notes.append(f"Left out: {len(seen):,} images seen in training.")
     plan = Plan(
         model=model.name,
         weights=model.fingerprint,

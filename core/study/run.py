@@ -1,33 +1,29 @@
 """Running a plan. Conditions are independent, and each is stored as soon as it is done."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import starmap
 from pathlib import Path
 
 import torch
 
-from ..backbones.module.identity import stored_part
+from ..backbones.fingerprints import stored_part
 from ..data.datasets import Dataset, load_dataset
 from ..measures import MEASURES, metrics
 from ..measures.uncertainty import decompose, in_float64
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from ..runtime.printing import duration
 from ..scores.score import epistemic_score
 from .batches import Batch, fetch, naming, shifted_images
 from .decision import SCORE_COLUMN
 from .plan import Condition, Plan
 from .sameness import agree, answers_for
-from .setup import Setup
 from .storage import Study, claim
 from .summary import Record, conclude
 
-PASSES_PER_CHUNK = 30_000  # Images × draws between two looks at `on_progress`, which may cancel.
+PASSES_PER_CHUNK = 30_000  # So many images × draws are run between two calls of `on_progress`, which may cancel.
 VALUES_PER_CHUNK = 2**22
 PREVIEWS = 8
 
-Evaluator = Callable[[Plan, Iterable[Batch]], Iterator[Record]]  # It keeps the order.
+Evaluator = Callable[[Plan, Iterable[Batch]], Iterator[Record]]  # It gives the batches' records in their order.
 
 
 def run_study(
@@ -56,8 +52,8 @@ def run_study(
             if plan.titles:
                 study.save_previews(fetch(plan, plan.conditions[0], data[plan.data], range(PREVIEWS)).images)
             missing = [condition for condition in plan.conditions if not study.has(condition)]
-            twins = _twins(model, plan)
-            chunks = {each: _chunks(model, plan, each) for each in missing if each not in twins}
+            twins = twins_of(model, plan)
+            chunks = {each: chunks_of(model, plan, each) for each in missing if each not in twins}
             batches = (fetch(plan, each, data[plan.data_of(each)], part) for each in chunks for part in chunks[each])
             records = evaluator(plan, batches) if evaluator else (evaluate(model, plan, batch) for batch in batches)
             for done, condition in enumerate(missing, start=len(plan.conditions) - len(missing)):
@@ -85,13 +81,13 @@ def check_data(plan: Plan, data: Dataset) -> Dataset:
     return data
 
 
-def _twins(model: Model, plan: Plan) -> dict[Condition, Condition]:
-    """With every member used, a random condition is its fixed one again."""
+def twins_of(model: Model, plan: Plan) -> dict[Condition, Condition]:
+    """Map random conditions to the fixed ones that they equal, which they do when every member is used."""
     alike = plan.draws == model.members and len(plan.samplings) > 1
     return {each: each._replace(sampling="fixed") for each in plan.conditions if alike and each.sampling == "random"}
 
 
-def _chunks(model: Model, plan: Plan, condition: Condition) -> list[range]:
+def chunks_of(model: Model, plan: Plan, condition: Condition) -> list[range]:
     step = min(
         PASSES_PER_CHUNK // max(plan.draws, 30), max(VALUES_PER_CHUNK // torch.Size(model.input_shape).numel(), 1)
     )
@@ -118,33 +114,3 @@ def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
     for measure in MEASURES:
         record |= {f"{measure}_{part}": values.cpu() for part, values in decompose(probs, measure)._asdict().items()}
     return record
-
-
-def estimate_seconds(model: Model, plan: Plan, data: Dataset, conditions: Iterable[Condition]) -> float:
-    """For these conditions in this process, from timing a few noisy images under each sampling."""
-    twins, images = _twins(model, plan), dict.fromkeys(plan.samplings, 0)
-    for condition in (each for each in conditions if each not in twins):
-        images[condition.sampling] += plan.counts[plan.data_of(condition)]
-
-    def seconds(sampling: str, total: int) -> float:
-        condition, count, took = Condition(sampling, "gaussian", 0.1), 1, 0.0
-        most = len(_chunks(model, plan, condition)[0])
-        for count in (1, *(min(4**power, most) for power in range(6))):  # The first warms up.
-            began = time.perf_counter()
-            evaluate(model, plan, fetch(plan, condition, data, range(count)))
-            before, took = took, time.perf_counter() - began
-            if before and (took > 0.05 + 0.25 * (count < 16) or count == most):
-                break
-        return total * took / count
-
-    return sum(starmap(seconds, ((sampling, total) for sampling, total in images.items() if total)))
-
-
-def time_estimate(setup: Setup, study: Study, workers: int | None) -> str | None:
-    """A sentence on how long the study's missing conditions will take, if there are any."""
-    missing = [condition for condition in study.plan.conditions if not study.has(condition)]
-    if not missing or study.is_finished:
-        return None
-    seconds = estimate_seconds(setup.model, study.plan, setup.data, missing)
-    shared = f", shared among {workers} workers" if workers else ""
-    return f"{len(missing)} conditions will take about {duration(seconds)} of this machine's time{shared}."

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from ..backbones.module.identity import DIRECTIONS, sketch
+from ..backbones.fingerprints import DIRECTIONS, sketch
 from ..data.datasets import Dataset
 from ..model import Differentiable, Model
 from ..runtime.devices import full_precision
@@ -20,13 +20,13 @@ from .plan import Answers, Plan
 # A plan holds a network's answers for so many values or images of each unshifted set, and a share for each level.
 ANSWERED_VALUES, ANSWERED_IMAGES, ANSWERED_SHARE = 2**24, 1000, 1 / 64
 REPEATS = 16  # Passes for each image, where no pass can be repeated.
-ROUNDING = 1e-4  # Of a sketch's size. Machines differ by about a hundredth of this.
+ROUNDING = 1e-4  # As a share of a sketch's size. Machines differ by about a hundredth of this.
 SURPRISE = 5  # In standard deviations. Chance alone very rarely goes that far.
 
 
 @torch.no_grad()
 def sketches_of(model: Model, images: Tensor, seed: int) -> Tensor:
-    """[R,N,DIRECTIONS] under one fixed draw or under every member. R is 1 unless the model ignores the seed."""
+    """Sketches [R,N,DIRECTIONS] of one fixed draw or of all members. R is 1 unless the model ignores the seed."""
     repeats, sampling = (REPEATS, "random") if model.card.why_not_fixed else (1, "fixed")
 
     def logits() -> Tensor:
@@ -65,7 +65,7 @@ def agree(first: Mapping[str, list[float]], second: Mapping[str, list[float]]) -
 
 
 def _is_chance(gaps: Tensor, spreads: Tensor) -> bool:
-    """For gaps between means in standard errors, and relative gaps between variances, both [N,DIRECTIONS]."""
+    """Whether chance explains the means' `gaps`, in standard errors, and the variances' relative gaps, `spreads`."""
     # A gap follows about Student's t with 30 degrees of freedom, whose square has this mean and this deviation.
     overall = gaps.square().mean() <= 1.07 + SURPRISE * 1.6 / len(gaps) ** 0.5
     # By chance each gap is as often positive as negative, whatever the noise is like.

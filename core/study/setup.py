@@ -33,7 +33,7 @@ class Setup:
         return {each.name: each for each in (self.data, *self.foreign, *self.further_foreign)}
 
     def plan(self, **settings: Any) -> Plan:
-        """`settings` are those of `make_plan`."""
+        """Plan a study of this model and data. `settings` are those of `make_plan`."""
         plan = make_plan(self.model, self.data, foreign=self.foreign, further=self.further_foreign, **settings)
         return replace(plan, mapping=self.match.indices if self.match else {}, notes=[*plan.notes, *self.notes])
 
@@ -55,7 +55,7 @@ def set_up(
     most: int = DEFAULT_IMAGES,
     in_memory: bool = False,
 ) -> Setup:
-    """`data` and each of `foreign` is a set's name or anything that `list_images` takes.
+    """Open the data for a model. `data` and each of `foreign` is a set's name or anything that `list_images` takes.
 
     Of the user's own data, `images` are prepared, or by default up to `most`.
     """

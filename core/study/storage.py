@@ -8,7 +8,6 @@ results.json.gz   curves, verdicts and examples; its presence marks the study as
 
 import gzip
 import json
-import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,21 +21,21 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from ..backbones.module.identity import stored_part
+from ..backbones.fingerprints import stored_part
 from ..data.catalogue import CATALOGUE
+from ..data.containers.files import EXPORTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError
-from ..runtime.folders import ASSETS, home_folder, staged
+from ..runtime.folders import ASSETS, staged
 from .plan import CLEAN, Condition, Plan
 from .sameness import agree
 from .summary import Record, summarise
 
 FORMAT_VERSION = 3
 REFERENCES = ASSETS / "studies"
-EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv", "threshold.json")
-_HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"
+HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"
 _PREVIEWS = "previews.safetensors"
-_WORDS = {  # For a plan's fields, in a message.
+_WORDS = {  # What a message calls a plan's fields.
     "counts": "image count",
     "levels": "shifts",
     "fingerprints": "data",
@@ -68,7 +67,7 @@ class Study:
 
     @property
     def measures(self) -> list[str]:
-        """A finished study lacks the measures that were added to Doubtscope after it ran."""
+        """The measures that it has. A finished study lacks those that were added to Doubtscope after it ran."""
         return [name for name in MEASURES if not self.is_finished or self.rows("diagnoses", measure=name)]
 
     @property
@@ -78,7 +77,7 @@ class Study:
 
     @cached_property
     def results(self) -> dict[str, Any]:
-        """Only a finished study has them."""
+        """The stored curves, verdicts and examples, which only a finished study has."""
         return self._load(_RESULTS, lambda content: json.loads(gzip.decompress(content)))
 
     def rows(self, table: str, **wanted: str) -> list[dict[str, Any]]:
@@ -87,7 +86,7 @@ class Study:
         return [row for row in rows if wanted.items() <= row.items()]
 
     def summary(self, condition: Condition) -> dict[str, Any] | None:
-        """None for a condition that is not done."""
+        """One condition's means and examples, or None if it is not done."""
         if not condition.level and condition.shift in self.plan.levels:
             condition = Condition(condition.sampling, CLEAN)
         if "results" in vars(self) or self.is_finished:
@@ -148,31 +147,11 @@ def _file(condition: Condition) -> str:
 
 
 def open_study(folder: Path) -> Study:
-    with _reading(folder / _HEADER, "Choose another folder.") as path:
+    with _reading(folder / HEADER, "Choose another folder.") as path:
         header = json.loads(path.read_bytes())
         if header["format_version"] > FORMAT_VERSION:
             raise DoubtscopeError(f"The study in {folder} was written by a newer Doubtscope. Upgrade to open it.")
         return Study(folder, Plan(**header["plan"]))
-
-
-def delete_study(folder: Path) -> None:
-    """Even a damaged one, but only from the user's own folder of studies, where nothing else is kept."""
-    if folder.parent != home_folder() / "studies":
-        raise DoubtscopeError(f"{folder} is not one of your own studies.")
-    with _locked(folder):
-        (folder / _HEADER).unlink(missing_ok=True)
-    shutil.rmtree(folder)
-
-
-def own_folder(plan: Plan) -> Path:
-    return home_folder() / "studies" / plan.id
-
-
-def study_folders() -> list[Path]:
-    """The reference studies, MNIST first, and then the user's own from the newest."""
-    own = sorted((home_folder() / "studies").glob(f"*/{_HEADER}"), key=lambda path: -path.stat().st_mtime)
-    shipped = sorted(REFERENCES.glob(f"*/{_HEADER}"), key=lambda path: ("mnist" not in path.parent.name, path))
-    return [path.parent for path in shipped + own]
 
 
 @contextmanager
@@ -183,10 +162,10 @@ def claim(folder: Path | None, plan: Plan) -> Iterator[Study]:
         return
     check_free(folder, plan)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with locked(folder):
         check_free(folder, plan)  # Another run may have taken it meanwhile.
-        if not (folder / _HEADER).exists():
-            with staged(folder / _HEADER) as scratch:
+        if not (folder / HEADER).exists():
+            with staged(folder / HEADER) as scratch:
                 scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "plan": asdict(plan)}, indent=1))
         yield open_study(folder)
 
@@ -194,7 +173,7 @@ def claim(folder: Path | None, plan: Plan) -> Iterator[Study]:
 def check_free(folder: Path, plan: Plan) -> None:
     if folder.is_file():
         raise DoubtscopeError(f"{folder} is a file. A study needs a folder.")
-    if (folder / _HEADER).exists():
+    if (folder / HEADER).exists():
         held = open_study(folder).plan
         if plan.answers and not held.answers:
             raise DoubtscopeError(
@@ -207,7 +186,7 @@ def check_free(folder: Path, plan: Plan) -> None:
 
 
 def _differences(held: Plan, plan: Plan) -> list[str]:
-    """In words. Another machine's rounding is no difference, although it changes the id of a network's study."""
+    """Name what differs. Another machine's rounding does not count, although it changes the id of a network's study."""
     old, new = (each.identity | {"weights": stored_part(each.weights), "answers": None} for each in (held, plan))
     if held.classes and plan.classes:
         old["classes"], new["classes"] = held.classes, plan.classes
@@ -217,8 +196,8 @@ def _differences(held: Plan, plan: Plan) -> list[str]:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however that happens."""
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. The system frees the lock when its process ends, however that happens."""
     try:
         with FileLock(folder / ".lock", timeout=0):
             yield

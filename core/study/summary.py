@@ -21,7 +21,7 @@ Records = Callable[[Condition], Record]
 EXAMPLES = 8
 COVERAGES = [step / 20 for step in range(1, 21)]
 
-ALIKE_BELOW = 1e-12  # Epistemic variance: float32 rounding alone gives less.
+ALIKE_BELOW = 1e-12  # An epistemic variance below this may come from float32 rounding alone.
 NEGLIGIBLE_SHARE = 0.01
 COPIES_FROM = 0.9
 
@@ -47,7 +47,7 @@ def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
 
 
 def summarise(record: Record, classes: int) -> dict[str, Any]:
-    """Examples are positions in the study, from which their noise and draws follow."""
+    """Sum up one condition. Its examples are positions in the study, from which their noise and draws follow."""
     count = len(record["label"])
     columns = (f"{measure}_{part}" for measure in MEASURES for part in PARTS)
     scores = {name: record[name] for name in columns if name in record and not record[name].isnan().any()}

@@ -62,7 +62,7 @@ def _interval(values: Tensor) -> list[float]:
 
 
 def _trend(shift: str, statistic: str, curve: Tensor, direction: int) -> Case:
-    """Rises (direction 1) or falls (−1)."""
+    """Test whether a curve rises steadily, for `direction` 1, or falls steadily, for −1."""
     means, change = direction * curve[:, 0], curve[-1] - curve[0]
     setback, span = float((means.cummax(0).values - means).max()), float(means.max() - means.min())
     steady = setback <= MAX_SETBACK * span * (1 + 1e-9)
@@ -114,7 +114,7 @@ class Hypothesis(NamedTuple):
     claim: str
     thesis: str  # What the thesis found.
     parts: tuple[str, ...]
-    noises: tuple[str, ...]  # It needs all of these.
+    noises: tuple[str, ...]  # The study must have run all of these.
     cases: str  # "noise" or "foreign": there is one case for each.
     needs_foreign: bool
     test: Callable[[str, Mapping[str, Evidence]], Case]

@@ -15,7 +15,7 @@ def augment(images: Tensor, recipe: Recipe, uniforms: Tensor) -> Tensor:
     jitter = uniforms * 2 - 1
     linear = torch.eye(2, device=images.device) + recipe.warp * jitter[..., :2]
     if recipe.mirror:
-        linear[:, 0] *= 1 - 2 * (jitter[:, :1, 3] < 0)
+        linear[:, 0] *= torch.where(jitter[:, :1, 3] < 0, -1, 1)
     offset = (jitter[..., 2:3] * (recipe.translate + 0.5)).round() * (2 / SIDE)
     centres = (torch.arange(SIDE, device=images.device) * 2 + 1) / SIDE - 1
     grid = (linear[..., :1] * centres + offset)[:, :, None] + (linear[..., 1:] * centres)[..., None]

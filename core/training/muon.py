@@ -16,7 +16,7 @@ NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 
 class Muon:
     def __init__(self, networks: Tensor, architecture: Architecture, recipe: Recipe, steps: int) -> None:
-        """`steps` is the number in one epoch."""
+        """`networks` [M,P] are updated in place, and `steps` is the number of steps in one epoch."""
         self.networks, self.architecture, self.recipe = networks, architecture, recipe
         self.momentum, self.done, self.steps = torch.zeros_like(networks), 0, steps * recipe.epochs
 
@@ -34,7 +34,7 @@ class Muon:
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Three Newton–Schulz steps on [M,rows,columns]."""
+    """Bring the singular values of matrices [M,rows,columns] near 1, by three Newton–Schulz steps."""
     linear, cubic, quintic = NEWTON_SCHULZ
     matrices = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(3):

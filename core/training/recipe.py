@@ -22,16 +22,16 @@ class Recipe:
     learning_rate: float = 4e-3
     decay: float = 0.0  # Muon's weight decay.
     batch_size: int = 128
-    translate: int = 0  # Pixels, each way.
+    translate: int = 0  # The most pixels by which an image is moved in each direction.
     warp: float = 0.0  # How far each entry of the affine matrix may stray from the identity.
     mirror: bool = False
     dropout: float = 0.0
     members: int = 1  # Networks that are trained side by side, or samples that are stored.
     second_share: float = 0.0  # Epochs that follow a trained network's, as a share of those.
-    second_rate: float = 0.0  # Their learning rate.
+    second_rate: float = 0.0  # The learning rate of those further epochs.
     # Only shift-aware trains by these two. A model that starts from another keeps them, as a record of its teaching.
     noisy: float = 0.0  # Noisy images in a batch, for each clean one.
-    outliers: float = 0.0  # And synthetic outliers.
+    outliers: float = 0.0  # Synthetic outliers in a batch, for each clean image.
     alpha: float = 0.0  # The strength of attention.
     seed: int = 0
 

@@ -25,7 +25,7 @@ class Split(NamedTuple):
     training: Dataset
     validation: Dataset
     test: Dataset
-    seen: list[int]  # Of an embedded sample, the images that studies must leave out.
+    seen: list[int]  # Which images of an embedded sample studies must leave out.
 
 
 def own_data(source: Any, shape: Shape | None = None) -> OwnSet:
@@ -88,7 +88,7 @@ def describe_split(data: OwnSet, recipe: Recipe) -> str:
 
 
 def hashes_for_card(data: OwnSet, used: list[Dataset], start: Model | None) -> list[str]:
-    """First one hash for each image in order, by which a later start's split is checked, and then all the others."""
+    """List the used images' hashes. One for each image comes first, so that a later fit can check the split by them."""
     images = [data.hashes[position] for part in used for position in part.pixels]
     earlier = start.card.lineage.seen_hashes if start else []
     differs = len(earlier) < len(images) or any(one not in own for one, own in zip(earlier, images, strict=False))
@@ -112,7 +112,7 @@ def in_order_of(start: Model, data: OwnSet) -> OwnSet:
 
 
 def split(data: str | OwnSet, recipe: Recipe) -> Split:
-    """A full set's training and validation images exclude the embedded sample's, which the app shows."""
+    """Split the data. A full set's training and validation images exclude the embedded ones, which the app shows."""
     if isinstance(data, OwnSet):
         return split_own(data, recipe)
     sample = load_dataset(sample_of(data))

@@ -15,11 +15,11 @@ from ..runtime.devices import full_precision
 from ..runtime.seeds import stream
 from .recipe import Recipe
 
-MIN_STEPS = 16  # In an epoch: a small training set gets smaller batches.
-CHUNK = 500  # Images whose features are computed at once.
+MIN_STEPS = 16  # A small training set gets smaller batches, so that an epoch has this many steps.
+CHUNK = 500  # So many images have their features computed at once.
 
 Figures = dict[str, float]  # Figures with a "loss" are an epoch's. Others are what the method has found.
-Fitting = Iterator[tuple[Posterior, Figures]]  # The posterior so far.
+Fitting = Iterator[tuple[Posterior, Figures]]  # A fit gives the posterior so far after each step.
 HeadFitting = Iterator[tuple[Head, Figures]]
 
 
@@ -48,7 +48,7 @@ class Task:
 
     @cached_property
     def in_bfloat16(self) -> bool:
-        """On a CPU with instructions for it, this shortens a step. The weights stay float32."""
+        """Whether steps run in bfloat16, which is faster on a CPU with instructions for it. Weights stay float32."""
         return self.images.is_cpu and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
     def normals(self, *shape: int) -> Tensor:
@@ -67,7 +67,7 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class LeNetTask(Task):
-    """For a method that fits all of LeNet's weights."""
+    """The task of a method that fits all of LeNet's weights."""
 
     architecture: Architecture
     pixel_mean: Tensor

@@ -4,8 +4,9 @@ import pytest
 
 from core import DoubtscopeError
 from core.study.planning import make_plan
-from core.study.storage import delete_study, open_study, own_folder
+from core.study.storage import open_study
 from pages.widgets.hypotheses import background_studies as jobs
+from pages.widgets.shared.study_folders import delete_study, own_folder
 
 
 def started(model, **settings):

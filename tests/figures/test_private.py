@@ -9,7 +9,8 @@ from streamlit.testing.v1 import AppTest
 from core import audit, wrap
 from core.figures.report import report_html
 from core.runtime.folders import ROOT
-from core.study.storage import REFERENCES, open_study, own_folder
+from core.study.storage import REFERENCES, open_study
+from pages.widgets.shared.study_folders import own_folder
 
 
 def body(report):

@@ -15,11 +15,12 @@ from core.model import Card, Quality
 from core.study import exports
 from core.study.current_decision import decision_of
 from core.study.decision import decide, sentences, supported_score
-from core.study.leaderboard import advice, standing
+from core.study.leaderboard import standing
 from core.study.plan import CLEAN, Condition
 from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES, open_study
+from pages.widgets.compare.advice import advice
 
 
 def record(doubt, right=None, **parts):

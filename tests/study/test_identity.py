@@ -14,8 +14,9 @@ from core import DoubtscopeError, audit, load_dataset, wrap
 from core.methods.opening import open_model
 from core.study.planning import make_plan
 from core.study.run import run_study
-from core.study.storage import check_free, open_study, own_folder
+from core.study.storage import check_free, open_study
 from pages.widgets.hypotheses import background_studies as jobs
+from pages.widgets.shared.study_folders import own_folder
 
 SMALL = {"images": 30, "draws": 3, "shifts": ["gaussian"], "quick": True}
 SWAPPED = [0, 1, 2, 3, 4, 5, 6, 7, 9, 8]

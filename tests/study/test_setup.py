@@ -13,16 +13,16 @@ from PIL import Image, ImageOps
 
 from core import DoubtscopeError, load_dataset, load_model, wrap
 from core.analysis.settings import Settings
-from core.analysis.triage import LABELS_IN_DOUBT, list_uploads, triage
-from core.backbones.backbone import plain_probabilities
+from core.analysis.triage import LABELS_IN_DOUBT, triage
 from core.data.containers.entries import Limits
 from core.data.pixels import fit
 from core.data.rivals import find_rival
 from core.methods.fitting import train
 from core.methods.method import recipe_for
-from core.study.checking import show_setup
+from core.study.checking import plain_probabilities, show_setup
 from core.study.setup import set_up
 from core.training.splits import own_data, split
+from pages.widgets.triage.uploads import list_uploads
 from scripts.measure_uploads import encode
 
 DIGITS = load_dataset("mnist-sample").take(list(range(100)))

@@ -10,7 +10,7 @@ from .stacked import CONVOLUTIONS, Weights, convolve, dense
 
 class Jacobian:
     def __init__(self, images: Tensor, weights: Weights) -> None:
-        """Standardised images [N,C,32,32], and weights with a leading axis of T in every layer."""
+        """Run the forward pass on standardised images [N,C,32,32]. Every layer has a leading axis of T."""
         self.weights, self.inputs, self._winners = weights, [images], list[Tensor]()
         for layer in weights[:CONVOLUTIONS]:
             pooled, winners = F.max_pool2d_with_indices(convolve(self.inputs[-1], layer), (2, 2))
@@ -48,7 +48,7 @@ class Jacobian:
 
 
 def through_pool(flow: Tensor, routes: Tensor, weight: Tensor) -> Tensor:
-    """Back through a pool and its convolution: [N,J,T·out,h,w] → [N,J,T·in·4,h+2,w+2], for `pixel_shuffle`.
+    """Go back through a pool and its convolution: [N,J,T·out,h,w] → [N,J,T·in·4,h+2,w+2], for `pixel_shuffle`.
 
     `routes` [N,T·out,2h,2w] is 0 wherever a position lost its pool. A transposed convolution into so few
     channels would leave most vector lanes idle, so it is done on the pooled grid, with the four places of a
@@ -62,11 +62,14 @@ def through_pool(flow: Tensor, routes: Tensor, weight: Tensor) -> Tensor:
 
 
 def gradient_norms(copies: Tensor, network: Weights) -> tuple[Tensor, Tensor]:
-    """For standardised copies [N,S,C,32,32]: the first's probabilities [N,K], and ‖mean over S of g[k,l]‖ [N,K,L]."""
+    """For standardised copies [N,S,C,32,32], give the first one's probabilities [N,K] and gradient norms [N,K,L].
+
+    A norm is that of layer l's gradient of log p_k, after taking the gradient's mean over the S copies.
+    """
     count, size = copies.shape[:2]
     jacobian = Jacobian(copies.flatten(0, 1), network)
     probs = jacobian.logits.cpu().double().softmax(2)
-    # In float64 first, as 1 − p rounds to 0 in float32 for a sure image.
+    # This is worked out in float64, as 1 − p rounds to 0 in float32 for a sure image.
     seeds = (torch.eye(probs.shape[2]) - probs[:, :, None]).to(jacobian.logits)
     squares = []
     for depth, (inputs, gradient) in enumerate(zip(jacobian.inputs, jacobian.backward(seeds), strict=True)):

@@ -17,7 +17,7 @@ from .stacked import CONVOLUTIONS, Layer, Weights, convolve, dense
 EPSILON = 1e-6
 GAMMA = 0.25
 
-Bounds = tuple[Tensor, Tensor]  # Black and white, standardised.
+Bounds = tuple[Tensor, Tensor]  # The values of black and of white after standardising.
 Rule = Callable[[Tensor, Layer, Bounds], tuple[Tensor, Layer]]
 
 
@@ -30,17 +30,17 @@ def _gamma(inputs: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]
 
 
 def _positive(inputs: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
-    """α 1, β 0 for inputs that are never negative."""
+    """The αβ rule with α = 1 and β = 0, for inputs that are never negative."""
     return inputs, Layer(layer.weight.relu(), layer.bias.relu())
 
 
 def _signed_positive(image: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
-    """α 1, β 0 for the image, which standardising makes partly negative."""
+    """The αβ rule with α = 1 and β = 0 for the image, which standardising makes partly negative."""
     return torch.cat([image.relu(), image.clamp_max(0)], dim=1), Layer(_by_sign(layer), layer.bias.relu())
 
 
 def _box(image: Tensor, layer: Layer, bounds: Bounds) -> tuple[Tensor, Layer]:
-    """xw − lw⁺ − hw⁻ = (x − l)w⁺ + (x − h)w⁻, so a black pixel can carry relevance."""
+    """The box rule: xw − lw⁺ − hw⁻ = (x − l)w⁺ + (x − h)w⁻, so a black pixel can carry relevance."""
     return torch.cat([image - bound for bound in bounds], dim=1), Layer(_by_sign(layer), torch.zeros_like(layer.bias))
 
 
@@ -48,7 +48,7 @@ def _by_sign(layer: Layer) -> Tensor:
     return torch.cat([layer.weight.relu(), layer.weight.clamp_max(0)], dim=2)
 
 
-# For the first convolution, the second, and the dense layers.
+# Each entry has a rule for the first convolution, one for the second, and one for the dense layers.
 RULES: dict[str, tuple[Rule, Rule, Rule]] = {
     "composite": (_box, _gamma, _epsilon),
     "epsilon": (_epsilon, _epsilon, _epsilon),

@@ -13,14 +13,15 @@ from ...model import Card, Relevance, draws_given
 from ...runtime.devices import default_budget, in_chunks
 from ...runtime.seeds import BLOCK
 from ..backbone import Head
-from ..predicting import Predicting, digest_of, own_normals
+from ..fingerprints import digest_of
+from ..predicting import Predicting, own_normals
 from ..weight_noise import perturbed
 from . import lrp, stacked, ua_backprop
 from .jacobian import gradient_norms
 from .posterior import Posterior, WithHead
 from .stacked import ACTIVATION_BYTES, Layer, Weights, some_draws
 
-GROUP = 16  # Of many draws, this many meet all images before the next, so that their weights stay in the cache.
+GROUP = 16  # Many draws are run in groups of this size, so that a group's weights stay in the cache.
 BYTES_PER_MAP = 4 * 16_000  # Working memory for one class's gradient under one draw.
 
 Pair = tuple[Tensor, Tensor]
@@ -42,7 +43,7 @@ class BayesianLeNet(Predicting):
     posterior: Posterior = field(repr=False)
     pixel_mean: Tensor = field(repr=False)  # [C,1,1]
     pixel_std: Tensor = field(repr=False)  # [C,1,1]
-    memory_budget: int | None = None  # Bytes for one chunk; None suits the device.
+    memory_budget: int | None = None  # Bytes for one chunk of images. None takes the device's default.
 
     @cached_property
     def device(self) -> torch.device:
@@ -104,7 +105,7 @@ class BayesianLeNet(Predicting):
             noise = own_normals(range(start + part.start, start + part.stop), draws, size, seed, self.device)
             return self.posterior.independent_logits(self.standardise(images[part]), noise)
 
-        # Noise, the filters made of it, and the convolution's own copies of those.
+        # Memory goes to the noise, the filters made of it, and the convolution's own copies of those.
         image_bytes = (self.members or draws) * (ACTIVATION_BYTES + 4 * 4 * size)
         return _joined(in_chunks(work, len(images), image_bytes, self.budget, BLOCK), 1)
 

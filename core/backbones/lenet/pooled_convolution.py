@@ -13,19 +13,19 @@ from torch import Tensor
 
 
 def pool_places(weight: Tensor, axis: int) -> Tensor:
-    """5×5 kernels within 6×6 ones, on a new axis: once for each place in a pool."""
+    """Pad each 5×5 kernel to 6×6 in four ways, one for each place in a pool. The four lie along a new `axis`."""
     return (weight.flatten(-2) @ _placing(weight.device, weight.dtype)).unflatten(-1, (4, 6, 6)).movedim(-3, axis)
 
 
 @cache
 def _placing(device: torch.device, dtype: torch.dtype) -> Tensor:
-    """[25,4·36] of zeros and ones."""
+    """The matrix [25,4·36] of zeros and ones that moves a kernel's entries to their four padded places."""
     units = torch.eye(25, device=device, dtype=dtype).view(25, 5, 5)
     return torch.stack([F.pad(units, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)], dim=1).flatten(1)
 
 
 def convolve_and_pool(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """[G,in,H,H,N] → [T,out,h,h,N] after ReLU, where each of G groups feeds T/G consecutive draws."""
+    """Convolve, pool and rectify: [G,in,H,H,N] → [T,out,h,h,N]. Each of G groups feeds T/G consecutive draws."""
     groups, side = len(maps), maps.shape[2] // 2 - 2
     kernels = pool_places(weight.to(maps.dtype).reshape(groups, -1, *weight.shape[2:]), 1).flatten(1, 2).flatten(2)
     pooled = _Largest.apply(torch.bmm(kernels, _Patches.apply(maps)).view(groups, 4, -1))
@@ -33,7 +33,7 @@ def convolve_and_pool(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 class _Patches(torch.autograd.Function):
-    """[G,in,H,H,N] → [G,in·36,h·h·N]. The gradient of `unfold` itself is several times slower."""
+    """Cuts out the 6×6 patches: [G,in,H,H,N] → [G,in·36,h·h·N]. `unfold`'s own gradient is several times slower."""
 
     @staticmethod
     def forward(context: Any, maps: Tensor) -> Tensor:

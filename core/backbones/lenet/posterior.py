@@ -46,7 +46,7 @@ class Posterior(ABC):
 
     @abstractmethod
     def draw(self, count: int, generator: torch.Generator) -> Weights:
-        """A layer's leading axis is `count`, or 1 where all draws share it. Shared layers come first.
+        """Draw weights. A layer's leading axis is `count`, or 1 if all draws share it. Shared layers come first.
 
         The noise comes from the CPU, so every device gets the same draws.
         """
@@ -56,7 +56,7 @@ class Posterior(ABC):
         """Logits [T,N,K] with T draws for each standardised image alone, from normals [N,T,noise_size]."""
 
     def fixed_draws(self, draws: int, seed: int, which: slice = slice(None)) -> Weights:
-        """They are cached, so do not write to them. `which` picks some, where every layer has its own."""
+        """The seed's draws, which are cached and must not be written to. `which` picks some, if no layer is shared."""
         weights = (_few_draws if draws <= 15 else _many_draws)(self, draws, seed)
         return weights if which.stop is None else stacked.some_draws(weights, which)
 
@@ -64,7 +64,7 @@ class Posterior(ABC):
         return stacked.logits(images, self.fixed_draws(draws, seed, which))
 
     def passes(self, draws: int, seed: int) -> int:
-        """The working memory of `fixed_logits`, in plain passes. Draws that share the convolutions need little."""
+        """How many single networks' memory `fixed_logits` takes. Draws that share the convolutions need little."""
         return draws if len(self.fixed_draws(draws, seed)[0].bias) == draws else 1 + draws // 20
 
     def tensors(self) -> dict[str, Tensor]:

@@ -17,7 +17,7 @@ from torch import Tensor
 from .pooled_convolution import convolve_and_pool
 
 CONVOLUTIONS = 2
-ACTIVATION_BYTES = 4 * 9_000  # Alive at once for one image under one draw; most are conv1's output.
+ACTIVATION_BYTES = 4 * 9_000  # The most memory that one image takes under one draw.
 
 
 class Layer(NamedTuple):
@@ -59,7 +59,7 @@ class Architecture:
 
 
 def packed(weights: Weights) -> Weights:
-    """Copies in the layout that their kernels want, for weights that are used many times."""
+    """Copy weights into the memory layout that is fastest on their device, which pays if they are used often."""
 
     def laid_out(weight: Tensor) -> Tensor:
         return weight.movedim(2, -1).contiguous().movedim(-1, 2) if weight.is_cpu else weight.contiguous()

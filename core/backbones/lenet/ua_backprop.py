@@ -42,13 +42,13 @@ def _to_pixels(jacobian: Jacobian) -> Tensor:
 
 
 def to_unit_range(values: Tensor) -> Tensor:
-    """Along the last axis. A flat map becomes 0."""
+    """Scale the values to 0..1 along the last axis. A flat map becomes 0."""
     low, high = values.amin(-1, keepdim=True), values.amax(-1, keepdim=True)
     return (values - low) / (high - low).clamp_min(torch.finfo(values.dtype).tiny)
 
 
 def attribute(spreads: Tensor, probs: Tensor, measure: str) -> Tensor:
-    """[3,N,H,W]: the aleatoric, epistemic and total maps, from what `spread` gave for all draws."""
+    """Make the aleatoric, epistemic and total maps [3,N,H,W] from what `spread` gave for all draws."""
     aleatoric, epistemic = (terms.clamp_min(0).to(spreads) for terms in MEASURES[measure].terms(in_float64(probs)))
     terms = torch.stack([aleatoric, epistemic, aleatoric + epistemic])
     return torch.einsum("pnk,nkhw->pnhw", terms, spreads) / len(probs)

@@ -13,10 +13,10 @@ from ...model import Card, draws_given
 from ...runtime.errors import DoubtscopeError
 from ...runtime.seeds import stream
 from ..backbone import Head
-from ..predicting import Predicting, digest_of, own_normals
+from ..fingerprints import digest_of, stored_part
+from ..predicting import Predicting, own_normals
 from .draws import Draw, Forward, Perturbation, Sampling
 from .dropout import alike
-from .identity import stored_part
 from .probing import probe_images
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class ModuleBackbone:
 
     @cached_property
     def last_layer(self) -> Tensor:
-        """It is found by running the module, and is checked to give the module's own logits."""
+        """Find the last linear layer by running the module, and check that it gives the module's own logits."""
         if self.why_not_alone:
             raise DoubtscopeError(self.why_not_alone)
         probes = probe_images(self.network.input_shape)
@@ -92,7 +92,7 @@ class ModuleBackbone:
 
 @dataclass(frozen=True, eq=False)
 class ModuleWithHead(Predicting):
-    """All its draws share one pass through the module."""
+    """A user's module with a head in place of its last layer. All its draws share one pass through the module."""
 
     name: str
     card: Card = field(repr=False)
@@ -110,6 +110,10 @@ class ModuleWithHead(Predicting):
     @property
     def members(self) -> int | None:
         return self.head.members
+
+    def on(self, device: torch.device) -> "ModuleWithHead":
+        head = type(self.head)(**{name: each.to(device) for name, each in self.head.tensors().items()})
+        return replace(self, trunk=self.trunk.network.on(device).backbone(), head=head)
 
     def why_no_gradients(self) -> str | None:
         return self.trunk.network.why_no_gradients()

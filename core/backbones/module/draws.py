@@ -24,8 +24,8 @@ Forward = Callable[[Tensor], Any]
 
 
 class Draw(NamedTuple):
-    number: int  # t
-    total: int  # T
+    number: int  # Which draw this is, counted from 0.
+    total: int  # How many draws there are.
     seed: int
     start: int | None  # Under random sampling, the first image's position. None is fixed sampling.
 
@@ -40,7 +40,7 @@ def _cuda_devices() -> range:
 
 @contextmanager
 def seeded(seed: int, purpose: str) -> Iterator[None]:
-    """Modules that sample use the global generator. It is put back afterwards."""
+    """Seed torch's global generator, which modules that sample use, and put its state back afterwards."""
     with _GLOBAL_GENERATOR, torch.random.fork_rng(_cuda_devices()):
         state = int(torch.randint(MAX_SEED, (), generator=stream(seed, purpose)))
         torch.default_generator.manual_seed(state)
@@ -53,7 +53,7 @@ def seeded(seed: int, purpose: str) -> Iterator[None]:
 
 @contextmanager
 def running(draw: Draw) -> Iterator[None]:
-    """For one pass. TorchScript runs as written, since its optimiser would change the operations after a few calls."""
+    """Seed one pass, and switch off TorchScript's optimiser, which would change the operations after a few calls."""
     with seeded(draw.seed, draw.purpose), torch.jit.optimized_execution(False):
         yield
 
@@ -71,7 +71,6 @@ class Sampling:
         return self.modules[0]
 
 
-@dataclass(frozen=True, eq=False)
 class Ensemble(Sampling):
     method = "ensemble"
     recognised = "a list of modules, as an ensemble"
@@ -81,7 +80,6 @@ class Ensemble(Sampling):
         return self.modules[int(chosen[draw.number])]
 
 
-@dataclass(frozen=True, eq=False)
 class Dropout(Sampling):
     """A module whose dropout is all of the ordinary kind, which our masks reach."""
 
@@ -97,7 +95,6 @@ class Dropout(Sampling):
         return run
 
 
-@dataclass(frozen=True, eq=False)
 class MixedDropout(Dropout):
     """A module in which some dropout draws its own masks. Images share those only if each goes in alone."""
 
@@ -112,7 +109,7 @@ class Perturbation(Sampling):
     _kept: dict[Draw, Forward] = field(default_factory=dict, repr=False)
 
     def forward(self, draw: Draw) -> Forward:
-        """One seed's fixed draws are kept, as far as they fit."""
+        """Give the module with this draw's weights. The last seed's fixed draws are kept, as many as fit in memory."""
         if draw in self._kept:
             return self._kept[draw]
         drawn = perturbed(self._weights.values(), draw.seed, draw.number, draw.start)

@@ -63,9 +63,9 @@ class Masks(TorchFunctionMode):
 class Randomness(NamedTuple):
     """How much chance there is in one pass. It is counted, since a rare drop need not show in a few answers."""
 
-    masks: int  # Calls of ordinary dropout.
+    masks: int  # How often ordinary dropout was called.
     generators: bytes  # The state in which the pass leaves torch's generators. Empty if it does not use them.
-    unseeded: bool  # The same seed gave another answer.
+    unseeded: bool  # Whether the same seed gave another answer.
 
 
 class Woken(NamedTuple):
@@ -108,7 +108,7 @@ def wake(module: nn.Module, asleep: Randomness, run: Run) -> Woken:
     """A copy with those kinds of layer in training mode that have dropout. `asleep` is how it runs in evaluation."""
 
     def attempt(kinds: Collection[str]) -> Randomness | None:
-        """None where training mode wants labels, gives other outputs, or learns from the images as a norm does."""
+        """Try training mode. Give None if it wants labels, has other outputs, or learns from the images."""
         copy = _in_training(module, kinds)
         try:
             randomness = randomness_of(copy, run)

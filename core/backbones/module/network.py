@@ -11,18 +11,19 @@ from torch.utils.checkpoint import checkpoint
 from ...data.pixels import Shape, as_batch, match_channels
 from ...measures.thresholds import Yardstick
 from ...model import Card, Relevance, draws_given
-from ...runtime.devices import default_budget, in_chunks
-from ...runtime.errors import DoubtscopeError, is_out_of_memory, one_line
+from ...runtime.devices import default_budget, full_precision, in_chunks
+from ...runtime.errors import DoubtscopeError, running_users_code
 from ..predicting import Predicting
 from .backbone import ModuleBackbone
 from .draws import Draw, Forward, Sampling, running
 from .lrp.relevance import relevance_of, why_no_lrp
 from .modules import for_evaluation
-from .outputs import as_logits, image_by_image
+from .outputs import image_by_image, logits_in
 from .probing import Behaviour, probe
 
 BYTES_PER_VALUE = 64  # Working memory for each value of an image: about a ResNet's.
 MIN_BUDGET = 2**26
+UNSEEDED = "its draws do not follow torch's seed, so none can be repeated"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,9 @@ class Network(Predicting):
     size: tuple[int, ...] | None = None  # (H, W) or (C, H, W)
     preprocess: Callable[[Tensor], Tensor] | None = field(default=None, repr=False)
     names: tuple[str, ...] | None = field(default=None, repr=False)
-    method: str | None = None  # None: whichever is recognised.
+    method: str | None = None  # How it gives draws. None leaves that to the probes.
     yardstick: Yardstick | None = field(default=None, repr=False)
+    _sized: dict[tuple[int, ...], "Network"] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def channels(self) -> int | None:
@@ -68,9 +70,7 @@ class Network(Predicting):
             yardstick=self.yardstick,
             has_names=bool(self.names),
             recognised=" ".join([f"{how} as {behaviour.draws.recognised}.", *behaviour.caveats]),
-            why_not_fixed=None
-            if behaviour.repeats
-            else "its draws do not follow torch's seed, so none can be repeated",
+            why_not_fixed=None if behaviour.repeats else UNSEEDED,
             own_draws_are_costly=behaviour.vectorises or one_by_one,
         )
 
@@ -82,7 +82,11 @@ class Network(Predicting):
         return None if self.behaviour.has_gradients else f"Heatmaps need gradients, and {self.name} gives none."
 
     def why_no_relevance(self) -> str | None:
-        return self.why_no_gradients() or why_no_lrp(self)
+        return self.why_no_gradients() or self._why_no_lrp
+
+    @cached_property
+    def _why_no_lrp(self) -> str | None:
+        return why_no_lrp(self)
 
     def relevance(self, image: Tensor, draws: int, seed: int, rule: str, also: int | None = None) -> Relevance:
         return relevance_of(self, image, draws, seed, rule, also)
@@ -96,17 +100,11 @@ class Network(Predicting):
 
     def on(self, device: torch.device) -> "Network":
         """The same network with private copies of its modules on that device."""
-
-        def private(module: nn.Module) -> nn.Module:
-            try:
-                return for_evaluation(module, device)
-            except (RuntimeError, ValueError, TypeError) as error:
-                if is_out_of_memory(error):
-                    raise
-                raise DoubtscopeError(f"{self.name} cannot be copied, as it must be. {one_line(error)}") from error
-
-        preprocess = private(self.preprocess) if isinstance(self.preprocess, nn.Module) else self.preprocess
-        return replace(self, modules=tuple(map(private, self.modules)), preprocess=preprocess, device=device)
+        with running_users_code(f"{self.name} cannot be copied, as it must be."):
+            modules, preprocess = tuple(for_evaluation(each, device) for each in self.modules), self.preprocess
+            if isinstance(preprocess, nn.Module):
+                preprocess = for_evaluation(preprocess, device)
+        return replace(self, modules=modules, preprocess=preprocess, device=device)
 
     def stated_size(self) -> tuple[int, ...] | None:
         return self.size
@@ -124,7 +122,7 @@ class Network(Predicting):
     def predict(
         self, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
     ) -> Tensor:
-        """Without a stated size, images go in at their own."""
+        """Predict as every model does. Without a stated size, images go in at their own."""
         sized = self if self.size else self.sized_for(as_batch(images).shape[1:])
         return Predicting.predict(sized, images, draws, sampling, seed, start=start)
 
@@ -137,14 +135,11 @@ class Network(Predicting):
         return self.drawn_logits(images, draws_given(self, draws), seed, None)
 
     def prepared(self, images: Tensor) -> Tensor:
-        """What the module takes. It is always a copy, as a module may write to its input."""
+        """Turn images into what the module takes. They are always copied, as a module may write to its input."""
         images = match_channels(images.to(self.device, torch.float32, copy=True), self.input_shape[0])
-        try:
+        failure = "preprocess must take a batch of tensors [N,C,H,W] in 0..1."
+        with running_users_code(failure, kinds=(TypeError, ValueError, AttributeError)):
             return self.preprocess(images) if self.preprocess else images
-        except (TypeError, ValueError, AttributeError) as error:
-            raise DoubtscopeError(
-                f"preprocess must take a batch of tensors [N,C,H,W] in 0..1. {one_line(error)}"
-            ) from error
 
     def run(self, images: Tensor, draw: Draw, way: Sampling | None = None) -> Tensor:
         """Logits [N,K] under one draw, of the network's own way of drawing or of another."""
@@ -153,7 +148,8 @@ class Network(Predicting):
         vectorised = behaviour.vectorises and is_fixed and not images.requires_grad
         batched = vectorised or (behaviour.shares and (is_fixed or way.batches_own_draws))
         shared = way.forward(draw) if is_fixed else None
-        shared = image_by_image(shared) if shared is not None and vectorised else shared
+        if shared is not None and vectorised and way is behaviour.draws:
+            shared = image_by_image(shared)  # Another way has no dropout, and so no masks to share.
 
         def work(part: slice) -> Tensor:
             own = draw if draw.start is None else draw._replace(start=draw.start + part.start)
@@ -167,24 +163,17 @@ class Network(Predicting):
         return max(default_budget(self.device), MIN_BUDGET)
 
     def _call(self, forward: Forward, images: Tensor, draw: Draw) -> Tensor:
-        try:
-            with running(draw):
-                output = forward(self.prepared(images))
-        except DoubtscopeError:
-            raise
-        except Exception as error:
-            if is_out_of_memory(error):
-                raise
-            raise DoubtscopeError(
-                f"{self.name} failed on images of shape {list(images.shape)}: {one_line(error)} "
-                "Check their size and channels, which wrap's size= and --size set, and that it takes any batch size."
-            ) from error
-        return as_logits(output, len(images), self.name)
-
-    @cached_property
-    def _sized(self) -> dict[tuple[int, ...], "Network"]:
-        return {}
+        advice = "Check their size and channels, which wrap's size= and --size set, and that it takes any batch size."
+        with running_users_code(f"{self.name} failed on images of shape {list(images.shape)}:", advice), running(draw):
+            output = forward(self.prepared(images))
+        logits = logits_in(output, len(images), self.name)
+        if not logits.isfinite().all():
+            advice = "Check its weights and its preprocessing."
+            raise DoubtscopeError(f"{self.name} returns NaN or infinite logits. {advice}")
+        return logits
 
     @cached_property
     def behaviour(self) -> Behaviour:
-        return probe(self.name, self.modules, self.input_shape, self.names, self.method, self._call)
+        """The probes' findings are kept, so they must not depend on the modes of whichever call comes first."""
+        with torch.inference_mode(False), full_precision(self.device):
+            return probe(self.name, self.modules, self.input_shape, self.names, self.method, self._call)

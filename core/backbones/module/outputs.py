@@ -11,7 +11,7 @@ from .draws import Forward
 
 
 def logits_in(output: Any, images: int, name: str) -> Tensor:
-    """Also from a (logits, KL) pair, as bayesian-torch's layers give, or from a dict or object with `logits`."""
+    """Take the logits from a tensor, a dict or object with `logits`, or a (logits, KL) pair as bayesian-torch's."""
     if isinstance(output, tuple) and not hasattr(output, "logits"):
         matrices = [each for each in output if isinstance(each, Tensor) and each.ndim == 2]
         if len(matrices) > 1:
@@ -23,14 +23,6 @@ def logits_in(output: Any, images: int, name: str) -> Tensor:
         given = f"shape {list(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
         raise DoubtscopeError(f"{name} returns {given} for {images} images, not logits [images, two or more classes].")
     return output.float()
-
-
-def as_logits(output: Any, images: int, name: str) -> Tensor:
-    """The same, and checked to be finite."""
-    logits = logits_in(output, images, name)
-    if not logits.isfinite().all():
-        raise DoubtscopeError(f"{name} returns NaN or infinite logits. Check its weights and its preprocessing.")
-    return logits
 
 
 def image_by_image(forward: Forward) -> Forward:

@@ -1,21 +1,23 @@
 """Finding out what a user's modules are, by running a few images through them."""
 
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from ...data.pixels import Shape
 from ...runtime.errors import DoubtscopeError, is_out_of_memory
 from ...runtime.seeds import stream
+from ..fingerprints import digest_of, sketch
 from .draws import Draw, Dropout, Ensemble, Forward, MixedDropout, Perturbation, Sampling
 from .dropout import Run, alike, randomness_of, wake
-from .identity import fingerprint
-from .modules import Operations, weights_of
+from .modules import Operations, is_frozen, weights_of
 from .outputs import image_by_image
 
 _NEEDS = {
@@ -31,12 +33,12 @@ class Behaviour(NamedTuple):
 
     draws: Sampling
     classes: int
-    repeats: bool  # A seed gives the same draw again.
-    shares: bool  # And the same to every image of a batch.
-    vectorises: bool  # Where it does not share, `image_by_image` makes it.
+    repeats: bool  # Whether a seed gives the same draw again.
+    shares: bool  # Whether every image of a batch gets the same draw.
+    vectorises: bool  # Whether `image_by_image` can make a batch share a draw that it otherwise would not.
     has_gradients: bool
     is_quantised: bool
-    caveats: list[str]  # Whatever of the network the draws do not reach.
+    caveats: list[str]  # Sentences on any parts of the network that the draws do not reach.
     fingerprint: str
 
 
@@ -81,7 +83,7 @@ def probe(
     vectorises = (
         repeats and not (shares or is_quantised) and isinstance(draws, Dropout) and _vectorises(forward, run, probes)
     )
-    identity = fingerprint(f"{draws.method} {shape}", modules, scratch, together)
+    identity = _fingerprint(f"{draws.method} {shape}", modules, scratch, together)
     return Behaviour(
         draws, plain[0].shape[1], repeats, shares, vectorises, bool(last_step), is_quantised, caveats, identity
     )
@@ -156,3 +158,19 @@ def _check_logits(name: str, outputs: list[Tensor], names: Sequence[str] | None,
     sums_to_one = any((each >= 0).all() and ((each.sum(1) - 1).abs() < 1e-2).all() for each in outputs)
     if sums_to_one or last_step.startswith("Sigmoid"):
         raise DoubtscopeError(f"{name} returns probabilities, not logits. Remove its last softmax or sigmoid.")
+
+
+def _fingerprint(kind: str, modules: Sequence[nn.Module], scratch: Collection[str], logits: Tensor) -> str:
+    """Two hashes, joined by a dash: of what the modules have stored, and of their logits [N,K] for probe images.
+
+    The logits stand for what no weight shows, such as the preprocessing and the code of `forward`. They are rounded to
+    three digits, so that another machine's arithmetic rarely shows. `scratch` names buffers that every pass overwrites.
+    """
+    layout = re.sub(r" at 0x\w+", "", repr(modules))
+    states = [weights_of(module) if is_frozen(module) else module.state_dict() for module in modules]
+    values = tree_leaves([value for state in states for name, value in state.items() if name not in scratch])
+    tensors = (
+        each.dequantize() if each.is_quantized else each.to_dense() for each in values if isinstance(each, Tensor)
+    )
+    answered = " ".join(f"{value:.3g}" for value in sketch(logits[None]).flatten().tolist())
+    return f"{digest_of(tensors, f'{kind} {layout}')}-{digest_of((), answered)[:16]}"

@@ -28,7 +28,7 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def of_arrays(title: str, count: int, read: Callable[[int], Any], labels: Any, classes: Any = ()) -> Listing:
-    """`labels` are names, numbers or one-hot rows, or None. Numbers are indices of `classes`, if there are any."""
+    """List images whose `labels` are names, numbers, one-hot rows or None. Numbers index `classes`, if given."""
     names = _class_names(classes)
     texts = None if labels is None else label_texts(title, as_array(labels), count, names)
     stated = {name: index for index, name in enumerate(names)}
@@ -40,7 +40,7 @@ def _text(value: Any) -> str:
 
 
 def _class_names(classes: Any) -> list[str]:
-    """torchvision calls MNIST's classes "0 - zero" and so on. ImageNet's have synonyms, and two are called "crane"."""
+    """Give each class one distinct name. torchvision has "0 - zero", tuples of synonyms, and "crane" twice."""
     names = [re.sub(r"^(\d) - \w+$", r"\1", _text(each[0] if isinstance(each, tuple) else each)) for each in classes]
     counts = Counter(names)
     return [f"{name} ({index})" if counts[name] > 1 else name for index, name in enumerate(names)]

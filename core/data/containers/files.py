@@ -16,11 +16,8 @@ from .entries import LIMITS, Limits, Listing, check_limits, clean_text, read_spl
 JUNK = ("__macosx", "thumbs.db", "desktop.ini")
 CHECK_SHEET = "setup-check.png"
 _STUDY_MARKS = (CHECK_SHEET, "study.json")
-_STUDY_FILES = (
-    *_STUDY_MARKS,
-    *("conditions", "previews.safetensors", "results.json.gz"),
-    *("curves.csv", "verdicts.json", "report.html", "images.csv", "threshold.json"),
-)
+EXPORTS = ("curves.csv", "verdicts.json", "report.html", "images.csv", "threshold.json")
+_STUDY_FILES = (*_STUDY_MARKS, "conditions", "previews.safetensors", "results.json.gz", *EXPORTS)
 
 Files = dict[str, Callable[[], bytes]]
 Folders = dict[str, list[str]]  # For each image, the folders on the way to it.
@@ -98,7 +95,7 @@ def zip_members(file: Path | IO[bytes], title: str, limits: Limits) -> Files:
 
 
 def list_files(title: str, files: Files) -> Listing:
-    """Names are sorted, and lose a folder that all of them share, so that a folder and its zip give one study."""
+    """List the images by name, without a folder that all share, so that a folder and its zip give the same study."""
     files = {clean_text(name): read for name, read in files.items()}
     skipped = [(name, "Its suffix is not an image's.") for name in sorted(files) if not is_image(name)]
     labels, splits = _labels_and_splits(title, _unwrapped(_folders_of(files)))

@@ -1,12 +1,10 @@
 """Finding a user's images and their labels in any container, without reading the images yet."""
 
-import io
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -14,16 +12,13 @@ from torch import Tensor
 from ...runtime.errors import DoubtscopeError
 from ..catalogue import CATALOGUE
 from ..datasets import Dataset, load_dataset
-from ..images import read_bytes
 from ..pixels import SIDE
 from .arrays import is_pair, list_dataset, list_stack
-from .entries import LIMITS, Limits, Listing, check_limits, read_split
-from .files import Files, folder_members, is_image, list_files, zip_members
+from .entries import LIMITS, Listing
+from .files import folder_members, list_files, zip_members
 from .npz import list_npz
 from .tables import list_table
 from .torch_sets import list_torch
-
-NO_CLASS = ("images", "imgs", "img", "pictures", "photos", "data")  # As the only folder in a zip.
 
 
 def is_named(source: Any) -> bool:
@@ -71,23 +66,3 @@ def _list_all(source: Any, labelled: bool, in_memory: bool, size: Sequence[int] 
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):  # Excel's "Unicode Text" is a .txt with tabs.
         return list_table(path, labelled)
     raise DoubtscopeError(f"{path} is not a folder, a .zip, an .npz or a .csv.")
-
-
-def list_uploaded(uploads: Sequence[tuple[str, IO[bytes]]], limits: Limits) -> Listing:
-    """Pictures and zips, by name, as one folder. A zip is a folder in it if it has none, or is named like a split."""
-    files: Files = {}
-    for name, file in uploads:
-        found: Files = {name: partial(read_bytes, file)}
-        if name.lower().endswith(".zip"):
-            found, folder = zip_members(file, name, limits), name[: -len(".zip")]
-            inside = {inner.rpartition("/")[0] for inner in found if is_image(inner)}
-            if len(inside) == 1 and next(iter(inside)).lower() in NO_CLASS:
-                found, inside = {inner.rpartition("/")[2]: read for inner, read in found.items()}, {""}
-            is_split = len(uploads) > 1 and read_split(folder).split and inside != {folder}
-            if inside == {""} or is_split:
-                found = {f"{folder}/{inner}": read for inner, read in found.items()}
-        for inner, read in found.items():
-            stem, _, suffix = inner.rpartition(".")
-            files[f"{stem} ({len(files)}).{suffix}" if inner in files else inner] = read
-    check_limits("The upload", len(files), sum(file.seek(0, io.SEEK_END) for _, file in uploads), limits)
-    return list_files("The upload", files)

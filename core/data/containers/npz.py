@@ -20,7 +20,7 @@ CLASS_NAMES = ("classes", "class_names", "classnames", "label_names")
 
 
 def list_npz(path: Path, labelled: bool, in_memory: bool) -> Listing:
-    """Images are unpacked when they are first read: to a nameless temporary file, unless they are to stay in memory."""
+    """List an .npz's images. They are unpacked on first use, into memory or else to a nameless temporary file."""
     title, archive = clean_text(path.name), open_zip(path, path.name, LIMITS)
     members = {read_split(name.removesuffix(".npy")): name for name in archive.namelist()}
 

@@ -21,7 +21,7 @@ from .files import folder_members, is_image
 
 
 def list_table(path: Path, labelled: bool) -> Listing:
-    """Paths are relative to the table. Ids and bare file names are looked for in the folders beside it."""
+    """List a table's images. Paths are relative to it. Ids and bare names are looked for in the folders beside it."""
     title, beside = clean_text(path.name), _Beside(path.parent)
     tables = _tables(path)
     has_paths = any(is_image(cell) for rows in tables for row in rows for cell in row)

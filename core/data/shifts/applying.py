@@ -78,13 +78,15 @@ class Shift:
     levels: tuple[float, ...]  # What a study tries, from clean to severe.
     limit: float | None  # The highest level allowed. None is the image's side.
     apply: Callable[[Tensor, float, ShiftOptions], Tensor]
+    whole: bool = False  # Whether its levels must be whole numbers of pixels.
 
 
 def levels_for(name: str, side: int) -> tuple[float, ...]:
     """A study's levels for images whose shorter side is `side`. Those in pixels are listed for 32, and scale."""
     if SHIFTS[name].limit:
         return SHIFTS[name].levels
-    scaled = (type(level)(round(level * side / 32, 2 if name == "blur" else None)) for level in SHIFTS[name].levels)
+    decimals = 0 if SHIFTS[name].whole else 2
+    scaled = (type(level)(round(level * side / 32, decimals)) for level in SHIFTS[name].levels)
     return tuple(dict.fromkeys(scaled))
 
 

@@ -69,7 +69,7 @@ def _blend(images: Tensor, share: float, options: ShiftOptions) -> Tensor:
 
 
 ROTATION = Shift("Rotation", "degrees", even_steps(90, 6), 360, _rotation)
-TRANSLATION = Shift("Translation", "pixels", even_steps(12, 6), None, _translation)
+TRANSLATION = Shift("Translation", "pixels", even_steps(12, 6), None, _translation, whole=True)
 BLUR = Shift("Blur", "σ in pixels", even_steps(6, 6), None, _blur)
 CONTRAST = Shift("Low contrast", "share lost", even_steps(0.9, 6), 1, _contrast)
 SALT_AND_PEPPER = Shift("Salt and pepper", "share of pixels", even_steps(0.6, 6), 1, _salt_and_pepper)

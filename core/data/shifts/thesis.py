@@ -27,7 +27,7 @@ def _poisson(images: Tensor, sigma: float, options: ShiftOptions) -> Tensor:
 
 
 def poisson_quantile(rates: Tensor, uniforms: Tensor, most: int | None = None) -> Tensor:
-    """The inverse CDF, so that a count can only grow with its rate."""
+    """Draw Poisson counts by the inverse CDF, so that a count can only grow with its rate."""
     mass = (-rates.double()).exp_()
     left = uniforms - mass
     counts = torch.zeros_like(rates)
@@ -62,4 +62,4 @@ def _box(images: Tensor, level: float, options: ShiftOptions) -> Tensor:
 
 GAUSSIAN = Shift("Gaussian noise", "σ", even_steps(1, 20), 5, _gaussian)
 POISSON = Shift("Poisson noise", "σ", even_steps(1, 20), 5, _poisson)
-BOX = Shift("Box", "side in pixels", (0, *range(10, 32, 3)), None, _box)
+BOX = Shift("Box", "side in pixels", (0, *range(10, 32, 3)), None, _box, whole=True)

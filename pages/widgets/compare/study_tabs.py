@@ -7,7 +7,7 @@ from core.data.shifts import NOISES
 from core.figures import charts, tables
 from core.figures.panels import CONFIG, Selection
 from core.model import Model
-from core.study.leaderboard import advice, standing
+from core.study.leaderboard import standing
 from core.study.plan import shift_title, study_shifts
 from core.study.storage import Study
 
@@ -15,6 +15,7 @@ from ..shared.plain_text import plain
 from ..shared.studies import all_studies
 from ..shared.view_state import view
 from ..shared.view_url import to_query
+from .advice import advice
 from .family import data_of, family_of
 from .pickers import model_picker
 from .url import compare_query

@@ -8,7 +8,6 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from core.analysis.one_image import examine, sweep, with_all_evidence
-from core.analysis.questions import answer
 from core.analysis.results import Result, Sweep
 from core.analysis.settings import is_large
 from core.analysis.yardstick import clouds
@@ -28,6 +27,7 @@ from ..shared.trail import trail
 from ..shared.view_state import view
 from ..shared.worker import compute
 from .actions import action_buttons
+from .questions import answer
 
 RECENT = 8  # How many results of "Predict again" are kept.
 

@@ -9,7 +9,9 @@ from core.methods.opening import open_model
 from core.runtime import jobs
 from core.study.plan import Plan
 from core.study.run import run_study
-from core.study.storage import Study, claim, own_folder
+from core.study.storage import Study, claim
+
+from ..shared.study_folders import own_folder
 
 _jobs: dict[Path, jobs.Job] = {}
 

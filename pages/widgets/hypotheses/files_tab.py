@@ -11,12 +11,13 @@ from core.figures.panels import Selection
 from core.figures.report import report_html
 from core.study import exports
 from core.study.anonymous import HOLDS, is_personal
-from core.study.storage import REFERENCES, Study, delete_study
+from core.study.storage import REFERENCES, Study
 
 from ..shared.buttons import delete_button, download_button
 from ..shared.classroom import is_classroom
 from ..shared.plain_text import plain
 from ..shared.studies import opened, visible_folders
+from ..shared.study_folders import delete_study
 from . import background_studies as jobs
 from .study_starter import repeat
 

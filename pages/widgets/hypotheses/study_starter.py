@@ -9,9 +9,8 @@ from core.analysis.settings import is_large
 from core.data.catalogue import CATALOGUE
 from core.model import Adaptable
 from core.runtime.errors import DoubtscopeError
-from core.runtime.printing import duration
+from core.study.estimate import duration, estimate_seconds
 from core.study.planning import DEFAULT_IMAGES, QUICK_IMAGES, make_plan, seen_in
-from core.study.run import estimate_seconds
 from core.study.setup import Setup
 from core.study.storage import Study
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import streamlit as st
 
 from core.runtime.errors import DoubtscopeError
-from core.study.storage import REFERENCES, Study, open_study, study_folders
+from core.study.storage import REFERENCES, Study, open_study
 
 from .classroom import is_classroom
 from .launch import LAUNCH
+from .study_folders import study_folders
 
 
 def all_studies() -> dict[str, Study]:

@@ -1,15 +1,19 @@
 """The table of advice, with a row for each uploaded file."""
 
+import csv
 import hashlib
+import io
 from collections import Counter
+from collections.abc import Sequence
 
 import streamlit as st
 
 from core.analysis.settings import Settings, default_draws
-from core.analysis.triage import LABELS_IN_DOUBT, Row, cells, known_labels, picture_at, triage_csv
+from core.analysis.triage import LABELS_IN_DOUBT, Row, known_labels, picture_at
 from core.data.containers.entries import Listing
 from core.figures.style import COLOURS
 from core.model import Model
+from core.runtime.printing import as_text
 
 from ..shared.buttons import download_button
 from ..shared.plain_text import plain
@@ -82,3 +86,12 @@ def _explain_labels(model: Model, listing: Listing, rows: list[Row]) -> None:
         st.warning(plain(f"These folders are none of the model's classes: {', '.join(unknown[:10])}."))
     if notes:
         st.caption(plain(" ".join(notes)))
+
+
+def cells(row: Row) -> list[object]:
+    return [as_text(cell) if isinstance(cell, str) else cell for cell in row]
+
+
+def triage_csv(rows: Sequence[Row]) -> str:
+    csv.writer(file := io.StringIO(), lineterminator="\n").writerows([Row._fields, *map(cells, rows)])
+    return file.getvalue()

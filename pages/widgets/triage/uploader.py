@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from core.analysis.triage import list_uploads
 from core.data.containers.entries import Limits
 from core.data.images import SUFFIXES
 from core.model import Model
@@ -11,6 +10,7 @@ from core.runtime.errors import DoubtscopeError
 from ..shared.classroom import is_classroom
 from ..shared.plain_text import plain
 from ..shared.preparation import ink_toggle
+from .uploads import list_uploads
 
 
 def _limits() -> Limits:

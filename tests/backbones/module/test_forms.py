@@ -8,8 +8,8 @@ from torch import nn
 
 from benchmarks.peers import plain_lenet
 from core import DoubtscopeError, epistemic_score, explain, load_model, wrap
-from core.backbones.backbone import plain_probabilities
 from core.runtime.errors import is_out_of_memory
+from core.study.checking import plain_probabilities
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 IMAGES = torch.rand(4, 3, 12, 12, generator=torch.Generator().manual_seed(0))

@@ -8,8 +8,8 @@ from torch import nn
 
 from benchmarks.peers import bayesian_torch_lenet, plain_lenet
 from core import DoubtscopeError, explain, wrap
-from core.backbones.backbone import plain_probabilities
 from core.backbones.weight_noise import PERTURBATION, perturbed
+from core.study.checking import plain_probabilities
 
 IMAGES = torch.rand(11, 3, 12, 20, generator=torch.Generator().manual_seed(0))
 

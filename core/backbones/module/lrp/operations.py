@@ -47,7 +47,7 @@ _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()
 
 
 def kind_of(step: Step) -> Kind | None:
-    """None for an operation that has no rule, such as a layer norm or the product of two activations."""
+    """The step's kind, or None if it has no rule, as a layer norm or a product of two activations has not."""
     name, inputs = step.name, step.inputs
     only_the_first = inputs == [step.arguments[0]] if isinstance(step.arguments[0], Step) else False
     if not step.value.is_floating_point():
@@ -107,7 +107,7 @@ class Layer:
 
     @staticmethod
     def of(step: Step) -> "Layer | None":
-        """None where the image enters as the weights or the bias."""
+        """Read the layer from a step. Give None where the image enters as the weights or the bias."""
         first, second, *rest = step.arguments
         nothing = step.value.new_zeros(())
         if step.name.endswith("convolution"):
@@ -135,7 +135,7 @@ class Layer:
         return not isinstance(self.step.arguments[-1], Step)
 
     def folded(self, affine: Step) -> "Layer | None":
-        """The layer that also does the affine step after it. None unless that treats each channel as a whole."""
+        """The layer that also does the affine step after it. It is None unless that step works by channel."""
         if not (self.is_convolution or self._weight_is_on_the_right):
             return None
         with torch.enable_grad():

@@ -132,7 +132,7 @@ def _through_operation(step: Step, value_of: Callable[[Step], Tensor]) -> Tensor
 
 
 def _through_box(layer: Layer, image: Tensor, above_lowest: Tensor, below_highest: Tensor) -> Tensor:
-    """xw − lw⁺ − hw⁻ = (x − l)w⁺ + (x − h)w⁻, so a black pixel can carry relevance."""
+    """The box rule: xw − lw⁺ − hw⁻ = (x − l)w⁺ + (x − h)w⁻, so a black pixel can carry relevance."""
     contributions = layer(above_lowest, layer.weight.relu()) + layer(below_highest, layer.weight.clamp_max(0))
     return _in_proportion(layer(image, layer.weight) + layer.bias, contributions)
 

@@ -1,7 +1,6 @@
 """LRP for a user's network: each draw is traced, explained, and checked against what the network itself answers."""
 
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -18,32 +17,28 @@ from .tracing import trace
 if TYPE_CHECKING:
     from ..network import Network
 
-MAX_CLASSES = 10  # Only the likeliest get a map.
-TOLERANCE = 1e-3  # Of the largest logit. Folding batch norm changes the rounding.
-
-_refusals: WeakKeyDictionary["Network", str | None] = WeakKeyDictionary()
+MAX_CLASSES = 10  # Only so many of the likeliest classes get a map.
+TOLERANCE = 1e-3  # As a share of the largest logit. Folding batch norm into a layer changes the rounding.
 
 
 def why_no_lrp(network: "Network") -> str | None:
-    """Found by explaining a probe image once, with every member of an ensemble."""
+    """Why LRP cannot explain the network, if it cannot. It tries a probe image, with every member of an ensemble."""
     if network.behaviour.draws.method == Sampling.method:
         return _refusal(network, "there are no rules for layers that sample by themselves")
-    if network not in _refusals:
-        image = probe_images(network.input_shape)[0].to(network.device)
-        try:
-            with full_precision(network.device):
-                _explain(network, image, network.members or 1, 0, torch.arange(1, device=image.device), "composite")
-            _refusals[network] = None
-        except DoubtscopeError as error:
-            _refusals[network] = str(error)
-    return _refusals[network]
+    image = probe_images(network.input_shape)[0].to(network.device)
+    try:
+        with full_precision(network.device):
+            _explain(network, image, network.members or 1, 0, torch.arange(1, device=image.device), "composite")
+    except DoubtscopeError as error:
+        return str(error)
+    return None
 
 
 def relevance_of(network: "Network", image: Tensor, draws: int, seed: int, rule: str, also: int | None) -> Relevance:
     probs = network.predict(image, draws, seed=seed).mean(0)[0]
     likeliest = probs.topk(min(MAX_CLASSES, len(probs))).indices
     classes = likeliest.new_tensor(sorted({*likeliest.tolist(), *([] if also is None else [also])}))
-    weights = probs[classes] * torch.isin(classes, likeliest)
+    weights = probs[classes].where(torch.isin(classes, likeliest), 0)
     maps = _explain(network, image, draws_given(network, draws), seed, classes, rule)
     return Relevance(maps, weights / weights.sum(), classes)
 

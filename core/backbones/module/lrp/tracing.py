@@ -21,11 +21,11 @@ class Step:
     operation: Any = None  # None for the image itself.
     arguments: tuple[Any, ...] = ()  # A `Step` stands for each tensor that depends on the image.
     options: Mapping[str, Any] | None = None
-    place: int = 0  # Among the operation's results.
+    place: int = 0  # Which of the operation's results this is.
 
     @property
     def name(self) -> str:
-        """Such as "convolution"."""
+        """The operation's short name, such as "convolution"."""
         return self.operation.overloadpacket.__name__ if self.operation else "image"
 
     @property
@@ -72,7 +72,7 @@ def trace(function: Callable[[Tensor], Tensor], image: Tensor) -> Step:
 
 
 def _without_writes(function: Callable[[Tensor], Tensor], image: Tensor) -> Tensor:
-    """As torch's compiler does it. `torch.func.functionalize` misses the writes inside compound operations."""
+    """Run it with no writes in place, as torch's compiler does. `functionalize` misses those in compound operations."""
     wrapped = torch._to_functional_tensor(image)
     torch._enable_functionalization(reapply_views=True)
     try:

@@ -1,0 +1,34 @@
+"""The options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+from ..measures import MEASURES
+
+ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, a model file, or file.py:function.")]
+Data = Annotated[
+    str | None,
+    typer.Option(
+        help="A set's name, a folder, a zip, an .npz or a CSV. By default the model's test set, or its sample."
+    ),
+]
+Foreign = Annotated[
+    list[str] | None, typer.Option(help="Images of none of the classes, like --data. It can be repeated.")
+]
+Size = Annotated[str | None, typer.Option(help="What your network takes, such as 224, 96x128 or 1x28x28.")]
+NetworkMethod = Annotated[
+    str | None, typer.Option(help="How your network gives draws: dropout, ensemble, sampling or perturbation.")
+]
+SkipCheck = Annotated[bool, typer.Option("--skip-check", help="Go on even if clean accuracy is near chance.")]
+Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
+Measure = Annotated[str, typer.Option(help=f"{', '.join(MEASURES)}.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
+DEFAULT_MODEL = "mnist-variational"
+
+
+def names_in(listed: str) -> list[str]:
+    """The distinct names in a list with commas."""
+    return list(dict.fromkeys(name.strip() for name in listed.split(",")))
