@@ -62,6 +62,7 @@ class Studio:
         broadest = 0.65 / paths.diff(dim=3).square().sum(0).sqrt().sum((1, 2), keepdim=True)[..., 0]
         pen = self.between(0.5, 0.98).where(blot, pen.minimum(broadest))
         half = digit_half.where(is_digit, half * (1 - pen) + pen / 2)
+        margins = (0.5 - half).where(self.chance(0.07), margins)  # The smallest square around it.
         low, high = -half - margins[0], half + margins[1]
         side = self.scale(1.3, 2.1).where(close, (high - low).amax(0))
         places = self.view * side + self.between(-0.12, 0.12, 2).where(close, (low + high) / 2)
@@ -75,7 +76,7 @@ class Studio:
         redrawn = _line(distance, pen.where(blot, pen.clamp(*WIDTHS)).maximum(4 * pixel), pixel)
         strokes = (1.5 * soft - 0.2).clamp(0, 1).where(is_digit, redrawn)
 
-        clean, bare, is_photo = self.chance(0.2), self.chance(0.02), self.chance(0.15)
+        clean, bare, is_photo = self.chance(0.2) | blot, self.chance(0.015), self.chance(0.2)
         ink = ink * self.wear().where(~clean, 1) * ~bare
         # Printed lines are about as strong as the pen, however little of a pixel that covers.
         strength = (pen.where(~is_digit, 0.12) / pixel).clamp(0.25, 1)
@@ -88,11 +89,12 @@ class Studio:
         contrast = contrast.maximum(0.05 / coverage).clamp(max=1)
         tones = self.on_paper(marks, contrast, coverage, clean)
         tones = self.on_table(tones, places, pixel, half, margins).where(~clean & self.chance(0.12), tones)
-        tones = self.photo().where(is_photo, tones)
+        tones = self.photo(marks).where(is_photo, tones)
         inside = inside | (is_photo & self.chance(0.3))
         # The picture's own pixels: a glyph is at least eight of them tall, and a hairline needs finer ones.
         coarsest = (pen.where(~is_digit, 0.15) * 0.65 + 0.02).clamp(max=1 / 8) / pixel
-        pitch = (coarsest.where(~is_photo, 5) * self.scale(0.12, 1).where(self.chance(0.94), 1)).clamp_min(1)
+        share = self.between(0.6, 1.05).where(self.chance(0.3) & is_digit, self.scale(0.12, 1))
+        pitch = (coarsest * share).where(~is_photo, self.scale(1, 5).where(self.chance(0.4), 1)).clamp_min(1)
         tones = self.through_camera(tones, pitch, (contrast * coverage).where(~is_photo, 0.3), clean)
         written = ~(bare | is_photo)
         strokes = F.avg_pool2d((strokes * written * inside)[:, None], 2)[:, 0]
@@ -144,7 +146,7 @@ class Studio:
         """[2,2,N,1,1]: the room before and after the glyph, along x and y. Below 0 the picture cuts it."""
         usual = self.scale(0.1, 1.6).where(self.chance(0.75), self.scale(1, 12))
         margins = usual * self.between(0.1, 1.7, 2, 2)
-        return self.between(-0.04, 0.03, 2, 2).where(self.chance(0.1) | self.chance(0.06, 2, 2), margins)
+        return self.between(-0.04, 0.03, 2, 2).where(self.chance(0.08) | self.chance(0.05, 2, 2), margins)
 
     def wear(self) -> Tensor:
         """The pressure varies, and a pencil catches on the paper's grain."""
@@ -228,20 +230,34 @@ class Studio:
         whole = photos.transpose(2, 3).reshape(self.count, 1, 32 * across, 32 * across)
         return F.interpolate(whole, VIEW, mode="bicubic")[:, 0].clamp(0, 1)
 
-    def photo(self) -> Tensor:
-        """A scene, a scene with fine detail, or a solid object on a plain ground."""
+    def photo(self, marks: Tensor) -> Tensor:
+        """A scene, or a solid object on a plain ground. Some have lines in them, which do not make them handwriting."""
         scene = self.tiles(1)
         medium, fine = (_sample(self.tiles(across), self.askew(self.view, 3) * 1.4) for across in (2, 4))
-        for detail in (medium, fine):  # Things in front of other things, with sharp outlines.
-            outline = self.clouds(4) + 0.4 * self.clouds(12) + self.between(-1.2, 1) + 3 * (detail - 0.5)
-            scene = torch.lerp(scene, detail, (outline * self.scale(1, 30)).clamp(0, 1) * self.chance(0.55))
+        # Small photos are blurred when they are enlarged, whereas a large one has sharp outlines and even surfaces.
+        ragged = scene + (medium - 0.5) * self.between(0, 0.3) + (fine - 0.5) * self.between(0, 0.15)
+        waves, phase = self.between(8, 35), self.between(0, 7)
+        for _ in range(3):
+            ragged = ragged + (waves * ragged + phase).sin() / waves
+        scene = torch.lerp(scene, ragged, self.between(0.5, 1) * self.chance(0.6))
+        for detail in (medium, fine):  # Things in front of other things.
+            outline = self.clouds(4) + 0.4 * self.clouds(12) + self.between(-1.5, 0.7) + 3 * (detail - 0.5)
+            scene = torch.lerp(scene, detail, (outline * self.scale(1, 30)).clamp(0, 1) * self.chance(0.35))
+        turned = self.askew(self.view, 0.3)
+        for _ in range(4):  # The straight sides of things that people have made.
+            beyond = ((turned - self.between(-0.4, 0.4, 2)).abs() - self.scale(0.02, 0.4, 2)).amax(0)
+            scene = scene + (-beyond * VIEW).clamp(0, 1) * self.between(-0.5, 0.5) * self.chance(0.3)
         scene = scene + self.clouds(90) * self.clouds(5).clamp(0, 1) * self.between(0, 0.15) * self.chance(0.3)
-        scaled = self.askew(self.view, 0.3).abs() / self.between(0.2, 0.5, 2)
+        scene = ((scene - self.between(0.3, 0.7)) * self.scale(1, 3) + 0.5).where(self.chance(0.4), scene).clamp(0, 1)
+        lined = torch.lerp(
+            scene, self.chance(0.4).float(), marks.clamp(0, 1) * self.between(0.3, 1) * self.chance(0.15)
+        )
+        scaled = turned.abs() / self.scale(0.12, 0.55) / self.between(0.7, 1.3, 2)
         radius = scaled.amax(0).where(self.chance(0.5), scaled.square().sum(0).sqrt())
-        radius = radius + (self.clouds(5) + 0.5 * self.clouds(10)) * self.between(0.05, 0.3)
-        ground = self.between(-1, 2).clamp(0, 1) + self.clouds(3) * 0.04 * self.chance(0.4)
-        thing = torch.lerp(scene, self.between(0.2, 0.8), self.between(0, 0.8))
-        return torch.lerp(ground, thing, ((1 - radius) * 20).clamp(0, 1)).where(self.chance(0.3), scene).clamp(0, 1)
+        radius = radius + (self.clouds(5) + 0.5 * self.clouds(10)) * self.between(0, 0.3)
+        ground = self.between(-0.7, 1.7).clamp(0, 1) + (self.tiles(1) - 0.5) * self.between(0, 0.4) * self.chance(0.4)
+        thing = torch.lerp(scene.where(self.chance(0.6), medium), self.between(0, 1), self.between(0, 0.75))
+        return torch.lerp(ground, thing, ((1 - radius) * 30).clamp(0, 1)).where(self.chance(0.33), lined).clamp(0, 1)
 
     def through_camera(self, tones: Tensor, pitch: Tensor, contrast: Tensor, clean: Tensor) -> Tensor:
         """Blur, sharpen, add noise and compress on a grid of `pitch` view pixels, and enlarge that again."""

@@ -33,7 +33,9 @@ def loss_of(tracer: Tracer, scenes: Scenes) -> Tensor:
     drawn = strokes.sigmoid()
     dice = (drawn - wanted).square().sum((1, 2)) / ((drawn.square() + wanted.square()).sum((1, 2)) + 2)
     kind = F.binary_cross_entropy_with_logits(written, scenes.written.float())
-    return 4 * F.binary_cross_entropy_with_logits(strokes, wanted) + dice.mean() + 0.5 * kind
+    pixels = F.binary_cross_entropy_with_logits(strokes, wanted, reduction="none").mean((1, 2))
+    # A photo has no strokes to get right. Judging them there would make the tracer faint on any odd handwriting.
+    return ((4 * pixels + dice) * scenes.written).mean() + 0.5 * kind
 
 
 def main(steps: int = 12_000, count: int = 32) -> None:
@@ -44,7 +46,7 @@ def main(steps: int = 12_000, count: int = 32) -> None:
     )
     torch.manual_seed(0)
     torch.set_default_device(device)
-    studio, tracer = Studio(digits, photos, count), Tracer().to(memory_format=torch.channels_last)
+    studio, tracer = Studio(digits, photos, count), Tracer().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(tracer.parameters(), weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=steps, pct_start=0.1)
     latest, random = deque[Scenes](maxlen=KEPT), Random(0)

@@ -68,4 +68,4 @@ def trained_tracer() -> Tracer:
     with torch.device("meta"):  # Initial weights would draw on the global generator.
         tracer = Tracer()
     tracer.load_state_dict(safetensors.torch.load_file(WEIGHTS), assign=True)
-    return tracer.to(torch.float32, memory_format=torch.channels_last).eval()
+    return tracer.to(torch.float32, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
