@@ -16,9 +16,9 @@ from websockets.sync.client import connect
 
 from benchmarks.browser import free_port, serving, streamlit
 from core.runtime.folders import ROOT
+from core.runtime.headers import is_from_this_machine
 from core.runtime.launch import VARIABLE, Launch
 from pages.widgets.shared import classroom, models
-from pages.widgets.shared.headers import is_from_this_machine
 from pages.widgets.shared.worker import compute
 from pages.widgets.train import form as train_form
 

@@ -3,9 +3,9 @@
 import streamlit as st
 from streamlit import config
 
+from core.runtime.headers import is_from_this_machine
 from core.runtime.launch import is_loopback
 
-from .headers import is_from_this_machine
 from .launch import LAUNCH
 
 

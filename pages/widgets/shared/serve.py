@@ -13,8 +13,8 @@ from streamlit.web import cli
 
 sys.path.insert(0, str(Path(__file__).parents[3]))  # As Streamlit will for app.py.
 
+from core.runtime.headers import is_forwarded
 from core.runtime.launch import Launch
-from pages.widgets.shared.headers import is_forwarded
 
 
 def admitting_proxies(app: ASGIApp) -> ASGIApp:

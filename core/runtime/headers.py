@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from core.runtime.launch import is_loopback
+from .launch import is_loopback
 
 # Headers that proxies, tunnels and hosting services add, and that a browser never sends.
 _FORWARDING = re.compile(
