@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from core import load_model
+from benchmarks.peers import plain_lenet
+from core import audit, load_dataset, load_model, wrap
 from core.analysis.one_image import examine
 from core.analysis.settings import Settings
 from core.figures.report import report_html
@@ -35,3 +36,22 @@ def test_stored_work_opens_whole_and_resumes(version, tmp_path, digits):
     for name in ("results.json.gz", f"conditions/{last.key}.safetensors"):
         (study.folder / name).unlink()
     torch.testing.assert_close(run_study(model, plan, study.folder).record(last), before, atol=1e-5, rtol=1e-3)
+
+
+def stored_audit(folder):
+    """The call that made tests/stored/3/audit, of a user's network on a user's images."""
+    point, digits = load_model("mnist-point", "cpu"), load_dataset("mnist-sample").take(list(range(6)))
+    network = wrap(plain_lenet(point.weights()), (1, 32, 32), point.standardise, device="cpu")
+    options = {"quick": True, "draws": 2, "shifts": "box", "scores": "input-perturbation", "say": str}
+    return audit(network, (digits.images, digits.labels), folder, **options)
+
+
+def test_a_stored_audit_of_a_users_network_opens_whole_and_resumes(tmp_path):
+    study = storage.open_study(shutil.copytree(STORED / "3/audit", tmp_path / "audit"))
+    assert "input-perturbation" in json.loads(exports.threshold_json(study, ["variance"]))["scores"]
+    assert "Verdicts" in report_html(study, ["variance"])
+    last = study.plan.conditions[-1]
+    before = study.record(last)
+    for name in ("results.json.gz", f"conditions/{last.key}.safetensors"):
+        (study.folder / name).unlink()
+    torch.testing.assert_close(stored_audit(study.folder).record(last), before, atol=1e-5, rtol=1e-3)
