@@ -31,9 +31,9 @@ class Lineage:
 
     data: str = OWN  # A set's name in the catalogue, or else the user's own images.
     recipe: Mapping[str, Any] = field(default_factory=dict)  # The fields of its `Recipe`.
-    seen: Sequence[int] = ()  # Of an embedded sample, the images that studies must leave out.
-    seen_hashes: Sequence[str] = ()  # The same for the user's own images.
-    history: Sequence[Mapping[str, float]] = ()  # Figures for each epoch, those of its start included.
+    seen: Sequence[int] = field(default_factory=list)  # Of an embedded sample, the images that studies leave out.
+    seen_hashes: Sequence[str] = field(default_factory=list)  # The same for the user's own images.
+    history: Sequence[Mapping[str, float]] = field(default_factory=list)  # Figures for each epoch, its start's too.
     fitted: Mapping[str, float] = field(default_factory=dict)  # What the method found, such as a prior's precision.
     trained_on: str = ""  # The device.
 

@@ -31,13 +31,14 @@ def _both(method: str) -> list[str]:
 # A step may read what those above it write.
 STEPS = {
     "samples": Step("scripts.build_samples", SECONDS, (), SAMPLES, needs="wheels"),
-    "tracer": Step("scripts.train_tracer", HOURS, BOTH, {"tracer.safetensors": ()}),
+    "tracer": Step("scripts.train_tracer", LONG, BOTH, {"tracer.safetensors": ()}),
     "references": Step("scripts.build_references", LONG, ALL, STUDIES),
     "lessons": Step("scripts.build_lessons", MINUTES, ["mnist"], {"lessons.json": ()}),
     "scores": Step("scripts.measure_scores", MINUTES, ALL, {"scores.json": _both("point")}),
     "faithfulness": Step("scripts.measure_maps", MINUTES, BOTH, {"faithfulness.json": _both("variational")}),
     "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_names()}),
     "screenshots": Step("scripts.screenshots", MINUTES, (), PICTURES),
+    "manual": Step("scripts.build_reference", SECONDS),
     "models": Step("scripts.measure_models", MINUTES, ALL),
     "findings": Step("scripts.compare_findings", SECONDS),
     "open-questions": Step("scripts.open_questions", LONG, ALL),

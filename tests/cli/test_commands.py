@@ -9,6 +9,7 @@ from PIL import Image
 
 from core import audit, decompose, load_image, load_model
 from core.cli import main
+from core.methods import METHODS
 from core.runtime.folders import ROOT
 
 UPLOADS = ROOT / "tests/uploads"
@@ -60,9 +61,8 @@ def test_explain_writes_a_sheet_and_replaces_nothing_unasked(run, tmp_path):
 def test_a_trained_model_is_listed_and_predicts(run, small_mnist, monkeypatch):
     from dataclasses import replace
 
-    from core.training import recipe as recipes
-
-    monkeypatch.setattr(recipes, "_THESIS", replace(recipes._THESIS, validation=100))
+    recipes = METHODS["thesis"].recipes
+    monkeypatch.setitem(recipes, "mnist", replace(recipes["mnist"], validation=100))
     command = "train", "--data", "mnist", "--method", "thesis", "--epochs", 5, "--images", 1500
     assert run(*command)[0] == 0
     assert load_model("my-mnist-thesis").card.lineage.recipe["images"] == 1500

@@ -15,9 +15,10 @@ from core.methods import closed_form, ensemble, laplace, last_layer, perturbatio
 from core.methods.method import recipe_for
 from core.methods.sgmcmc import Chain
 from core.methods.variational import kl
+from core.model import Quality
 from core.training.loop import adam
 from core.training.recipe import Recipe
-from core.training.task import LeNetTask, Task
+from core.training.task import LeNetTask
 
 ARCHITECTURE = Architecture(1, 10)
 
@@ -72,8 +73,10 @@ def test_a_last_layer_without_evidence_is_its_prior():
     recipe = Recipe("last-layer", 40, beta=1, prior_std=0.3, initial_rho=-3.0, second_share=1, second_rate=0.05)
     network = torch.zeros(sum(ARCHITECTURE.sizes))
     network[-850:] = 1
-    *_, (fitted, _) = last_layer.fit(task_for(recipe), Members(ARCHITECTURE, network[None]))
-    torch.testing.assert_close(fitted.std[:, :-1], torch.full((10, 84), 0.3), atol=0.005, rtol=0)
+    start = replace(load_model("mnist-point", "cpu"), posterior=Members(ARCHITECTURE, network[None]))
+    *_, (head, _) = last_layer.fit_head(task_for(recipe), start.backbone())
+    fitted = start.backbone().with_head(head, start.card).posterior
+    torch.testing.assert_close(head.std[:, :-1], torch.full((10, 84), 0.3), atol=0.005, rtol=0)
     assert fitted.mean[-850:-10].abs().max() < 0.005
     assert fitted.mean[:-850].equal(network[:-850])
 
@@ -115,14 +118,14 @@ def test_an_ensembles_member_is_the_network_trained_alone(monkeypatch):
     task = task_for(recipe_for("mnist", "ensemble", epochs=1, members=3), count=30)
     starts = task.initial_weights(3)
     [(together, _)] = ensemble.fit(task)
-    monkeypatch.setattr(Task, "initial_weights", lambda *_: starts[2:].clone())
+    monkeypatch.setattr(LeNetTask, "initial_weights", lambda *_: starts[2:].clone())
     [(alone, _)] = point.fit(task_for(task.recipe, count=30))
     torch.testing.assert_close(together.networks[2], alone.networks[0], atol=1e-3, rtol=0)
     assert (together.networks[2] - starts[2]).abs().max() > 0.005
 
 
 def test_perturbation_stops_where_the_nll_has_grown_by_a_twentieth():
-    task = task_for(recipe_for("mnist", "perturbation"), validate=lambda each: {"nll": 1 + float(each.std[0])})
+    task = task_for(recipe_for("mnist", "perturbation"), validate=lambda each: Quality(1, 1 + float(each.std[0]), 0))
     *_, (_, figures) = perturbation.fit(task, load_model("mnist-point", "cpu").posterior)
     assert figures["sigma"] == pytest.approx(max(sigma for sigma in perturbation.SIGMAS if sigma <= 1.05 * 1.001 - 1))
 

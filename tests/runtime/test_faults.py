@@ -94,7 +94,7 @@ def test_a_file_that_windows_holds_open_is_waited_for_and_then_named(tmp_path, m
 
 def test_what_a_killed_writer_leaves_is_cleared_and_a_live_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr("core.runtime.folders._GRACE_SECONDS", 0)
-    code = "import sys, pathlib, core.folders as f\n"
+    code = "import sys, pathlib, core.runtime.folders as f\n"
     code += "with f.staged(pathlib.Path(sys.argv[1])) as p: p.touch(); print(flush=True); input()"
     command = [sys.executable, "-c", code, tmp_path / "mnist.npz"]
 
@@ -116,9 +116,10 @@ def test_a_stopped_server_does_not_wait_for_its_jobs_or_leave_them_running(own_f
 
     code = """
 import signal, sys, time
-from core import recipes, runs
+from core.methods.method import recipe_for
+from pages.widgets.train import background_training as runs
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-run = runs.start("mine", "mnist-sample", recipes.recipe_for("mnist-sample", "point", epochs=10_000))
+run = runs.start("mine", "mnist-sample", recipe_for("mnist-sample", "point", epochs=10_000))
 while not run.history():
     time.sleep(0.05)
 print(flush=True)

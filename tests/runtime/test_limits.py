@@ -12,9 +12,10 @@ import io, resource, sys, zipfile
 import pytest, torch
 from PIL import Image
 from core import DoubtscopeError, audit, explain, load_dataset, load_image, load_model, wrap
-from core.data.listings import LIMITS, Limits, zip_members
-from core.recipes import recipe_for
-from core.triage import list_uploads
+from core.data.containers.entries import LIMITS, Limits
+from core.data.containers.files import zip_members
+from core.methods.method import recipe_for
+from core.analysis.triage import list_uploads
 
 resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
 model, digits = load_model("mnist-variational", "cpu"), load_dataset("mnist-sample").images

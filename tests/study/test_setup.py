@@ -43,7 +43,7 @@ def perfect(classes, answers):
 
 def checked(model, data):
     setup, said = set_up(model, data), []
-    show_setup(setup, None, said.append, False)
+    show_setup(setup, said.append, False)
     return setup, "\n".join(said)
 
 
