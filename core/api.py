@@ -41,9 +41,10 @@ Bar = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]
 
 
 def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
-    """A picture as floats [C,H,W] in 0..1, prepared for `model`. `source` is a path, bytes or an open file.
+    """Read a picture and prepare it for `model`, as floats [C,H,W] in 0..1.
 
-    For a model of digits the handwriting is found and laid out as in MNIST, unless `find_ink` is off.
+    `source` is a path, bytes or an open file. For a model of digits, the handwriting is found and laid out as in MNIST,
+    unless `find_ink` is off. docs/explore.md lists the formats and the steps.
     """
     return prepare_for(read_picture(source), model, find_ink).image
 
@@ -71,12 +72,27 @@ def audit(
     say: Say = print_line,
     bar: Bar = lambda label, total: nullcontext(float),
 ) -> Study:
-    """Test the seven hypotheses for a model, a model's name, a module or a list of modules, as `doubtscope study` does.
+    """Test the seven hypotheses for a model and write a report, as `doubtscope study` does.
 
-    `data` is a set's name, a path, a data set, a loader, images or (images, labels), and `foreign` is one such source
-    or a list of them. The report and its tables go to the folder `out`, and the same call resumes a study there.
-    `scores` are ranked beside the uncertainties. An `anonymous` report has none of your pictures and names. `say` gets
-    each line that would be printed. The other options are those of the command.
+    The report and its tables go to the folder `out`, and the same call resumes a study there. The result is the
+    finished study, and its `.folder` is that folder. docs/studies.md explains the report.
+
+    - `model` is a model, a model's name or file, "file.py:function", a module or a list of modules.
+    - `data` is a set's name, a path, a data set, a loader, images or an (images, labels) pair. By default it is the
+      test set of the model's own data, or its embedded sample. docs/data.md describes each source.
+    - `foreign` is one such source, or a list of up to eight, with images of none of the model's classes.
+    - `images` and `draws` are 1,000 and 15 by default. `quick` makes them 120 and 5, and takes fewer shifts and levels.
+    - `shifts`, `samplings` and `measures` are lists of names, which docs/methods.md defines. The shifts include
+      "box-grey" and "box-white". By default a study takes every shift, and both samplings unless random sampling would
+      be slow for your network.
+    - `scores` names epistemic scores that the decision ranks beside the uncertainties.
+    - `seed` settles the choice of images, their noise and the draws.
+    - `per_image` also writes images.csv, and `anonymous` leaves your pictures and names out of the report.
+    - `skip_check` goes on even if the accuracy is near chance, or if the labels seem to be read wrongly.
+    - `workers` starts that many local Dask workers, which compute on `worker_device`. `scheduler` is instead the
+      address of a Dask scheduler of yours.
+    - `say` gets each line that would be printed. `bar` gets a stage's label and total, and gives a context manager
+      whose value is called with the amount done.
     """
     from .figures.report import report_html  # Plotly and pandas are slow to import.
     from .figures.sheet import check_png

@@ -72,12 +72,17 @@ def explain(
     rule: str = "composite",
     only: int | None = None,
 ) -> Maps:
-    """Heatmaps of an image [C,H,W] under the draws that `predict` uses for fixed sampling.
+    """Make heatmaps of one `image` [C,H,W] that show where the uncertainty of `model` comes from.
 
-    The result has the `method`'s `.aleatoric`, `.epistemic` and `.total` maps [H,W], and LRP's `.evidence` [J,H,W] for
-    the classes in `.classes`. A LeNet has evidence for every class. Your own network has it only with method="lrp", for
-    its ten likeliest classes. `only` is the index of the one class whose evidence is wanted, which saves time unless
-    the method is LRP itself. `rule` is "composite", "epsilon" or "alpha-beta".
+    The result has the maps `.aleatoric`, `.epistemic` and `.total`, each [H,W]. Its `.evidence` [J,H,W] shows which
+    pixels speak for each of the J classes whose indices are in `.classes`, and always comes from LRP. A LeNet has
+    evidence for every class. Your own network has it only with method="lrp", for its ten likeliest classes.
+
+    - `draws` and `seed` choose the same draws as they do for `predict` under fixed sampling.
+    - `method` is "lrp", "blur-gradient", "ua-backprop", "integrated-gradients", "occlusion" or "gradient".
+      docs/attribution.md compares them.
+    - `measure` is as for `decompose`, and `rule` is LRP's: "composite", "epsilon" or "alpha-beta".
+    - `only` is the index of the one class whose evidence is wanted. That saves time unless the method is LRP itself.
     """
     check_choice("LRP rule", rule, RULES)
     sized: Any = sized_for(model, as_batch(image).shape[1:])

@@ -33,10 +33,12 @@ class Predicting:
     def predict(
         self: Any, images: Tensor, draws: int = 15, sampling: str = "fixed", seed: int = 0, *, start: int = 0
     ) -> Tensor:
-        """Probabilities [T,N,K], on the model's device, for images [N,C,H,W] in 0..1 or for one image [C,H,W].
+        """Give probabilities [T,N,K], on the model's device, for `images` [N,C,H,W] in 0..1 or one image [C,H,W].
 
-        Under "fixed" sampling all images meet the same 1 to 1,000 draws. Under "random" each has its own, which follow
-        from the seed and its position; `start` is the first image's. A model of M networks gives at most M draws.
+        `draws` is T, from 1 to 1,000, but a model of M stored networks gives at most M draws. If `sampling` is "fixed",
+        all images meet the same draws, which follow from the `seed`. If it is "random", each image has draws of its
+        own, which follow from the seed and its position. `start` is the first image's position, so that any part of a
+        batch can be computed again alone.
         """
         check_choice("sampling", sampling, SAMPLINGS)
         images, draws = as_batch(images, self.input_shape), draws_given(self, draws)

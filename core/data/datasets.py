@@ -64,7 +64,15 @@ class Dataset:
 
 
 def load_dataset(name: str, split: str = "test") -> Dataset:
-    """A full set that has been downloaded, or an embedded sample. It never starts a download."""
+    """Open a data set that is on this machine. It never starts a download.
+
+    The result has `.images`, which are floats [N,C,32,32] in 0..1 on the CPU, `.labels` [N], which are class indices,
+    and `.classes`, which are the classes' names.
+
+    The sets "mnist-sample", "cifar10-sample", "letters-sample" and "fashion-mnist-sample" come with Doubtscope. `name`
+    may also be "mnist", "cifar10", "notmnist" or "fashion-mnist" once `download` has fetched that set. `split` is
+    "test" or "train", but the samples and notMNIST have a test split only.
+    """
     path = location(name)
     check_choice("split", split, ("train", "test"))
     if not path.is_file():

@@ -107,9 +107,13 @@ SOURCES = {
 
 
 def download(name: str, *, force: bool = False, on_progress: Callable[[float], object] | None = None) -> Path:
-    """Fetch a data set unless it is already here and whole. `on_progress` gets the share done, from 0 to 1.
+    """Fetch a full data set, check it against its publisher's MD5, and give the path of its file.
 
-    What has arrived outlives a failure or a kill, and the next call goes on from there.
+    `name` is "mnist", "cifar10", "notmnist" or "fashion-mnist". A set that is already here and whole is fetched again
+    only with `force`. `on_progress` is called with the share done, from 0 to 1.
+
+    A broken transfer is tried again, on each mirror in turn. What has arrived outlives a failure or a kill, and the
+    next call goes on from there.
     """
     from filelock import FileLock, Timeout  # Slow to import.
 

@@ -73,10 +73,11 @@ def in_float64(probs: Tensor) -> Tensor:
 
 
 def decompose(probs: Tensor, measure: str = "variance") -> Uncertainty:
-    """Split the uncertainty of probabilities [T,N,K] into `.aleatoric`, `.epistemic` and `.total`.
+    """Split the uncertainty of the probabilities `probs` [T,N,K] into `.aleatoric`, `.epistemic` and `.total`.
 
-    Each is float64 [N], on the probabilities' device. `measure` is "variance", "entropy" or "thesis". One draw shows no
-    spread, so the part that needs it is then NaN.
+    Each is float64 [N], on the probabilities' device, or on the CPU if that is Apple's GPU. `measure` is "variance",
+    "entropy" or "thesis", and docs/methods.md gives their formulas. One draw shows no spread, so a part that needs the
+    spread is then NaN.
     """
     check_choice("measure", measure, MEASURES)
     probs = torch.as_tensor(probs)

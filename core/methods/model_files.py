@@ -89,10 +89,14 @@ def save_trained(model: Model, path: Path, replace: bool) -> Path:
 def load_model(
     name: str | Path, device: str | torch.device = "auto", *, memory_budget: int | None = None
 ) -> BayesianLeNet:
-    """Open a shipped model or one of your own by its name, or any model file by its path.
+    """Open a shipped model or one of your own by its `name`, or any model file by its path.
 
-    `device` is "auto", "cpu", "cuda", "cuda:N" or "mps". `memory_budget` bounds the working memory for one chunk of
-    images, in bytes: by default 16 MiB on a CPU, 256 MiB on MPS and 1 GiB on CUDA.
+    The model has `.predict`, the names of its `.classes`, its `.input_shape` (C, H, W) and its `.device`. `device` is
+    "auto", "cpu", "cuda", "cuda:N" or "mps", and docs/installing.md says how "auto" chooses.
+
+    `memory_budget` bounds the working memory for one chunk of images, in bytes. By default it is 16 MiB on a CPU, 256
+    MiB on MPS and 1 GiB on CUDA. A chunk has at least one image, or eight under random sampling. The result and the
+    cached fixed draws, of 250 KB each, come on top.
     """
     target = pick_device(device)
     if memory_budget is not None:

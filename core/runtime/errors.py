@@ -14,7 +14,10 @@ _FAILED_ALLOCATION = re.compile(
 
 
 class DoubtscopeError(ValueError):
-    """Something that the user can put right. Its message is one plain line."""
+    """A mistake that the user can put right, such as a bad argument or an unreadable file.
+
+    It is a `ValueError`, and its message is one plain line that names the cause.
+    """
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -53,11 +53,14 @@ def epistemic_score(
     parts: Collection[str] = tuple(REGRAD_PARTS),
     start: int = 0,
 ) -> Tensor:
-    """How unfamiliar each image is to one network, the model's mean or its first member, as float64 [N] on the CPU.
+    """Score how unfamiliar each of the `images` is to one network, as float64 [N] on the CPU. Higher is less familiar.
 
-    `method` is "input-perturbation", "weight-perturbation", "exgrad" or "regrad". By default it is "regrad", or
-    "weight-perturbation" for a network that has no REGrad. `parts` are those of REGrad that are switched on. An image's
-    noise follows from the seed and its position, and `start` is the first image's.
+    The network is the mean of `model`, or its first member, so no posterior is needed.
+
+    - `method` is "input-perturbation", "weight-perturbation", "exgrad" or "regrad", which docs/attribution.md defines.
+      By default it is "regrad", or "weight-perturbation" for your own network, which has no REGrad.
+    - `parts` are the parts of REGrad that are switched on.
+    - An image's noise follows from the `seed` and its position, and `start` is the first image's position.
     """
     model = sized_for(model, as_batch(images).shape[1:])
     if method is None:

@@ -27,11 +27,14 @@ def wrap(
     device: str | torch.device = "auto",
     name: str | None = None,
 ) -> Network:
-    """Make a model of a module, or of a list of them, that gives logits. The modules themselves are left as they are.
+    """Make a model of a `module`, or of a list of modules, that gives logits. Your modules are left as they are.
 
-    `size` is a side, (H, W) or (C, H, W); without it, images go in at their own. `preprocess` turns a batch of images
-    in 0..1 into what the module takes, and `classes` names the logits in order. `method` chooses how the module gives
-    draws: "ensemble", "sampling", "dropout" or "perturbation". By default that is found by probing it.
+    - `size` is a side, (H, W) or (C, H, W). Without it, images go in at their own size.
+    - `preprocess` turns a batch of images in 0..1 into what the module takes.
+    - `classes` names the logits in order.
+    - `method` chooses how the module gives draws: "ensemble", "sampling", "dropout" or "perturbation". By default that
+      is found by running a few images through it, as docs/own-network.md describes.
+    - `device` is as for `load_model`, and `name` is what reports call the model.
     """
     modules: list[Any] = list(module) if isinstance(module, list | tuple | nn.ModuleList) else [module]
     if not modules or not all(isinstance(each, nn.Module) for each in modules):

@@ -42,11 +42,16 @@ def shift(
     corner: tuple[int, int] | None = None,
     partners: Tensor | None = None,
 ) -> Tensor:
-    """A shifted copy of images [N,C,H,W], or of one image [C,H,W]. `SHIFTS` gives each level's unit.
+    """Give a noisy or otherwise changed copy of `images` [N,C,H,W] in 0..1, or of one image [C,H,W].
 
-    An image's noise follows from its position; `start` is the first one's. A box lies at a random
-    place in each image unless `corner` gives its (left, top). A blend mixes in `partners`, or else
-    the next image of the batch.
+    `name` is "gaussian", "poisson", "box", "rotation", "translation", "blur", "contrast", "salt-and-pepper", "jpeg" or
+    "blend". A `level` of 0 changes nothing, and docs/methods.md gives the unit of each shift's level.
+
+    - An image's noise follows from the `seed` and its position, and `start` is the first image's position.
+    - `clip` keeps noisy pixels within 0..1.
+    - A box's `colour` is "black", "grey" or "white". It lies at a random place in each image, unless `corner` gives its
+      (left, top).
+    - A blend mixes in the images `partners`, or else the next image of the batch.
     """
     check_choice("shift", name, SHIFTS)
     images = torch.as_tensor(images)
