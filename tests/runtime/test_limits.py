@@ -12,8 +12,9 @@ import io, resource, sys, zipfile
 import pytest, torch
 from PIL import Image
 from core import DoubtscopeError, audit, explain, load_dataset, load_image, load_model, wrap
-from core.data.listings import LIMITS, Limits, zip_members
-from core.recipes import recipe_for
+from core.data.containers.entries import LIMITS, Limits
+from core.data.containers.files import zip_members
+from core.methods.method import recipe_for
 from pages.widgets.triage.uploads import list_uploads
 
 resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
