@@ -32,7 +32,7 @@ class Lineage:
     data: str = OWN  # A set's name in the catalogue, or else the user's own images.
     recipe: Mapping[str, Any] = field(default_factory=dict)  # The fields of its `Recipe`.
     seen: Sequence[int] = field(default_factory=list)  # Which images of an embedded sample studies must leave out.
-    seen_hashes: Sequence[str] = field(default_factory=list)  # Hashes of the user's own images that they must leave out.
+    seen_hashes: Sequence[str] = field(default_factory=list)  # Hashes of the user's images that studies must leave out.
     history: Sequence[Mapping[str, float]] = field(default_factory=list)  # Each epoch's figures, its start's included.
     fitted: Mapping[str, float] = field(default_factory=dict)  # What the method found, such as a prior's precision.
     trained_on: str = ""  # The name of the device that it was trained on.
