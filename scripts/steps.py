@@ -38,7 +38,7 @@ STEPS = {
     "faithfulness": Step("scripts.measure_maps", MINUTES, BOTH, {"faithfulness.json": _both("variational")}),
     "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_names()}),
     "screenshots": Step("scripts.screenshots", MINUTES, (), PICTURES),
-    "manual": Step("scripts.build_reference", SECONDS),
+    "manual": Step("scripts.write_reference", SECONDS),
     "models": Step("scripts.measure_models", MINUTES, ALL),
     "findings": Step("scripts.compare_findings", SECONDS),
     "open-questions": Step("scripts.open_questions", LONG, ALL),

@@ -16,7 +16,7 @@ import torch
 from core import load_model
 from core.runtime.folders import ROOT
 from core.runtime.registry import Registry
-from scripts import build_reference
+from scripts import write_reference
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL, CONTRIBUTING = ROOT / "docs/tutorial.md", ROOT / "docs/contributing.md"
@@ -140,13 +140,13 @@ def test_the_contributors_examples_work(contributions, follow, tmp_path, digits)
 
 
 def test_the_reference_is_up_to_date():
-    assert text_of(build_reference.PAGE) == build_reference.page(), "Run python -m scripts.build_reference"
+    assert text_of(write_reference.PAGE) == write_reference.page(), "Run python -m scripts.write_reference"
 
 
-@pytest.mark.parametrize("name", build_reference.public_calls())
+@pytest.mark.parametrize("name", write_reference.public_calls())
 def test_a_public_calls_docstring_explains_every_parameter(name):
-    call = build_reference.public_calls()[name]
-    assert [each.name for each in build_reference.parameters(call) if f"`{each.name}`" not in call.__doc__] == []
+    call = write_reference.public_calls()[name]
+    assert [each.name for each in write_reference.parameters(call) if f"`{each.name}`" not in call.__doc__] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -27,7 +27,7 @@ from core.scores.score import Score
 from core.study.storage import REFERENCES, open_study
 
 UPLOAD = ROOT / "tests/uploads/three-white-on-black.png"
-st.get_option("server.address")  # Streamlit reads its settings once, and must before a test leaves the project's folder.
+st.get_option("server.address")  # Streamlit reads its settings once, and must do so in the project's folder.
 
 
 @dataclass(frozen=True, eq=False)

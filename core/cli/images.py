@@ -89,7 +89,7 @@ def explain(
     measure: Measure = "variance",
     method: Annotated[
         str,
-        typer.Option(help=f"{', '.join(HEATMAPS)}. Several, or all, are drawn side by side."),
+        typer.Option(help=f"The map: {', '.join(HEATMAPS)}. Several, or all, are drawn side by side."),
     ] = "blur-gradient",
     rule: Annotated[str, typer.Option(help="composite, epsilon or alpha-beta.")] = "composite",
     find_ink: FindInk = True,

@@ -11,19 +11,19 @@ from ..runtime.errors import DoubtscopeError
 from .console import check_output, fail, note, progress, table
 from .options import Device, Force, Seed
 
-RECIPES = "By default the recipe's."
+RECIPES = "By default as in the method's recipe."
 LISTED, LISTED_CLASSES = 10, 200
 
 
 def train(
     data: Annotated[str, typer.Option(help="mnist, cifar10, mnist-sample, or a folder, a zip, an .npz or a CSV.")],
-    method: Annotated[str, typer.Option(help=", ".join(METHODS) + ".")] = "variational",
+    method: Annotated[str, typer.Option(help=f"How to train: {', '.join(METHODS)}.")] = "variational",
     out: Annotated[Path | None, typer.Option(help="By default my-<data>-<method>, which the app lists.")] = None,
-    epochs: Annotated[int | None, typer.Option(help=RECIPES)] = None,
+    epochs: Annotated[int | None, typer.Option(help=f"Passes over the images. {RECIPES}")] = None,
     images: Annotated[int | None, typer.Option(help=f"Training images. {RECIPES}")] = None,
     beta: Annotated[float | None, typer.Option(help=f"The prior's weight against the data. {RECIPES}")] = None,
     prior: Annotated[float | None, typer.Option(help=f"The prior's standard deviation. {RECIPES}")] = None,
-    learning_rate: Annotated[float | None, typer.Option(help=RECIPES)] = None,
+    learning_rate: Annotated[float | None, typer.Option(help=f"The peak step size. {RECIPES}")] = None,
     alpha: Annotated[float | None, typer.Option(help=f"The attention method's strength. {RECIPES}")] = None,
     start: Annotated[str | None, typer.Option(help="A trained model, for a method that builds on one.")] = None,
     seed: Seed = 0,

@@ -20,11 +20,11 @@ Size = Annotated[str | None, typer.Option(help="What your network takes, such as
 NetworkMethod = Annotated[
     str | None, typer.Option(help="How your network gives draws: dropout, ensemble, sampling or perturbation.")
 ]
-SkipCheck = Annotated[bool, typer.Option("--skip-check", help="Go on even if clean accuracy is near chance.")]
+SkipCheck = Annotated[bool, typer.Option("--skip-check", help="Go on even if the accuracy or the labels look wrong.")]
 Draws = Annotated[int, typer.Option(help="The number of weight draws, T.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
-Measure = Annotated[str, typer.Option(help=f"{', '.join(MEASURES)}.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Measure = Annotated[str, typer.Option(help=f"How uncertainty is split: {', '.join(MEASURES)}.")]
+Device = Annotated[str, typer.Option(help="Where to compute: auto, cpu, cuda, cuda:N or mps.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
 DEFAULT_MODEL = "mnist-variational"
 

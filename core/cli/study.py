@@ -31,7 +31,7 @@ def study(
         list[str] | None, typer.Option(help=f"Some of {', '.join(SHIFTS)}, box-grey and box-white; thesis; or all.")
     ] = None,
     sampling: Annotated[str | None, typer.Option(help="fixed, random or both. By default both.")] = None,
-    measure: Annotated[str, typer.Option(help=f"{', '.join(MEASURES)} or all.")] = "variance",
+    measure: Annotated[str, typer.Option(help=f"How uncertainty is split: {', '.join(MEASURES)} or all.")] = "variance",
     scores: Annotated[str | None, typer.Option(help=f"Also rank these in the decision: {', '.join(SCORES)}.")] = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -44,7 +44,7 @@ def study(
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
     workers: Annotated[int | None, typer.Option(help="Run on this many local Dask workers.")] = None,
 ) -> int:
-    """Test the seven hypotheses; write curves.csv, verdicts.json and report.html."""
+    """Test the seven hypotheses, and write report.html, curves.csv, verdicts.json and threshold.json."""
     from ..api import audit
     from ..data.catalogue import CATALOGUE, sample_of
     from ..methods.opening import open_model

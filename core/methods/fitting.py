@@ -121,7 +121,8 @@ def continuing(recipe: Recipe, data: str, start: Model) -> Recipe:
         able = [name for name, each in METHODS.items() if each.takes_a_start]
         raise DoubtscopeError(f"{recipe.method} trains from scratch. These start from a model: {', '.join(able)}.")
     if lineage.data != data:
-        raise DoubtscopeError(f"{start.name} was trained on {lineage.data}, not on {data}.")
+        before, now = ("images of your own" if each == OWN else each for each in (lineage.data, data))
+        raise DoubtscopeError(f"{start.name} was trained on {before}, not on {now}.")
     recipe = replace(recipe, **method.on_start)
     if not lineage.images:  # It was trained elsewhere, and the recipes' warps were chosen for LeNet.
         return recipe.without_augmentation()

@@ -1,4 +1,4 @@
-"""Write docs/reference.md from the docstrings and the commands' help: python -m scripts.build_reference"""
+"""Write docs/reference.md from the docstrings and the commands' help: python -m scripts.write_reference"""
 
 import inspect
 import re
@@ -15,7 +15,7 @@ from core.runtime.folders import ROOT
 PAGE = ROOT / "docs/reference.md"
 
 OPENING = """\
-<!-- Written by `python -m scripts.build_reference`. Change the docstrings and the commands' help, not this page. -->
+<!-- Written by `python -m scripts.write_reference`. Change the docstrings and the commands' help, not this page. -->
 
 # Commands and Python
 
