@@ -46,16 +46,16 @@ def main(steps: int = 12_000, count: int = 32) -> None:
     )
     torch.manual_seed(0)
     torch.set_default_device(device)
-    studio, tracer = Studio(digits, photos, count), Tracer().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    studio, tracer = Studio(digits, photos, count), Tracer().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(tracer.parameters(), weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=steps, pct_start=0.1)
     latest, random = deque[Scenes](maxlen=KEPT), Random(0)
     for step in range(steps):
         if step % REUSE == 0 or step < KEPT:
             latest.append(studio.scenes())
-        *views, written = random.choice(latest)
-        mirrored = random.choice([(), (1,), (2,), (1, 2)])
-        loss = loss_of(tracer, Scenes(*(each.flip(mirrored) for each in views), written))
+        scenes, mirrored = random.choice(latest), random.choice([(), (1,), (2,), (1, 2)])
+        tones, inside, strokes = (each.flip(mirrored) for each in scenes[:3])
+        loss = loss_of(tracer, Scenes(tones, inside, strokes, scenes.written))
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(tracer.parameters(), 1)
