@@ -76,7 +76,7 @@ class Studio:
         redrawn = _line(distance, pen.where(blot, pen.clamp(*WIDTHS)).maximum(4 * pixel), pixel)
         strokes = (1.5 * soft - 0.2).clamp(0, 1).where(is_digit, redrawn)
 
-        clean, bare, is_photo = self.chance(0.2) | blot, self.chance(0.015), self.chance(0.2)
+        clean, bare, is_photo = self.chance(0.25) | blot, self.chance(0.015), self.chance(0.2)
         ink = ink * self.wear().where(~clean, 1) * ~bare
         # Printed lines are about as strong as the pen, however little of a pixel that covers.
         strength = (pen.where(~is_digit, 0.12) / pixel).clamp(0.25, 1)
@@ -103,15 +103,23 @@ class Studio:
     def glyph(self) -> tuple[Tensor, Tensor]:
         """Random lines, curves and loops [2,N,STROKES,POINTS,1] with a longer side of 1, and half their extent."""
         times, strokes = torch.linspace(0, 1, POINTS), []
-        gridded, angular, end, heading = self.chance(0.3), self.chance(0.2), self.between(0, 1, 2), None
+        # Some glyphs are as if drawn with a ruler, so that a straight, upright line is not always a printed one.
+        ruled, heading = self.chance(0.2), None
+        gridded, angular = self.chance(0.2) | (ruled & self.chance(0.6)), self.chance(0.1) | ruled
 
         def point() -> Tensor:
             free = self.between(0, 1, 2)
             return ((free * 2.99).floor() / 2).where(gridded, free)
 
+        end, upright = point(), self.chance(0.5)
         for _ in range(STROKES):
-            joined = self.chance(0.65)
+            joined, upright = self.chance(0.65), upright ^ self.chance(0.85)
             start, end = end.where(joined, point()), point()
+            # A ruled stroke runs along one axis. Unless it turns a corner, it runs right across the glyph.
+            along = torch.stack([~upright, upright]) & ruled
+            start = start.round().where(along & ~joined, start)
+            end = (1 - start.round()).where(along & (self.chance(0.6) | (end == start)), end)
+            end = start.where(ruled & ~along & self.chance(0.85), end)
             first, second = self.between(-0.3, 1.3, 2, 2)
             first = first if heading is None else (start + heading).where(joined & self.chance(0.5), first)
             heading = end - second
@@ -123,11 +131,13 @@ class Studio:
             strokes.append(torch.lerp(start, end, times).where(angular | self.chance(0.25), bent))
             end = strokes[-1][..., -1:]
         paths = torch.cat(strokes, dim=2)
-        paths = paths.where(torch.arange(STROKES)[:, None] <= self.between(0, 1) ** 1.5 * STROKES, paths[:, :, :1])
+        last = self.between(0, 1) ** 1.5 * STROKES + ruled
+        paths = paths.where(torch.arange(STROKES)[:, None] <= last, paths[:, :, :1])
         paths = paths + 1e-3 * times  # No glyph is a single point.
         paths = paths / (paths.amax((2, 3), keepdim=True) - paths.amin((2, 3), keepdim=True)).clamp_min(0.2)
         width = self.scale(0.35, 1.15).where(self.chance(0.88), self.scale(0.02, 4))
-        paths = torch.stack([paths[0] * width + paths[1] * self.between(-0.3, 0.15) * self.chance(0.7), paths[1]])
+        slant = self.between(-0.3, 0.15) * self.chance(0.7) * (1 - 0.9 * ruled)
+        paths = torch.stack([paths[0] * width + paths[1] * slant, paths[1]])
         low, high = paths.amin((2, 3), keepdim=True), paths.amax((2, 3), keepdim=True)
         extent = (high - low).amax(0)
         return ((paths - (low + high) / 2) / extent)[..., None], (high - low) / extent / 2
@@ -146,7 +156,9 @@ class Studio:
         """[2,2,N,1,1]: the room before and after the glyph, along x and y. Below 0 the picture cuts it."""
         usual = self.scale(0.1, 1.6).where(self.chance(0.75), self.scale(1, 12))
         margins = usual * self.between(0.1, 1.7, 2, 2)
-        return self.between(-0.04, 0.03, 2, 2).where(self.chance(0.08) | self.chance(0.05, 2, 2), margins)
+        return (self.between(-0.04, 0.04, 2, 2) * self.chance(0.5)).where(
+            self.chance(0.1) | self.chance(0.05, 2, 2), margins
+        )
 
     def wear(self) -> Tensor:
         """The pressure varies, and a pencil catches on the paper's grain."""

@@ -38,7 +38,7 @@ def loss_of(tracer: Tracer, scenes: Scenes) -> Tensor:
     return ((4 * pixels + dice) * scenes.written).mean() + 0.5 * kind
 
 
-def main(steps: int = 12_000, count: int = 32) -> None:
+def main(steps: int = 10_000, count: int = 32) -> None:
     device = pick_device()
     digits, photos = (
         match_channels(to_floats(load_dataset(name, "train").pixels[SOURCES]), 1)[:, 0].to(device)
