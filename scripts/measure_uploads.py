@@ -153,6 +153,22 @@ def printed(digit: Image.Image, rng: Rng, lines: str) -> bytes:
     return encode(sheet.rotate(rng.uniform(-1.5, 1.5), Image.Resampling.BICUBIC, fillcolor=255), "JPEG")
 
 
+def cell(digit: Image.Image, rng: Rng) -> bytes:
+    """A form's cell, cut out so that one or two of its borders remain at the edge."""
+    sheet = Image.new("L", (90, 140), 252)
+    sheet.paste(int(rng.integers(60, 170)), mask=place(digit, rng, sheet.size, 80))
+    sides = (1, 0, 1, 140), (88, 0, 89, 140), (0, 1, 90, 0), (0, 138, 90, 139)
+    for side in rng.choice(sides, rng.integers(1, 3), replace=False):
+        ImageDraw.Draw(sheet).line(side.tolist(), 30, int(rng.integers(1, 5)))
+    return encode(sheet, "JPEG")
+
+
+def soft(digit: Image.Image, side: int, enlarged_to: int, paper: int, ink: int) -> bytes:
+    """The digit as a camera or a scanner with few pixels sees it."""
+    small = digit.resize((side, side), Image.Resampling.BOX).point(lambda value: paper + (ink - paper) * value // 255)
+    return encode(small.resize((enlarged_to, enlarged_to), Image.Resampling.BICUBIC), "JPEG")
+
+
 FORMS: dict[str, Callable[[Image.Image, Rng], bytes]] = {
     "white on black": lambda digit, _: encode(digit),
     "black on white": lambda digit, _: encode(ImageOps.invert(digit)),
@@ -178,6 +194,9 @@ FORMS: dict[str, Callable[[Image.Image, Rng], bytes]] = {
     "photo, orange ink": phone(ink=(250, 140, 20)),
     "photo, chalk": phone(ink=(230, 230, 225), paper=(45, 75, 60)),
     **{f"photo, {extra}": phone(extra=extra) for extra in ("shadow", "hand", "dust", "ruled", "squared", "table")},
+    "soft pen on grey paper": lambda digit, _: soft(digit.filter(ImageFilter.GaussianBlur(5)), 56, 56, 175, 90),
+    "enlarged coarse scan": lambda digit, _: soft(digit, 16, 200, 255, 0),
+    "cell with a border": cell,
     **{lines: partial(printed, lines=lines) for lines in ("box", "underline", "graph paper")},
 }
 

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, is_out_of_memory
+from .ink import find_digit
 from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
 from .scales import Extent, Scale, scale_for
 
@@ -86,11 +87,8 @@ def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepar
         centre = ImageOps.fit(picture, (width, height), Image.Resampling.BICUBIC)
         return Prepared(match_channels(to_floats(np.asarray(centre)[None])[0], channels), "cropped")
     grey = picture.convert("L")
-    if find_ink:
-        from .ink import find_digit  # SciPy is slow to import.
-
-        if (digit := find_digit(np.asarray(grey))) is not None:
-            return Prepared(to_images(digit[None])[0], "ink")
+    if find_ink and (digit := find_digit(np.asarray(grey))) is not None:
+        return Prepared(to_images(digit[None])[0], "ink")
     whole = grey.resize((width, height), Image.Resampling.BILINEAR)
     return Prepared(to_images(np.asarray(whole)[None])[0], "photo" if find_ink else "whole")
 

@@ -28,7 +28,8 @@ def sheet_png(result: Result) -> bytes:
     settings, prediction, classes = result.settings, result.prediction, class_tiles(result)
     bottom = 1092 if classes else 500
     page = Image.new("RGB", (WIDTH, bottom + 98), "white")
-    _text(page, (MARGIN, 24), f"{prediction.label}  ({percent(prediction.confidence)})", 34)
+    heading = f"{prediction.label[:40]}  ({percent(prediction.confidence)})"
+    _text(page, (MARGIN, 24), heading, min(34, int(34 * LARGE / _font(34).getlength(heading))))
     _text(page, (MARGIN, 66), prediction.reading or "", 19, FAINT)
     for column, (name, part) in enumerate(prediction.parts.items(), start=1):
         x = MARGIN + column * (LARGE + MARGIN)

@@ -96,7 +96,7 @@ def show_setup(setup: Setup, say: Say, skip_check: bool, draw: Callable[[Check],
     if checked.accuracy is None:
         say("The data has no labels, so the set-up cannot be checked by its accuracy.")
     else:
-        say(f"Clean accuracy: {checked.accuracy:.1%} on {checked.checked} images.")
+        say(f"Clean accuracy: {checked.accuracy:.1%} on {checked.checked} images. Over all draws it may differ.")
     if not skip_check:
         checked.refuse_if_wrong(setup)
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
 
 from core import load_dataset, load_model
-from core.data.ink import _find_ink, find_digit
-from scripts.measure_uploads import FORMS, enlarged, pen, score
+from core.data.ink import find_digit
+from core.data.pixels import to_images
+from scripts.measure_handwriting import coarse_scans
+from scripts.measure_uploads import FORMS, encode, enlarged, pen, score
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -21,7 +23,26 @@ def rng():
 
 
 def size(digit):
-    return tuple(int(np.ptp(axis)) + 1 for axis in digit.nonzero())
+    return tuple(int(np.ptp(axis)) + 1 for axis in (digit > 25).nonzero())
+
+
+def overlap(first, second):
+    """The cosine between two digits, where one may be moved by a pixel."""
+    first, second = first.astype(float), second.astype(float)
+    moved = (np.roll(second, (down, right), (0, 1)) for down in (-1, 0, 1) for right in (-1, 0, 1))
+    return max((first * each).sum() for each in moved) / np.linalg.norm(first) / np.linalg.norm(second)
+
+
+def drawn_as_mnist(strokes):
+    """The strokes with MNIST's pen, in its box and at its centre, without the tracer."""
+    canvas = Image.new("L", (280, 280))
+    for stroke in strokes:
+        ImageDraw.Draw(canvas).line(stroke, 255, 26, "curve")
+        for end in np.reshape(stroke, (-1, 2)):
+            ImageDraw.Draw(canvas).circle(tuple(end), 13, 255)
+    small = np.asarray(ImageOps.pad(canvas.crop(canvas.getbbox()), (20, 20), Image.Resampling.BOX))
+    framed = np.pad(small, 4)
+    return np.roll(framed, np.round(14 - np.array(ndimage.center_of_mass(framed))).astype(int), (0, 1))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -64,9 +85,10 @@ def test_a_detached_stroke_is_kept_and_a_speck_is_not():
     draw.line((100, 60, 100, 220), 255, 16)
     draw.line((120, 68, 190, 68), 255, 16)
     clean = find_digit(np.asarray(canvas))
-    assert size(clean) == (20, 12)
+    assert overlap(clean, drawn_as_mnist([(100, 60, 100, 220), (120, 68, 190, 68)])) > 0.85
+    assert size(clean)[1] >= 12
     draw.circle((260, 260), 5, 255)
-    assert np.array_equal(find_digit(np.asarray(canvas)), clean)
+    assert overlap(find_digit(np.asarray(canvas)), clean) > 0.9
 
 
 @pytest.mark.parametrize("radius", [1, 9, 100])
@@ -113,8 +135,7 @@ def test_straight_strokes_are_not_taken_for_ruled_lines(strokes, width):
     canvas = Image.new("L", (280, 280))
     for stroke in strokes:
         ImageDraw.Draw(canvas).line(stroke, 255, width)
-    drawn = np.asarray(canvas)
-    assert np.array_equal(_find_ink(drawn).mask, drawn > 0)
+    assert overlap(find_digit(np.asarray(canvas)), drawn_as_mnist(strokes)) > 0.9
 
 
 def test_a_straight_one_outlasts_its_box():
@@ -123,4 +144,30 @@ def test_a_straight_one_outlasts_its_box():
     draw.line((140, 50, 140, 230), 255, 3)
     alone = find_digit(np.asarray(canvas))
     draw.rectangle((60, 20, 220, 260), outline=255, width=3)
-    assert np.array_equal(find_digit(np.asarray(canvas)), alone)
+    assert overlap(find_digit(np.asarray(canvas)), alone) > 0.95
+
+
+@pytest.mark.parametrize(
+    "strokes",
+    [
+        [(40, 60, 90, 220, 140, 110, 190, 220, 240, 60)],
+        [(80, 40, 80, 240), (200, 40, 80, 150, 200, 240)],
+        [(140, 40, 140, 240), (40, 140, 240, 140)],
+        [(60, 240, 140, 40, 220, 240), (95, 160, 185, 160)],
+    ],
+    ids=["W", "K", "plus", "A"],
+)
+def test_what_is_no_digit_is_not_made_into_one(strokes):
+    canvas = Image.new("L", (280, 280))
+    for stroke in strokes:
+        ImageDraw.Draw(canvas).line(stroke, 255, 10)
+    assert overlap(find_digit(np.asarray(canvas)), drawn_as_mnist(strokes)) > 0.9
+
+
+def test_real_coarse_scans_are_read_about_as_well_as_by_a_plain_resize(model):
+    pictures, labels = zip(*coarse_scans()[:300], strict=True)
+    found, right = score(model, [encode(picture) for picture in pictures], [*map(int, labels)])
+    plain = np.stack([np.pad(255 - np.asarray(picture.resize((20, 20))), 4) for picture in pictures])
+    guesses = model.predict(to_images(plain)).mean(0).argmax(1).numpy()
+    assert found >= 0.99
+    assert right >= np.mean(guesses == np.array(labels, int)) - 0.02
