@@ -15,8 +15,9 @@ from .tracer import VIEW, trained_tracer
 FRAME, BOX = 28, 20  # MNIST fits a digit into the box, and puts its centre of mass in the middle of the frame.
 ROOM = 1.7  # A close look takes in this many times the digit's longer side.
 LOOKS = 4  # At most. Two are usual.
-MIN_EVIDENCE = 4.5  # Of handwriting: the sum of the tracer's log odds in its first look and its last.
+HAZE_COST = 30  # The log odds of handwriting that a wholly hazy drawing would need. Crisp strokes need about 4.5.
 INKED = 0.4  # Of the tracer's strokes, which run from 0 to 1.
+SURELY_INKED = 0.6  # The first look leaves out doubtful lines. Close up, an underline then runs right across.
 GAIN = 1.08  # The middle of a stroke becomes fully white, as MNIST's are.
 
 
@@ -38,13 +39,15 @@ def find_digit(grey: np.ndarray) -> np.ndarray | None:
         tones, inside = _cut(picture, seen, VIEW)
         logits, written = trained_tracer()(tones[None], inside[None])
         strokes = (F.logsigmoid(logits[0]) - F.logsigmoid(logits.max())).exp()  # The strongest becomes 1.
-        digit, scale = _around(strokes), seen.side / len(strokes)
+        digit, scale = _around(strokes, INKED if look else SURELY_INKED), seen.side / len(strokes)
         evidence.append(float(written))
         if look and 0.45 < digit.side / len(strokes) < 0.85:
             break
         seen = Square(seen.middle + scale * (digit.middle - len(strokes) / 2), ROOM * scale * digit.side)
     # The whole picture may be too coarse to tell by, and a scene may have one detail that looks like a stroke.
-    if evidence[0] + evidence[-1] < MIN_EVIDENCE and not _is_two_tone(picture):
+    # In a scene the tracer also draws hazily, with many values between 0 and 1.
+    haze = float((strokes * (1 - strokes)).sum() / strokes.sum())
+    if evidence[0] + evidence[-1] < HAZE_COST * haze and not _is_two_tone(picture):
         return None
     return _centred(_cut(strokes, digit, BOX)[0])
 
@@ -75,10 +78,11 @@ def _cut(picture: Tensor, square: Square, size: int) -> tuple[Tensor, Tensor]:
     return weights[0] @ picture @ weights[1].T, inside[0][:, None] & inside[1]
 
 
-def _around(strokes: Tensor) -> Square:
+def _around(strokes: Tensor, inked: float) -> Square:
     """The smallest square that holds the strokes, to a quarter of a pixel."""
-    inked = (F.interpolate(strokes[None, None], scale_factor=4, mode="bilinear")[0, 0] > INKED).nonzero()
-    low, high = inked.amin(0) / 4, (inked.amax(0) + 1) / 4
+    fine = F.interpolate(strokes[None, None], scale_factor=4, mode="bilinear")[0, 0]
+    places = (fine > inked * fine.max()).nonzero()
+    low, high = places.amin(0) / 4, (places.amax(0) + 1) / 4
     return Square((low + high) / 2, float((high - low).max()))
 
 
