@@ -44,8 +44,8 @@ def find_digit(grey: np.ndarray) -> np.ndarray | None:
         if look and 0.45 < digit.side / len(strokes) < 0.85:
             break
         seen = Square(seen.middle + scale * (digit.middle - len(strokes) / 2), ROOM * scale * digit.side)
-    # The whole picture may be too coarse to tell by, and a scene may have one detail that looks like a stroke.
-    # In a scene the tracer also draws hazily, with many values between 0 and 1.
+    # Two looks count, as the whole picture may be too coarse to tell by, and one detail of a scene may look like a
+    # stroke. In a scene the tracer also draws hazily, with many values between 0 and 1.
     haze = float((strokes * (1 - strokes)).sum() / strokes.sum())
     if evidence[0] + evidence[-1] < HAZE_COST * haze and not _is_two_tone(picture):
         return None
@@ -92,6 +92,7 @@ def _centre_of_mass(digit: Tensor) -> Tensor:
 
 def _centred(digit: Tensor) -> np.ndarray:
     """Move by whole pixels, as MNIST did, and never so far that ink leaves the frame."""
+    digit = (GAIN * digit / digit.max()).clamp(max=1)
     top, left = (FRAME / 2 - _centre_of_mass(digit)).round().int().clamp(0, FRAME - BOX).tolist()
     framed = F.pad(digit, (left, FRAME - BOX - left, top, FRAME - BOX - top))
-    return (255 * (GAIN * framed / framed.max()).clamp(max=1)).round().byte().numpy()
+    return (255 * framed).round().byte().numpy()

@@ -10,7 +10,8 @@ import torch
 from PIL import Image
 
 from core import DoubtscopeError
-from core.data.containers import listings
+from core.data.containers.entries import Limits
+from core.data.containers.files import zip_members
 from core.data.containers.listings import list_images
 from core.data.labels import match_labels
 from core.data.own import Surveyed
@@ -156,7 +157,7 @@ def test_an_archive_past_a_limit_is_refused_unread(limits, message):
         for number in range(4):
             archive.writestr(f"{number}.png", bytes(10**6))
     with pytest.raises(DoubtscopeError, match=message):
-        listings.zip_members(file, "big.zip", listings.Limits(*limits))
+        zip_members(file, "big.zip", Limits(*limits))
 
 
 def test_memory_does_not_grow_with_the_set(tmp_path):
