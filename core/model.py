@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .data.catalogue import OWN
+from .data.framing import Framing
 from .data.pixels import Shape
 from .measures.thresholds import Yardstick
 from .runtime.errors import DoubtscopeError, check_range
@@ -72,6 +73,9 @@ class Card:
     why_not_fixed: str | None = None  # Why its draws cannot be repeated, if they cannot.
     own_draws_are_costly: bool = False  # Whether random sampling takes a pass for every image.
     runs_users_code: bool = True  # If so, its fingerprint does not settle what it answers.
+    framing: Framing | None = None  # How a picture becomes its input. Without one, it gets the largest centre.
+    other_names: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # For each class, such as its synset.
+    why_not_random: str | None = None  # A sentence on why neither the seed nor the sampling changes its draws, if so.
 
 
 @runtime_checkable

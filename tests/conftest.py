@@ -20,6 +20,21 @@ def bare_machine(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def hub():
+    """For a test of a real pretrained network. It is skipped without the extra, or where the hub does not answer."""
+    from core.backbones.hub.files import TIMEOUT_SECONDS, why_no_hub
+
+    if reason := why_no_hub():
+        pytest.skip(reason)
+    from huggingface_hub import model_info
+
+    try:
+        model_info("timm/resnet18.a1_in1k", timeout=TIMEOUT_SECONDS)
+    except Exception as error:
+        pytest.skip(f"The hub does not answer ({type(error).__name__}).")
+
+
 @pytest.fixture
 def own_folders(tmp_path, monkeypatch):
     """For a test that downloads or stores something."""

@@ -20,7 +20,7 @@ def reads_digits(model: Model) -> bool:
 def prepare_for(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:
     """Turn a picture in mode L or RGB into the model's input."""
     model = sized_for(model, (len(picture.getbands()), picture.height, picture.width))
-    return prepare(picture, model.input_shape, find_ink if reads_digits(model) else None)
+    return prepare(picture, model.input_shape, find_ink if reads_digits(model) else None, model.card.framing)
 
 
 def match_listing(listing: Listing, model: Model) -> Match | None:
@@ -29,7 +29,8 @@ def match_listing(listing: Listing, model: Model) -> Match | None:
     if not labels:
         return None
     try:
-        return match_labels(labels, model.classes, model.card.has_names, listing.stated, listing.in_folders)
+        card = model.card
+        return match_labels(labels, card.classes, card.has_names, listing.stated, listing.in_folders, card.other_names)
     except DoubtscopeError:
         if listing.in_folders and len(set(labels)) == 1:
             return None

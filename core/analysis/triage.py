@@ -43,7 +43,7 @@ def known_labels(model: Model, listing: Listing) -> dict[str, int]:
     indices: dict[str, int] = {}
     for label in sorted(set(filter(None, listing.labels or ()))):
         with suppress(DoubtscopeError):
-            indices |= match_labels([label], model.classes, named=True).indices
+            indices |= match_labels([label], model.classes, named=True, other_names=model.card.other_names).indices
     return indices
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError
 from .containers.arrays import as_array
+from .framing import Framing
 from .images import Prepared, prepare, read_extent, read_header, read_picture
 from .pixels import SIDE, Shape, fit, resize, to_floats
 from .scales import OVERSHOOT, STRAY, Extent, Scale, least_usual_scale
@@ -29,15 +30,20 @@ def measure(content: Any) -> tuple[Shape, Extent | None]:
     return content.shape, Extent.of(content)
 
 
-def as_image(content: Any, scales: Scales, shape: Shape, find_ink: bool | None = None) -> Prepared:
-    """What a listing reads, prepared for a model. `find_ink` is None for a model that does not read digits."""
+def as_image(
+    content: Any, scales: Scales, shape: Shape, find_ink: bool | None = None, framing: Framing | None = None
+) -> Prepared:
+    """What a listing reads, prepared for a model. `find_ink` is None for a model that does not read digits.
+
+    An array that has the model's size already is not framed again, as it may be what `load_image` gave.
+    """
     content = _file_or_array(content)
     if isinstance(content, bytes):
-        return prepare(read_picture(content, blank=True, scales=scales), shape, find_ink)
+        return prepare(read_picture(content, blank=True, scales=scales), shape, find_ink, framing)
     image = _scaled(content, scales)
-    steps = 255 * image
-    if find_ink is None and len(image) in (1, 3) and (steps - steps.round()).abs().max() < ROUNDING:
-        return prepare(_picture(image), shape, None)  # It is resized as its file would be.
+    steps, framing = 255 * image, None if image.shape[1:] == shape[1:] else framing
+    if find_ink is None and len(image) in (1, 3) and (framing or (steps - steps.round()).abs().max() < ROUNDING):
+        return prepare(_picture(image), shape, None, framing)  # It is resized as its file would be.
     return Prepared(fit(image, shape), "cropped")
 
 

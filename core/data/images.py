@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, is_out_of_memory
+from .framing import Framing
 from .ink import find_digit
 from .pixels import MAX_SIDE, Shape, match_channels, to_floats, to_images
 from .scales import Extent, Scale, scale_for
@@ -41,10 +42,11 @@ class Prepared(NamedTuple):
 
     ink: a digit was found and laid out as in MNIST. photo: none was found, so the picture went in whole.
     whole: a digit model did not look for one. cropped: any other model got the picture's centre.
+    framed: a pretrained network got what its own preprocessing would give it.
     """
 
     image: Tensor  # [C,H,W] in 0..1
-    how: Literal["ink", "photo", "whole", "cropped"]
+    how: Literal["ink", "photo", "whole", "cropped", "framed"]
 
 
 def read_picture(source: Source, *, blank: bool = False, scales: Mapping[str, Scale] | None = None) -> Image.Image:
@@ -78,14 +80,18 @@ def read_extent(data: bytes) -> Extent | None:
         return Extent.of(_deep_values(_decode(data))) if _plain_mode(_open(data)) in ("I", "F") else None
 
 
-def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None) -> Prepared:
+def prepare(picture: Image.Image, shape: Shape, find_ink: bool | None, framing: Framing | None = None) -> Prepared:
     """Bring a picture to a model's shape. `find_ink` is None for a model that does not read digits."""
     channels, height, width = shape
     if find_ink is None:
         if channels == 1 and picture.mode == "RGB" and _is_grey(picture):
             picture = picture.getchannel(0)  # Luminance in floats would differ from the grey file's in the last digit.
-        centre = ImageOps.fit(picture, (width, height), Image.Resampling.BICUBIC)
-        return Prepared(match_channels(to_floats(np.asarray(centre)[None])[0], channels), "cropped")
+        if framing:
+            centre = framing.apply(picture, height, width)
+        else:
+            centre = ImageOps.fit(picture, (width, height), Image.Resampling.BICUBIC)
+        image = match_channels(to_floats(np.asarray(centre)[None])[0], channels)
+        return Prepared(image, "framed" if framing else "cropped")
     grey = picture.convert("L")
     if find_ink and (digit := find_digit(np.asarray(grey))) is not None:
         return Prepared(to_images(digit[None])[0], "ink")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ..runtime.errors import DoubtscopeError
@@ -74,16 +75,19 @@ def match_labels(
     named: bool,
     stated: Mapping[str, int] | None = None,
     in_folders: bool = False,
+    other_names: Sequence[Sequence[str]] = (),
 ) -> Match:
     """Match by the model's names, or else by the indices that the data states, or else by the labels' own order."""
     found = sorted(set(labels))
-    by_name = _classes_named(found, classes) if named else {}
+    by_name = _classes_named(found, classes, other_names) if named else {}
     if named and all(len(indices) == 1 for indices in by_name.values()):
         return Match({label: indices[0] for label, indices in by_name.items()}, "by name", classes)
     if stated and stated.keys() >= set(found) and (match := _by_stated_index(found, stated, classes, by_name)):
         return match
     if twice := next((label for label, indices in by_name.items() if len(indices) > 1), None):
-        raise DoubtscopeError(f"The label {twice!r} is the name of several classes. Give them distinct names.")
+        meant = [classes[index] for index in by_name[twice]]
+        advice = f"Call it one of {some(meant)}." if other_names else "Give them distinct names."
+        raise DoubtscopeError(f"The label {twice!r} is the name of several classes. {advice}")
     numbers = whole_numbers(found)
     # Where a model's names are numbers, a label that is none of them is a mistake and not an index.
     numbered = [name == str(index) for index, name in enumerate(classes) if named and name.isdecimal()]
@@ -128,13 +132,19 @@ def _by_stated_index(
     return Match({label: indices[label] for label in found}, how, classes)
 
 
-def _classes_named(labels: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
-    """For each label, the classes that have exactly its name, or else another spelling of it."""
+def _classes_named(
+    labels: Sequence[str], classes: Sequence[str], other_names: Sequence[Sequence[str]]
+) -> dict[str, list[int]]:
+    """For each label, the classes that have exactly its name, or else another spelling of it.
+
+    In each spelling, the classes' own names come before their other names.
+    """
     found: dict[str, list[int]] = {label: [] for label in labels}
-    for spell in (str, label_key, _folded):
+    for spell, all_names in product((str, label_key, _folded), ([[name] for name in classes], other_names)):
         indices = defaultdict(list)
-        for index, name in enumerate(classes):
-            indices[spell(name)].append(index)
+        for index, names in enumerate(all_names):
+            for spelt in set(map(spell, names)):
+                indices[spelt].append(index)
         found = {label: earlier or indices[spell(label)] for label, earlier in found.items()}
     return found
 

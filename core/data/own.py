@@ -22,6 +22,7 @@ from ..runtime.seeds import stream
 from .containers.entries import Listing, Skipped
 from .contents import as_image, check_not_normalised, content_hashes, measure
 from .datasets import Dataset
+from .framing import Framing
 from .pixels import MAX_SIDE, Shape
 from .scales import Extent, Scale, shared_scales
 
@@ -150,6 +151,7 @@ class Surveyed:
         classes: tuple[str, ...] = (),
         indices: Mapping[str, int] | None = None,
         find_ink: bool | None = None,
+        framing: Framing | None = None,
         seen: Set[str] = frozenset(),
         for_training: bool = False,
         on_image: Callable[[int], object] = int,
@@ -167,7 +169,7 @@ class Surveyed:
                 own = self._hashes(index, content, shape[0]) if seen or for_training else []
                 if not seen.isdisjoint(own):
                     raise DoubtscopeError(SEEN)
-                image, kept[index] = as_image(content, listing.scales, shape, find_ink)
+                image, kept[index] = as_image(content, listing.scales, shape, find_ink, framing)
             except DoubtscopeError as error:
                 skipped.append((listing.names[index], str(error)))
                 continue
@@ -191,7 +193,7 @@ class Surveyed:
             files=of_kept(listing.names),
             skipped=tuple(sorted(skipped)),
             found=len(listing.names),
-            notes=(*listing.notes, *notes, *self._preparations(kept, shape)),
+            notes=(*listing.notes, *notes, *self._preparations(kept, shape, framing)),
             given_labels=given,
             splits=of_kept(listing.splits),
             hashes=tuple(hashes),
@@ -204,7 +206,7 @@ class Surveyed:
                 hashes += content_hashes(self.listing.original(index), {}, channels)
         return hashes
 
-    def _preparations(self, kept: dict[int, str], shape: Shape) -> Iterator[str]:
+    def _preparations(self, kept: dict[int, str], shape: Shape, framing: Framing | None) -> Iterator[str]:
         """What was done to the images, other than resizing. `kept` has `Prepared.how` for each."""
         _, height, width = shape
         counts = Counter(kept.values())
@@ -213,6 +215,8 @@ class Surveyed:
                 f"{searched:,} pictures were searched for ink. In {counts['ink']:,} a digit was found, and was cropped "
                 f"and centred as in MNIST; {counts['photo']:,} went in whole."
             )
+        if framing and counts["framed"]:
+            yield f"{counts['framed']:,} pictures were {framing.description}, as the pretrained network expects."
         sides = (self.shapes[index][1:] for index, how in kept.items() if how == "cropped")
         if cropped := sum(rows * width != columns * height for rows, columns in sides):
             yield f"{cropped:,} images have other proportions than {height}x{width}, and were cropped to their centre."

@@ -89,6 +89,7 @@ def set_up(
             note = f"The folder {listing.labels[0]} is none of the model's classes, so the images have no labels."
             surveyed = replace(surveyed, listing=listing.noting(note))
         indices = match.indices if match else None
+        options["framing"] = model.card.framing
         own = surveyed.prepare(OWN, model.input_shape, count, seed, classes=model.classes, indices=indices, **options)
     check_classes(model, own)
 

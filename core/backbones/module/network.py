@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ...data.framing import Framing
 from ...data.pixels import Shape, as_batch, match_channels
 from ...measures.thresholds import Yardstick
 from ...model import Card, Relevance, draws_given
 from ...runtime.devices import default_budget, full_precision, in_chunks
 from ...runtime.errors import DoubtscopeError, running_users_code
+from ..fingerprints import digest_of
 from ..predicting import Predicting
 from .backbone import ModuleBackbone
 from .draws import Draw, Forward, Sampling, running
@@ -36,6 +38,9 @@ class Network(Predicting):
     names: tuple[str, ...] | None = field(default=None, repr=False)
     method: str | None = None  # How it gives draws. None leaves that to the probes.
     yardstick: Yardstick | None = field(default=None, repr=False)
+    framing: Framing | None = None
+    other_names: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
+    weights: str | None = field(default=None, repr=False)  # The hash of the file that its weights are from, if known.
     _sized: dict[tuple[int, ...], "Network"] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -54,6 +59,8 @@ class Network(Predicting):
 
     @property
     def fingerprint(self) -> str:
+        if self.weights:  # Its layers' names and order may change with its library's version, but its file does not.
+            return digest_of((), f"{self.weights} {self.behaviour.draws.method} {self.input_shape}")
         return self.behaviour.fingerprint
 
     @property
@@ -72,6 +79,8 @@ class Network(Predicting):
             recognised=" ".join([f"{how} as {behaviour.draws.recognised}.", *behaviour.caveats]),
             why_not_fixed=None if behaviour.repeats else UNSEEDED,
             own_draws_are_costly=behaviour.vectorises or one_by_one,
+            framing=self.framing,
+            other_names=self.other_names,
         )
 
     def why_no_gradients(self) -> str | None:

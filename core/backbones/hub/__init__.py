@@ -1,0 +1,1 @@
+"""Pretrained networks by their names on the Hugging Face hub."""
