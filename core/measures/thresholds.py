@@ -22,6 +22,8 @@ ADVICE = {
     "ambiguous": "a better picture would help",
     "unfamiliar": "more training data would help",
 }
+READINGS = tuple(ADVICE)
+UNFAMILIAR = READINGS.index("unfamiliar")
 
 
 class Threshold(NamedTuple):
@@ -36,6 +38,30 @@ class Threshold(NamedTuple):
 
     def flags(self, scores: Any) -> Any:
         return scores > self.limit
+
+
+class Reader(NamedTuple):
+    """The limits above which each part is unusual, under the variance measure. One network has no epistemic one."""
+
+    total: float
+    epistemic: float | None = None
+
+    @classmethod
+    def fit(cls, total: Tensor, epistemic: Tensor) -> "Reader":
+        """Set the limits on clean images' parts."""
+        if not len(total):
+            raise ValueError("there are no clean images")
+        has_epistemic = len(epistemic) and not epistemic.isnan().any()
+        return cls(
+            Threshold.fit(total, PERCENTILE / 100, COIN_TOSS).limit,
+            Threshold.fit(epistemic, PERCENTILE / 100).limit if has_epistemic else None,
+        )
+
+    def read(self, total: Any, epistemic: Any) -> Any:
+        """A place in `READINGS`, for one prediction's parts or for tensors of them."""
+        is_unusual, limit = total > self.total, math.inf if self.epistemic is None else self.epistemic
+        is_unfamiliar = is_unusual & (epistemic > limit) & (epistemic > MIN_SHARE * total)
+        return 1 * is_unusual + 1 * is_unfamiliar
 
 
 @dataclass(frozen=True)
@@ -64,19 +90,17 @@ class Yardstick:
 
     def read(self, total: float, epistemic: float) -> str:
         """One word of `ADVICE` for a prediction with these parts, under the variance measure."""
-        if not self.thresholds["total"].flags(total):
-            return "sure"
-        is_rare = "epistemic" in self.thresholds and self.thresholds["epistemic"].flags(epistemic)
-        return "unfamiliar" if is_rare and epistemic > MIN_SHARE * total else "ambiguous"
+        return READINGS[self.reader.read(total, epistemic)]
 
     @cached_property
+    def reader(self) -> Reader:
+        clean = self.percentiles["variance"]
+        return Reader.fit(*(torch.tensor(clean[part], dtype=torch.float64) for part in Reader._fields))
+
+    @property
     def thresholds(self) -> dict[str, Threshold]:
         """The thresholds by part. A single network has none for the epistemic part, which it cannot estimate."""
-        return {
-            part: Threshold.fit(torch.tensor(clean, dtype=torch.float64), PERCENTILE / 100, at_most)
-            for part, at_most in (("total", COIN_TOSS), ("epistemic", math.inf))
-            if (clean := self.percentiles["variance"][part])
-        }
+        return {part: Threshold(limit) for part, limit in self.reader._asdict().items() if limit is not None}
 
     @property
     def false_alarms(self) -> float:
