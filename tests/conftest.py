@@ -27,10 +27,10 @@ def hub():
 
     if reason := why_no_hub():
         pytest.skip(reason)
-    from huggingface_hub import model_info
+    from huggingface_hub import HfApi
 
     try:
-        model_info("timm/resnet18.a1_in1k", timeout=TIMEOUT_SECONDS)
+        HfApi().model_info("timm/resnet18.a1_in1k", timeout=TIMEOUT_SECONDS)
     except Exception as error:
         pytest.skip(f"The hub does not answer ({type(error).__name__}).")
 

@@ -31,7 +31,9 @@ def start_app(
     show: Annotated[
         list[str] | None, typer.Option(help="A model or study of yours that a classroom may see. It can be repeated.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Open on this model, model file, or file.py:function.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Open on this model, model file, name on the hub, or file.py:function.")
+    ] = None,
     data: Data = None,
     foreign: Foreign = None,
     size: Size = None,
@@ -87,9 +89,15 @@ def _check(launch: Launch, model: str, skip_check: bool) -> None:
     """Check the model and its data before the server starts, while a mistake can still be one line in the terminal."""
     from ..methods.opening import open_model
     from ..study.checking import show_setup
-    from ..study.setup import set_up
+    from ..study.setup import runs_without_data, set_up
 
     opened = open_model(model, launch.device, launch.size, launch.method)
+    if not (launch.data or launch.foreign) and runs_without_data(opened):
+        if recognised := opened.card.recognised:
+            note(recognised)
+        needs_data = "Studies" if opened.card.yardstick else "Readings and studies"
+        note(f"Upload a picture on Explore. {needs_data} need your own images, which --data gives.")
+        return
     setup = set_up(opened, launch.data, launch.foreign, most=FIRST_IMAGES, in_memory=True)
     if recognised := setup.model.card.recognised:
         note(recognised)

@@ -45,6 +45,13 @@ class Setup:
         return [*notes, f"Labels were matched to classes {self.match.how}."] if self.match else notes
 
 
+def runs_without_data(model: Model) -> bool:
+    """Whether the model brings no images of its own, and yet needs none to learn its size from."""
+    if isinstance(model, Adaptable):
+        return model.stated_size() is not None
+    return model.card.lineage.data == OWN
+
+
 def set_up(
     model: Model,
     data: Any = None,

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,9 @@ def why_no_hub() -> str | None:
 
 def is_downloaded(name: str, revision: str | None = None) -> bool:
     """Whether the network can be opened with no request to the hub. Asking makes none either."""
-    return not why_no_hub() and _on_disk(name, revision) is not None
+    with suppress(DoubtscopeError):  # Opening it says what is wrong.
+        return not why_no_hub() and _on_disk(name, revision) is not None
+    return False
 
 
 def download_pretrained(name: str, revision: str | None = None, on_progress: OnProgress | None = None) -> Path:
@@ -51,12 +53,11 @@ def download_pretrained(name: str, revision: str | None = None, on_progress: OnP
         raise DoubtscopeError(reason)
     if folder := _on_disk(name, revision):
         return folder
-    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub import HfApi, hf_hub_download
 
     with _asking_for(name, revision):
-        offered = {
-            each.rfilename for each in model_info(name, revision=revision, timeout=TIMEOUT_SECONDS).siblings or ()
-        }
+        about = HfApi().model_info(name, revision=revision, timeout=TIMEOUT_SECONDS)
+        offered = {each.rfilename for each in about.siblings or ()}
         if WEIGHTS not in offered:
             raise DoubtscopeError(
                 f"{name} has no {WEIGHTS}. Doubtscope opens no other weights, as pickles can run code."

@@ -12,8 +12,10 @@ from ..shared.view_state import first_view, suited, update, view
 
 
 def action_buttons() -> None:
-    session = st.session_state
-    st.button("Predict again", icon=":material/replay:", on_click=lambda: _again(session.shown))
+    session, why = st.session_state, model_named(view().model).card.why_not_random
+    st.button(
+        "Predict again", icon=":material/replay:", disabled=bool(why), help=why, on_click=lambda: _again(session.shown)
+    )
     if "pinned" in session:
         st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
     else:

@@ -16,8 +16,8 @@ from core.study.planning import QUICK_DRAWS
 
 from ..shared.datasets import dataset_titles, own_data
 from ..shared.download_offer import offer_download
-from ..shared.given_setup import given
-from ..shared.models import model_named, model_names
+from ..shared.given_setup import given_model
+from ..shared.models import command_with_data, model_named, model_names
 from ..shared.plain_text import plain
 from .study_starter import default_images, given_for, start_study
 
@@ -29,9 +29,9 @@ def new_study() -> None:
     if not panel.open:
         return
     with panel:
-        session, models, setup = st.session_state, model_names(), given()
+        session, models, first = st.session_state, model_names(), given_model()
         if session.get("new model") not in models:
-            session["new model"] = setup.model.name if setup else THESIS_MODELS[0]
+            session["new model"] = first.name if first else THESIS_MODELS[0]
         name = st.selectbox("Model", models, key="new model", persist_state="session")
         try:
             model = model_named(name)
@@ -40,7 +40,7 @@ def new_study() -> None:
             return
         own = OWN if own_data(model) == OWN else full_of(model.card.lineage.data)
         if own == OWN and not own_data(model):
-            st.info(plain(f"To study it, start the app with its images: doubtscope app --model {name} --data FOLDER"))
+            st.info(plain(f"To study it, start the app with its images: {command_with_data(model)}"))
             return
         titles = dataset_titles()
         sets = [OWN] if own == OWN else list(dict.fromkeys((best_present(own), sample_of(own))))

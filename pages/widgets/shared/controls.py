@@ -23,6 +23,8 @@ def main_controls(model: Model | None = None) -> None:
     control(st.segmented_control, "Box colour", "colour", list(BOX_COLOURS), required=True, width="stretch")
     if reason := model and model.card.why_not_fixed:
         _sampling(f"This network has no fixed sampling: {reason}.")
+    elif reason := model and model.card.why_not_random:
+        _sampling(reason)
     elif model and draws_given(model, view().draws) == model.members:
         _sampling("Every stored network is used, so random equals fixed.")
     else:
@@ -70,7 +72,8 @@ def more_controls(model: Model | None = None) -> None:
             disabled=members == 1,
             help=limit,
         )
-        control(seed.number_input, "Seed", "seed", 0, MAX_SEED)
+        why = model.card.why_not_random if model else None
+        control(seed.number_input, "Seed", "seed", 0, MAX_SEED, disabled=bool(why), help=why)
         _measure()
         why = why_no_gradients(model) if model else None
         control(st.toggle, "Heatmaps", "heatmaps", disabled=bool(why), help=why)

@@ -12,13 +12,14 @@ from .chosen_image import Chosen
 from .datasets import dataset_named
 from .drawing_pad import drawing_pad
 from .gallery import gallery
+from .given_setup import given, given_model
 from .upload import upload
 from .view_state import view
 
 
 def image_picker(model: Model) -> Chosen:
     """Draw the chosen source and return its image. The gallery's image stands in until one is drawn or uploaded."""
-    st.session_state.setdefault("source", "Gallery")
+    st.session_state.setdefault("source", "Upload" if model is given_model() and not given() else "Gallery")
     pickers = {"Gallery": gallery, "Draw": drawing_pad, "Upload": upload}
     source = st.segmented_control(
         "Image", list(pickers), key="source", required=True, width="stretch", persist_state="session"

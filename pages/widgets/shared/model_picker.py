@@ -9,7 +9,7 @@ from core.model import Model
 
 from .datasets import own_data
 from .errors import toasting
-from .models import model_named, model_names
+from .models import command_with_data, model_named, model_names
 from .plain_text import plain
 from .view_state import suited, update, view
 from .view_widget import control
@@ -21,6 +21,8 @@ def model_picker() -> Model:
     model = model_named(view().model)
     if model.card.lineage.data == OWN:
         st.caption(plain(model.card.recognised or "Trained on your own images."))
+        if not model.card.yardstick:
+            st.caption(plain(f"Readings need your own clean images to compare with: {command_with_data(model)}"))
         return model
     aware = model.card.lineage.method == "shift-aware"
     st.button(

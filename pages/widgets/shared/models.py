@@ -1,5 +1,6 @@
 """The models that a visitor may use. A visitor only ever picks a name from this list, never a path."""
 
+import shlex
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from core.runtime.errors import check_choice
 from core.runtime.folders import SHIPPED_MODELS
 
 from .classroom import is_classroom
-from .given_setup import given
+from .given_setup import given_model
 from .launch import LAUNCH
 from .worker import compute
 
@@ -23,15 +24,21 @@ def model_files() -> dict[str, Path]:
 
 
 def model_names() -> list[str]:
-    return list(dict.fromkeys([*([setup.model.name] if (setup := given()) else []), *model_files()]))
+    return list(dict.fromkeys([*([model.name] if (model := given_model()) else []), *model_files()]))
 
 
 def model_named(name: str) -> Model:
-    if (setup := given()) and name == setup.model.name:
-        return setup.model
+    if (model := given_model()) and name == model.name:
+        return model
     files = model_files()
     check_choice("model", name, files)
     return _model(files[name], files[name].stat().st_mtime_ns)
+
+
+def command_with_data(model: Model) -> str:
+    """Return the command that starts the app with this model and its images. A classroom is not shown a path."""
+    name = LAUNCH.model if LAUNCH.model and model is given_model() and not is_classroom() else model.name
+    return f"doubtscope app --model {shlex.quote(name)} --data FOLDER"
 
 
 @lru_cache(maxsize=64)

@@ -22,6 +22,7 @@ PREPARATIONS = {
     "photo": "This looks like a photo rather than a digit, so it went in whole.",
     "whole": "The picture went in whole.",
     "cropped": "The picture's centre was cropped and scaled down.",
+    "framed": "The picture was resized and framed as the pretrained network expects.",
 }
 
 

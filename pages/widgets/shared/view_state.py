@@ -12,7 +12,7 @@ from core.model import MAX_DRAWS, Model
 
 from .classroom import is_classroom
 from .datasets import own_data
-from .given_setup import given
+from .given_setup import given_model
 from .models import model_named, model_names
 from .view import View
 
@@ -21,10 +21,10 @@ SLIDERS = (*NOISES, "level")
 
 def first_view() -> View:
     """Return the view that a new visitor sees. A URL holds only what differs from it."""
-    if not (setup := given()):
+    if not (model := given_model()):
         return View()
-    data = own_data(setup.model) or View.data
-    return replace(suited(View(), setup.model), data=data, image=SHOWCASE.get(data, 0))
+    data = own_data(model) or ("cifar10-sample" if model.input_shape[0] == 3 else View.data)
+    return replace(suited(View(), model), data=data, image=SHOWCASE.get(data, 0))
 
 
 def suited(shown: View, model: Model) -> View:

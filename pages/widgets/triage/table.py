@@ -35,7 +35,7 @@ def table(model: Model) -> None:
         settings := Settings(draws=default_draws(model), sampling="random" if model.card.why_not_fixed else "fixed"),
     )
     rows = [row for row, _ in done]
-    counts = Counter(row.reading or "unreadable or not used" for row in rows)
+    counts = Counter(row.reading or ("classified" if row.prediction else "unreadable or not used") for row in rows)
     text = triage_csv(rows)
     digest = hashlib.sha256(text.encode()).hexdigest()[:12]
     with st.container(horizontal=True, vertical_alignment="center"):
