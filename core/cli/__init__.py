@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..runtime.errors import explained, is_for_the_user
-from . import images, manage, study
+from . import guard, images, manage, study
 from .app import start_app
 from .console import fail, note
 
@@ -14,7 +14,16 @@ INTERRUPTED = 130  # The exit status after Ctrl-C.
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 cli.command("app")(start_app)
-for command in (images.predict, images.explain, study.study, manage.train, manage.models, manage.download):
+for command in (
+    images.predict,
+    images.explain,
+    study.study,
+    guard.guard,
+    guard.export,
+    manage.train,
+    manage.models,
+    manage.download,
+):
     cli.command()(command)
 
 

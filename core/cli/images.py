@@ -14,14 +14,19 @@ from ..attribution import HEATMAPS
 from ..runtime.errors import DoubtscopeError
 from ..scores import SCORES
 from .console import check_output, fail, note, table
+from .guard import GuardFile
 from .options import DEFAULT_MODEL, Device, Draws, Force, Measure, ModelOption, NetworkMethod, Seed, Size, names_in
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from ..analysis.results import Prediction
+    from ..analysis.settings import Settings
     from ..model import Model
+    from ..study.guard.guarding import Guard
 
 AHEAD = 8
+LISTED = 5  # The table names so many plausible classes.
 
 FindInk = Annotated[bool, typer.Option(help="For a digit model, crop and centre the ink as in MNIST.")]
 
@@ -29,6 +34,7 @@ FindInk = Annotated[bool, typer.Option(help="For a digit model, crop and centre 
 def predict(
     files: Annotated[list[Path], typer.Argument(help="Pictures.", readable=False)],
     model: ModelOption = DEFAULT_MODEL,
+    guard: GuardFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each file.")] = False,
     draws: Draws = 15,
     sampling: Annotated[str, typer.Option(help="fixed or random.")] = "fixed",
@@ -48,10 +54,13 @@ def predict(
     from ..measures.thresholds import ADVICE
     from ..methods.opening import open_model
     from ..scores.score import epistemic_score, supported_scores
+    from ..study.guard.calls import load_guard
 
     parts = [] if regrad == "none" else names_in(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
     opened, network, rows, failed = open_model(model, device, size, method), None, [], False
+    if check := guard and load_guard(guard, opened):
+        opened, settings = check.model, _as_guarded(settings, check)
     wanted = names_in(scores) if scores else []
     for position, (file, reading) in enumerate(_read_ahead(files, opened, find_ink)):
         try:
@@ -63,21 +72,49 @@ def predict(
         prediction = predict_one(network, image, replace(settings, repeat=position))
         wanted = supported_scores(network) if scores == "all" else wanted
         scored = {name: float(epistemic_score(network, image, name, seed, parts=parts)) for name in wanted}
+        answer = prediction.as_dict() | (_decided(prediction, check) if check else {})
         if as_json:
-            typer.echo(json.dumps({"file": str(file), **prediction.as_dict(), **scored}))
+            typer.echo(json.dumps({"file": str(file), **answer, **scored}))
         else:
             values = [number(part.value) for part in prediction.parts.values()] + [*map(number, scored.values())]
+            values += ["yes" if answer["accepted"] else "no", _first_few(answer["plausible"])] if check else []
             rows.append(
-                [str(file), prediction.label, percent(prediction.confidence), *values, prediction.reading or "-"]
+                [str(file), prediction.label, percent(prediction.confidence), *values, answer["reading"] or "-"]
             )
     if rows:
-        table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, "reading"], rows)
-    if network and rows and (yardstick := network.card.yardstick):
+        guarded = ["accepted", "plausible"] if check else []
+        table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, *guarded, "reading"], rows)
+    if network and rows and (basis := check.promise if check else network.card.yardstick):
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
-        note(yardstick.statement)
+        note(check.promise.sentences if check else basis.statement)
     if network:
-        _note_model(network, draws)
+        _note_model(network, settings.draws)
     return 2 if failed else 0
+
+
+def _as_guarded(settings: "Settings", check: "Guard") -> "Settings":
+    """The settings that the guard's promise holds for. Options that ask for others are refused."""
+    from ..study.guard.guarding import sampling_of
+
+    needed: dict[str, Any] = {"draws": check.draws, "sampling": sampling_of(check.model), "seed": check.seed}
+    for name, value in needed.items():
+        if getattr(settings, name) not in (value, getattr(type(settings), name)):
+            raise DoubtscopeError(f"The guard's promise holds for --{name} {value}. Leave that option out.")
+    return replace(settings, **needed)
+
+
+def _decided(prediction: "Prediction", check: "Guard") -> dict[str, Any]:
+    """The guard's answer, with the likeliest of the plausible classes first."""
+    from ..measures.thresholds import READINGS
+
+    decided = check.rule(prediction.probs[:, None])
+    order = decided.probabilities[0].argsort(descending=True, stable=True)
+    plausible = [check.classes[index] for index in order[decided.plausible[0, order]].tolist()]
+    return {"reading": READINGS[int(decided.reading)], "accepted": bool(decided.accepted), "plausible": plausible}
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED:,} more" if len(names) > LISTED else "")
 
 
 def explain(

@@ -59,7 +59,7 @@ class Promise:
     @property
     def statement(self) -> str:
         return (
-            f"accepts {self.accepted / self.tested_on:.0%} of images; of those at most {percentage(self.risk)} are "
+            f"accepts {100 * self.accepted // self.tested_on}% of images; of those at most {percentage(self.risk)} are "
             f"wrong, at {percentage(CONFIDENCE)} confidence"
         )
 

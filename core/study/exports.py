@@ -15,6 +15,7 @@ from ..runtime.folders import staged
 from ..runtime.printing import as_text
 from .current_decision import decision_of
 from .decision import supported_score
+from .guard.files import EARLIER, lacking
 from .plan import Condition
 from .storage import FORMAT_VERSION, Study
 
@@ -84,7 +85,7 @@ def verdicts_json(study: Study, measures: Sequence[str]) -> str:
 
 
 def threshold_json(study: Study, measures: Sequence[str]) -> str:
-    """What a program needs in order to refuse images as the report did. It leads with the score to use."""
+    """What a program needs in order to refuse images as the report did. It is a guard's file as well."""
     plan, decision = study.plan, decision_of(study, measures[0])
     if not decision:
         raise DoubtscopeError(f"The study {study.title} is not finished, so it has no thresholds.")
@@ -93,7 +94,7 @@ def threshold_json(study: Study, measures: Sequence[str]) -> str:
     score, thresholds = supported_score(decision), decision["thresholds"]
     chosen = thresholds[score] if score else {field: None for each in thresholds.values() for field in each}
     document = {"format_version": FORMAT_VERSION, **settings, "score": score, **chosen, "scores": thresholds}
-    return json.dumps(document, indent=1)
+    return json.dumps(document | study.results.get("guard", lacking(EARLIER)), indent=1)
 
 
 def images_csv(study: Study, measures: Sequence[str]) -> str:
@@ -118,8 +119,8 @@ def images_csv(study: Study, measures: Sequence[str]) -> str:
 
 def export(study: Study, measures: Sequence[str], report: Writer, per_image: bool) -> None:
     """Write the report and the tables into the study's folder."""
-    if lacking := [name for name in measures if name not in study.measures]:
-        raise DoubtscopeError(f"{study.folder} holds a study from before the {lacking[0]} measure. Use another folder.")
+    if missing := [name for name in measures if name not in study.measures]:
+        raise DoubtscopeError(f"{study.folder} holds a study from before the {missing[0]} measure. Use another folder.")
     per_image = per_image or (study.folder / "images.csv").exists()  # An old one would have another measure.
     for name, write in {"report.html": report, **writers(study, per_image)}.items():
         with staged(study.folder / name) as scratch:

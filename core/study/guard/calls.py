@@ -1,0 +1,124 @@
+"""The public calls about guards."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...analysis.settings import Settings, default_draws
+from ...backbones.module.wrapping import wrap
+from ...data.own import OwnSet
+from ...data.shifts import SHIFTS
+from ...measures.calibration import COVERAGE, RISK, Evidence, check_wishes
+from ...methods.opening import open_model
+from ...model import Model, is_model
+from ...runtime.errors import check_choice
+from ...runtime.printing import print_line
+from ..auditing import Bar
+from ..checking import Say, show_setup
+from ..foreign import foreign_sources
+from ..setup import set_up
+from .exporting import write_onnx
+from .files import read_guard
+from .guarding import Guard, joined
+from .measuring import clean_effect, conditions, effects, held_out, predictions, report
+
+DEFAULT_IMAGES = 2000
+
+
+def guard(
+    model: Any,
+    data: Any = None,
+    risk: float = RISK,
+    coverage: float = COVERAGE,
+    *,
+    foreign: Any = (),
+    shifts: Sequence[str] | None = None,
+    images: int | None = None,
+    draws: int | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    skip_check: bool = False,
+    say: Say = print_line,
+    show: Say | None = None,
+    bar: Bar = lambda label, total: nullcontext(float),
+) -> Guard:
+    """Set a guard for a `model` on labelled `data` that it never saw, as `doubtscope guard` does.
+
+    Of the answers that the guard accepts, at most the share `risk` are wrong, at 95% confidence. The true class is
+    among the plausible ones for at least the share `coverage` of all images. If the images cannot prove that, the error
+    says how many it would take, and which risk they do prove. docs/guard.md explains both promises.
+
+    Call the result with images to get `.label`, `.accepted`, `.plausible`, `.reading`, `.aleatoric`, `.epistemic`,
+    `.probabilities` and `.names`. Its `.save(path)` writes it, and so does `out` here.
+
+    - `model`, `data`, `foreign`, `skip_check`, `say` and `bar` are as for `audit`.
+    - `shifts` names the shifts under which the guard is tried: by default all, and none for an empty list. `show` gets
+      the lines of that table and of the promises, in place of `say`.
+    - `images` is the most images to take, by default 2,000.
+    - `draws` is 15 by default, or 5 for a large network that needs a pass for each. `seed` settles those draws and the
+      order of the images.
+    """
+    check_wishes(risk, coverage)
+    shifts = list(SHIFTS) if shifts is None else [shifts] if isinstance(shifts, str) else shifts
+    for name in shifts:
+        check_choice("shift", name, SHIFTS)
+    model, count = as_model(model), images or DEFAULT_IMAGES
+    with bar("Reading images", count) as advance:
+        setup = set_up(model, data, foreign_sources(foreign), images, seed, advance, count)
+    model, (chosen, copies) = setup.model, held_out(setup, count, seed)
+    if any(isinstance(each, OwnSet) for each in setup.sets.values()):
+        show_setup(setup, say, skip_check)
+    if model.card.recognised:
+        say(model.card.recognised)
+    if copies:
+        say(f"Left out: {copies:,} copies of other images.")
+    if len(chosen) + copies == count and not images:
+        say(f"The guard takes {count:,} images. For more, add --images, or images= in Python.")
+    if draws is None:  # A model's own yardstick was measured under the usual number.
+        draws = Settings.draws if model.card.yardstick else default_draws(model)
+    with bar("Predicting", len(chosen)) as advance:
+        predicted = predictions(model, chosen, draws, seed, advance)
+    check = Guard.set(model, joined(Evidence.of(*part) for part in predicted), risk, coverage, draws, seed)
+    if out is not None:
+        say(f"Wrote {check.save(out)}.")
+    tried, others = [clean_effect(check, predicted)], [*setup.foreign, *setup.further_foreign]
+    with bar("Shifts", len(conditions(model, shifts)) + len(others)) as advance:
+        for effect in effects(check, chosen, shifts, others):
+            advance(len(tried))
+            tried.append(effect)
+    check = replace(check, effects=tried)
+    for line in report(check):
+        (show or say)(line)
+    return check
+
+
+def load_guard(path: str | Path, model: Any) -> Guard:
+    """Open the guard at `path`, which may be a study's threshold.json, for the `model` that it was set for.
+
+    A model with other weights, or a module with other preprocessing, is refused. The result is called like that of
+    `guard`, and its `.statement` says what it promises.
+    """
+    file = Path(path).expanduser()
+    return Guard.of(read_guard(file), as_model(model), file.name)
+
+
+def export(model: Any, out: str | Path = "model.onnx", guard: Guard | str | Path | None = None) -> Path:
+    """Write a `model` and its `guard` as one ONNX file at `out`, as `doubtscope export` does, and give its path.
+
+    The file takes `pixels` [N,C,H,W] in 0..1, and gives `probabilities`, `label`, `accepted`, `plausible`, `reading`,
+    `aleatoric` and `epistemic`. It appears only once onnxruntime has given the same answers as the model. `guard` is a
+    guard or its file. A model that has readings of its own can go without one, and then lacks `accepted` and
+    `plausible`. It needs the extra `export`, and docs/guard.md shows how to serve the file.
+    """
+    model = as_model(model)
+    if isinstance(guard, Guard):
+        guard = Guard.of(guard.as_dict(), model, "The guard")
+    elif guard is not None:
+        guard = load_guard(guard, model)
+    return write_onnx(guard.model if guard else model, guard, Path(out).expanduser())
+
+
+def as_model(model: Any) -> Model:
+    return open_model(str(model)) if isinstance(model, str | Path) else model if is_model(model) else wrap(model)

@@ -1,0 +1,58 @@
+"""A guard's file: a JSON object whose key "guard" holds it. A study's threshold.json has other keys beside that one."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from ...runtime.errors import DoubtscopeError
+from ...runtime.folders import staged
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**24
+COMMAND = "Run `doubtscope guard --model MODEL --data FOLDER` with labelled images that the model never saw."
+EARLIER = "An earlier Doubtscope made the study, and set no guard."
+
+
+def entries(guard: dict[str, Any]) -> dict[str, Any]:
+    """What makes a JSON object a guard's file."""
+    body = {"format_version": FORMAT_VERSION, **guard}
+    return {"guard": body | {"checksum": _checksum(body)}}
+
+
+def lacking(reason: str) -> dict[str, Any]:
+    """What a study's file says in place of a guard."""
+    return {"guard": None, "why_no_guard": reason}
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    """One changed digit would break the promise unseen. Spacing, the keys' order and 1 for 1.0 do not count."""
+    plain = json.loads(json.dumps(body), parse_int=float)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def write_guard(guard: dict[str, Any], path: Path) -> Path:
+    with staged(path) as scratch:
+        scratch.write_text(json.dumps(entries(guard), indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    return path
+
+
+def read_guard(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise DoubtscopeError(f"{path} is no file. Give a guard's file, or a study's threshold.json.")
+    damaged = DoubtscopeError(f"{path.name} is damaged or was edited, or it is not a guard's file. {COMMAND}")
+    try:
+        with path.open("rb") as file:
+            document = json.loads(file.read(MAX_BYTES))
+        if not document.get("guard") and "refuse_above" in document:
+            raise DoubtscopeError(f"{path.name} promises nothing. {document.get('why_no_guard', EARLIER)} {COMMAND}")
+        body = document["guard"]
+        if body["format_version"] > FORMAT_VERSION:
+            raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope. Upgrade to open it.")
+        if body.pop("checksum") != _checksum(body):
+            raise damaged
+    except DoubtscopeError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise damaged from error
+    return body

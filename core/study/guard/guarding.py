@@ -1,0 +1,128 @@
+"""A model together with its rule."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from ...measures.calibration import COVERAGE, RISK, Evidence, Promise, set_rule
+from ...measures.promises import CONFIDENCE
+from ...measures.rule import Outcome, Rule
+from ...measures.thresholds import READINGS, Reader
+from ...model import Model, draws_given
+from .files import write_guard
+from .identity import identity_of, recognised
+from .inputs import read_images
+
+Columns = TypeVar("Columns")
+
+
+class Answers(NamedTuple):
+    """A guard's answers for N images. The tensors are on the CPU."""
+
+    probabilities: Tensor  # [N,K], the mean over the draws
+    label: Tensor  # [N], the predicted class's index
+    accepted: Tensor  # [N], true or false
+    plausible: Tensor  # [N,K], true or false
+    reading: list[str]
+    aleatoric: Tensor  # [N]
+    epistemic: Tensor  # [N], NaN for a single draw
+    names: list[str]  # The images' files, or their places.
+
+
+class Effect(NamedTuple):
+    """What became of the promises on clean images, on a foreign set, or under one shift at one level."""
+
+    images: str
+    level: float | None
+    outcome: Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    model: Model = field(repr=False)
+    rule: Rule
+    promise: Promise
+    draws: int
+    seed: int
+    effects: Sequence[Effect] = field(default=(), repr=False)  # A file does not keep them.
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.classes
+
+    @property
+    def statement(self) -> str:
+        return self.promise.statement
+
+    def __call__(self, images: Any) -> Answers:
+        names, chunks = read_images(images, self.model)
+        decided = joined(self.rule(probabilities(self.model, each, self.draws, self.seed)) for each in chunks)
+        words = [READINGS[place] for place in decided.reading.tolist()]
+        return Answers(**decided._asdict() | {"reading": words, "names": list(names)})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "model": identity_of(self.model, self.seed),
+            "draws": self.draws,
+            "seed": self.seed,
+            "rule": asdict(self.rule) | {"reader": self.rule.reader._asdict()},
+            "promise": asdict(self.promise),
+            "confidence": CONFIDENCE,
+            "statement": self.promise.sentences,
+        }
+
+    def save(self, path: str | Path) -> Path:
+        """Write the guard as JSON, in place of any file at `path`."""
+        return write_guard(self.as_dict(), Path(path).expanduser())
+
+    @classmethod
+    def of(cls, stored: dict[str, Any], model: Model, title: str) -> "Guard":
+        """The guard that `as_dict` gave, if it was set for this model. Errors call it by its `title`."""
+        rule = Rule(**stored["rule"] | {"reader": Reader(**stored["rule"]["reader"])})
+        model = recognised(model, stored["model"], stored["seed"], title)
+        return cls(model, rule, Promise(**stored["promise"]), stored["draws"], stored["seed"])
+
+    @classmethod
+    def set(
+        cls,
+        model: Model,
+        evidence: Evidence,
+        risk: float = RISK,
+        coverage: float = COVERAGE,
+        draws: int = 15,
+        seed: int = 0,
+        *,
+        settle: bool = False,
+    ) -> "Guard":
+        """Set a guard on what `probabilities` gave under these draws and this seed. It does not run the model."""
+        yardstick = model.card.yardstick
+        rule, promise = set_rule(evidence, risk, coverage, yardstick.reader if yardstick else None, settle=settle)
+        return cls(model, rule, promise, int(draws_given(model, draws)), int(seed))
+
+
+def sampling_of(model: Model) -> str:
+    """All images meet the same draws, so that an image's place changes nothing. Only an unseeded module has none."""
+    return "random" if model.card.why_not_fixed else "fixed"
+
+
+def probabilities(model: Model, images: Tensor, draws: int, seed: int) -> Tensor:
+    """The probabilities [T,N,K] that a guard decides on, on the CPU."""
+    return model.predict(images, draws, sampling_of(model), seed).cpu()
+
+
+def joined(parts: Iterable[Columns]) -> Columns:
+    """Join tuples of tensors, each with a row for every image of a chunk."""
+    return tree_map(lambda *columns: torch.cat(columns), *parts)
+
+
+def first_copies(chunks: Iterable[Tensor]) -> Tensor:
+    """For each image in these chunks, whether no earlier one has the same pixels. A copy is no further evidence."""
+    hashes = [hashlib.sha256(image.contiguous().numpy().data).digest() for chunk in chunks for image in chunk]
+    firsts: dict[bytes, int] = {}
+    return torch.tensor([firsts.setdefault(each, place) == place for place, each in enumerate(hashes)])
