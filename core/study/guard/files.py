@@ -31,9 +31,13 @@ def _checksum(body: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def guard_text(guard: dict[str, Any]) -> str:
+    return json.dumps(entries(guard), indent=1, allow_nan=False) + "\n"
+
+
 def write_guard(guard: dict[str, Any], path: Path) -> Path:
     with staged(path) as scratch:
-        scratch.write_text(json.dumps(entries(guard), indent=1, allow_nan=False) + "\n", encoding="utf-8")
+        scratch.write_text(guard_text(guard), encoding="utf-8")
     return path
 
 
