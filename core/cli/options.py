@@ -6,7 +6,14 @@ import typer
 
 from ..measures import MEASURES
 
-ModelOption = Annotated[str, typer.Option(help="A name from `doubtscope models`, a model file, or file.py:function.")]
+ModelOption = Annotated[
+    str,
+    typer.Option(help="A name from `doubtscope models` or on the hub, a model file, or file.py:function."),
+]
+Backbone = Annotated[
+    list[str] | None,
+    typer.Option(help="Your own network that the model file was fitted on, as file.py:function. Repeat it for two."),
+]
 Data = Annotated[
     str | None,
     typer.Option(

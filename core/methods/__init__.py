@@ -18,9 +18,15 @@ METHODS: "Registry[Method]" = Registry(
         "dropout": "dropout:METHOD",
         "laplace": "laplace:METHOD",
         "last-layer": "last_layer:METHOD",
+        "temperature": "temperature:METHOD",
         "perturbation": "perturbation:METHOD",
         "closed-form": "closed_form:METHOD",
         "point": "point:METHOD",
         "attention": "attention:METHOD",
     },
 )
+
+
+def default_method(has_network: bool) -> str:
+    """The method for a user who names none, with or without a backbone or a start."""
+    return "familiarity" if has_network else "variational"

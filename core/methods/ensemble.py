@@ -15,10 +15,13 @@ from torch import Tensor
 from ..backbones.backbone import Backbone, Head
 from ..backbones.lenet.posterior import Members
 from ..backbones.predicting import own_members, some_members
+from ..runtime.seeds import stream
+from ..training.features import FeatureFitting, FeatureTask
 from ..training.loop import adam, descend
-from ..training.recipe import varied
+from ..training.recipe import FEATURES, Recipe, varied
 from ..training.task import Fitting, HeadFitting, LeNetTask, Task
 from . import point
+from .linear import fit_linear, linear_for
 from .method import Method
 
 SCATTER = 0.5  # Last layers start this far from the trained one, as a share of its weights' spread.
@@ -69,6 +72,23 @@ def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
         yield Heads(matrices[0].detach().clone(), matrices[1:].detach().clone()), figures
 
 
+def fit_features(task: FeatureTask) -> FeatureFitting:
+    """Each member is the exact optimum under its own weights for the images."""
+    (layer, strength), members = linear_for(task), task.recipe.members
+    data = task.training_features.values, task.training.labels, task.classes
+    matrices = []
+    for number, weights in enumerate(bootstrap_weights(members, len(task.training), task.recipe.seed)):
+        task.progress("Fitting the members", number, members)
+        matrices.append(fit_linear(*data, strength, weights, centre=task.last_layer, guess=layer))
+    task.progress("Fitting the members", members, members)
+    yield Heads(matrices[0], torch.stack(matrices[1:])), {"strength": strength}
+
+
+def bootstrap_weights(members: int, images: int, seed: int) -> Tensor:
+    return torch.empty(members, images).exponential_(generator=stream(seed, "bootstrap"))
+
+
 ABOUT = "networks trained from different initial weights, or last layers on one network"
-RECIPES = varied(point.RECIPES, members=10, epochs=30)
-METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start={"second_share": 0.5, "second_rate": 0.02})
+RECIPES = varied(point.RECIPES, members=10, epochs=30) | {FEATURES: Recipe(members=10)}
+ON_START = {"second_share": 0.5, "second_rate": 0.02}
+METHOD = Method(ABOUT, RECIPES, (Members, Heads), fit, fit_head, on_start=ON_START, fit_features=fit_features)

@@ -1,12 +1,11 @@
-"""From a data set and a recipe to a model with its card."""
+"""From a data set and a recipe to a LeNet with its card."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..backbones.backbone import HasBackbone
 from ..backbones.lenet.model import BayesianLeNet, HasPosterior
 from ..backbones.lenet.posterior import Posterior
 from ..backbones.lenet.stacked import Architecture
@@ -14,7 +13,6 @@ from ..data.catalogue import OWN
 from ..data.containers.listings import is_named
 from ..data.datasets import Dataset
 from ..data.own import OwnSet
-from ..measures.metrics import correct, ece, nll
 from ..measures.thresholds import Yardstick
 from ..model import Card, Lineage, Model, Quality
 from ..runtime.devices import device_name, pick_device
@@ -23,16 +21,15 @@ from ..training.recipe import Recipe
 from ..training.splits import hashes_for_card, in_order_of, own_data, split
 from ..training.task import Figures, LeNetTask, Task
 from . import METHODS
+from .frozen_fitting import OnEpoch, quality, train_on_features
 from .method import Method
-
-Progress = Callable[[Model, Figures], None]
 
 
 def train(
     data: Any,
     recipe: Recipe,
     device: str = "auto",
-    on_epoch: Progress | None = None,
+    on_epoch: OnEpoch | None = None,
     start: Model | None = None,
     *,
     test: bool = True,
@@ -41,16 +38,24 @@ def train(
 
     `data` is a set's name, what `own_data` gives, or anything that it takes.
     A method that builds on a trained network takes `start`, or else trains one first. Tuning passes `test=False`.
+    Where the result is no LeNet, the work goes to `train_on_features`.
     """
+    method = METHODS[recipe.method]
+    if not (start or method.fit or method.builds_on):
+        raise DoubtscopeError(f"{recipe.method} is fitted on a network's features. Give it a --backbone or a --start.")
+    if start and not stays_lenet(method, start):
+        return train_on_features(data, recipe, start=start, on_epoch=on_epoch, test=test)
     if not (is_named(data) or (isinstance(data, OwnSet) and data.hashes)):
         data = own_data(data, start.input_shape if start else None)
-    name, method = data if isinstance(data, str) else OWN, METHODS[recipe.method]
+    name = data if isinstance(data, str) else OWN
     target = start.device if start else pick_device(device)
     if start:
         recipe = continuing(recipe, name, start)
         data = in_order_of(start, data) if name == OWN else data
     elif method.builds_on:
         start = train(data, replace(recipe, method=method.builds_on), device, on_epoch, test=False)
+        if not stays_lenet(method, start):
+            return train_on_features(data, recipe, start=start, test=test)
     training, validation, testing, seen = split(data, recipe)
     hashes = hashes_for_card(data, [training, validation], start) if name == OWN else []
     task = Task(recipe, training.images.to(target), training.labels.to(target))
@@ -69,7 +74,7 @@ def train(
     except FloatingPointError as error:
         advice = "a lower learning rate, a lower β or a wider prior" if method.has_prior else "a lower learning rate"
         raise DoubtscopeError(f"Training diverged in epoch {len(history) + 1}: {error}. Try {advice}.") from error
-    settings, judged = asdict(recipe) | {"images": len(training)}, {"validation": validation, "test": testing}
+    settings, judged = recipe.for_card(len(training)), {"validation": validation, "test": testing}
     card = replace(
         model.card,
         lineage=Lineage(name, settings, seen, hashes, history, fitted, device_name(target)),
@@ -80,11 +85,16 @@ def train(
     return replace(model, name=f"{name}-{recipe.method}", card=card)
 
 
+def stays_lenet(method: Method, start: object) -> bool:
+    """Whether the method makes another LeNet of this start, and not a model on its frozen features."""
+    return isinstance(start, HasPosterior) and bool(method.fit_head or not method.fit_features)
+
+
 def _fit(
     method: Method, task: Task, card: Card, start: Model | None, validation: Dataset
 ) -> Iterator[tuple[Any, Figures]]:
     """The model so far, after each step of the method's fit. A network that is built on keeps its own pixel scale."""
-    if method.fit_head and isinstance(start, HasBackbone):
+    if method.fit_head and isinstance(start, HasPosterior):
         backbone = start.backbone()
         return ((backbone.with_head(head, card), figures) for head, figures in method.fit_head(task, backbone))
     if isinstance(start, HasPosterior):
@@ -92,11 +102,7 @@ def _fit(
     else:
         std, mean = (moment[0] for moment in torch.std_mean(task.images, dim=(0, 2, 3), keepdim=True))
         std, starts = std.clamp_min(1e-3), list[Posterior]()  # A constant channel has no spread.
-    if start and method.fit_head:
-        raise DoubtscopeError(f"{start.name} has no last layer to replace. Start from the network that it was made of.")
-    if not method.fit or (start and not starts):
-        able = [name for name, each in METHODS.items() if each.fit_head]
-        raise DoubtscopeError(f"{task.recipe.method} cannot start from this model. On any network: {', '.join(able)}.")
+    assert method.fit
 
     def as_model(posterior: Posterior) -> BayesianLeNet:
         return BayesianLeNet(task.recipe.method, card, posterior, mean, std)
@@ -124,8 +130,6 @@ def continuing(recipe: Recipe, data: str, start: Model) -> Recipe:
         before, now = ("images of your own" if each == OWN else each for each in (lineage.data, data))
         raise DoubtscopeError(f"{start.name} was trained on {before}, not on {now}.")
     recipe = replace(recipe, **method.on_start)
-    if not lineage.images:  # It was trained elsewhere, and the recipes' warps were chosen for LeNet.
-        return recipe.without_augmentation()
     taught = Recipe(**lineage.recipe)
     if recipe.images not in (None, taught.images):
         raise DoubtscopeError(f"{start.name} was trained on {taught.images:,} images, and what builds on it is too.")
@@ -136,6 +140,4 @@ def continuing(recipe: Recipe, data: str, start: Model) -> Recipe:
 
 def quality_of(model: Model, data: Dataset) -> Quality:
     """Accuracy, NLL and ECE under the default draws."""
-    probs = model.predict(data.images).mean(0).cpu()
-    right = correct(probs, data.labels)
-    return Quality(float(right.mean()), float(nll(probs, data.labels).mean()), ece(probs.amax(1), right))
+    return quality(model.predict(data.images), data.labels)

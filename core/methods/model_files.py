@@ -1,37 +1,30 @@
 """Model files: safetensors, with one JSON string as metadata. Nothing is pickled."""
 
-import json
 import re
-from collections.abc import Callable
-from dataclasses import asdict, fields, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 from itertools import chain, count
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
 
-from ..backbones.backbone import Head
-from ..backbones.lenet.model import BayesianLeNet, HasPosterior
-from ..backbones.lenet.posterior import Posterior, WithHead
-from ..backbones.lenet.stacked import Architecture
-from ..data.catalogue import CATALOGUE, OWN
-from ..data.pixels import SIDE
-from ..measures.thresholds import Yardstick
-from ..measures.uncertainty import PARTS
-from ..model import Card, Lineage, Model, Quality
+from ..backbones.hub.files import is_hub_name
+from ..backbones.hub.pretrained import hub_model
+from ..model import Model
 from ..runtime.devices import pick_device
 from ..runtime.errors import DoubtscopeError, check_range, explained
 from ..runtime.folders import SHIPPED_MODELS, home_folder, staged
-from ..training.recipe import Recipe
 from . import METHODS
+from .building import users_network
+from .headers import FORMAT_VERSION as FORMAT_VERSION
+from .headers import Header, read_header
+from .parts import frozen_model, lenet_model, parts_of, read_tensors
 
-FORMAT_VERSION = 3
 SUFFIX = ".safetensors"
+ONLY_FOR_FILES = "{} was not fitted on a network of your own, so it takes no backbone."
 
 
 def list_models() -> dict[str, Path]:
@@ -52,28 +45,26 @@ def own_model_path(name: str) -> Path:
     return home_folder() / "models" / f"{name}{SUFFIX}"
 
 
-def save_model(model: Model, path: Path, *, replace: bool = False) -> Path:
-    """Write a model and give its path, which is a numbered one if `path` is taken and is not to be replaced.
+def model_path(name: str | Path) -> Path:
+    known = list_models()
+    path = known.get(str(name), Path(name).expanduser())
+    if not path.is_file():
+        raise DoubtscopeError(f"No model named {str(name)!r}. Give a model file or one of: {', '.join(known)}.")
+    return path
 
-    A tensor is stored in half precision where that loses nothing.
-    """
-    card = model.card
-    if not (isinstance(model, HasPosterior) and card.yardstick):
-        raise DoubtscopeError(f"{model.name} cannot be saved: a model file holds a trained LeNet.")
+
+def describe_model(name: str | Path) -> Header:
+    """A model file's card and what it needs, without opening or downloading any network."""
+    return read_header(model_path(name))
+
+
+def save_model(model: Model, path: Path, *, replace: bool = False) -> Path:
+    """Write a model and give its path, which is a numbered one if `path` is taken and is not to be replaced."""
+    header, tensors = parts_of(model)
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
     path = next(each for each in chain([path], numbered) if replace or not each.exists())
-    tensors = model.posterior.tensors() | {"pixel_mean": model.pixel_mean, "pixel_std": model.pixel_std}
-    tensors = {name: each.half() if each.half().float().equal(each) else each for name, each in tensors.items()}
-    header = {
-        "format_version": FORMAT_VERSION,
-        "posterior": model.posterior.kind,
-        "classes": card.classes,
-        **asdict(card.lineage),
-        "figures": {images: quality._asdict() for images, quality in card.figures.items()},
-        "percentiles": card.yardstick.percentiles,
-    }
     with staged(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": json.dumps(header)}))
+        scratch.write_bytes(safetensors.torch.save(tensors, {"doubtscope": header.as_json()}))
     return path
 
 
@@ -87,65 +78,36 @@ def save_trained(model: Model, path: Path, replace: bool) -> Path:
 
 
 def load_model(
-    name: str | Path, device: str | torch.device = "auto", *, memory_budget: int | None = None
-) -> BayesianLeNet:
-    """Open a shipped model or one of your own by its `name`, or any model file by its path.
+    name: str | Path, device: str | torch.device = "auto", *, backbone: Any = None, memory_budget: int | None = None
+) -> Any:
+    """Open a shipped model or one of your own by its `name`, any model file by its path, or a classifier on the hub.
 
     The model has `.predict`, the names of its `.classes`, its `.input_shape` (C, H, W) and its `.device`. `device` is
-    "auto", "cpu", "cuda", "cuda:N" or "mps", and docs/installing.md says how "auto" chooses.
+    "auto", "cpu", "cuda", "cuda:N" or "mps", and docs/installing.md says how "auto" chooses. A network from the hub,
+    such as "timm/resnet18.a1_in1k" or one that a model file was fitted on, is downloaded the first time.
 
-    `memory_budget` bounds the working memory for one chunk of images, in bytes. By default it is 16 MiB on a CPU, 256
-    MiB on MPS and 1 GiB on CUDA. A chunk has at least one image, or eight under random sampling. The result and the
+    A file that was fitted on a network of your own needs that network as its `backbone`: the module, what `wrap` made
+    of it, or "file.py:function". Give a list if it was fitted on two.
+
+    `memory_budget` bounds a LeNet's working memory for one chunk of images, in bytes. By default it is 16 MiB on a CPU,
+    256 MiB on MPS and 1 GiB on CUDA. A chunk has at least one image, or eight under random sampling. The result and the
     cached fixed draws, of 250 KB each, come on top.
     """
     target = pick_device(device)
+    offered = [] if backbone is None else backbone if isinstance(backbone, list | tuple) else [backbone]
     if memory_budget is not None:
         check_range("The memory budget", memory_budget, 1, 2**40, whole=True)
-    known = list_models()
-    path = known.get(str(name), Path(name).expanduser())
-    if not path.is_file():
-        raise DoubtscopeError(f"No model named {str(name)!r}. Give a model file or one of: {', '.join(known)}.")
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads(file.metadata()["doubtscope"])
-            is_newer = header["format_version"] > FORMAT_VERSION
-            if not is_newer and (stored := _stored_as(header["posterior"])):
-                # Copied, so that the model does not change or crash if the file does.
-                tensors = {key: file.get_tensor(key).to(target, torch.float32, copy=True) for key in file.keys()}  # noqa: SIM118
-                return replace(_assemble(stored, header, tensors), name=path.stem, memory_budget=memory_budget)
-    except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise DoubtscopeError(f"{path.name} is damaged, or is not a Doubtscope model file.") from error
-    if is_newer:
-        raise DoubtscopeError(f"{path.name} was written by a newer Doubtscope. Upgrade to open it.")
-    raise DoubtscopeError(f"{path.name} is damaged, or was made by a method that this Doubtscope lacks.")
-
-
-def _stored_as(kind: str) -> Callable[..., Posterior] | None:
-    """What makes that kind of posterior from an architecture and its tensors."""
-    for stored in (each for method in METHODS.values() for each in method.stores if each.kind == kind):
-        return partial(WithHead.of, stored) if issubclass(stored, Head) else stored
-    return None
-
-
-def _assemble(stored: Callable[..., Posterior], header: dict[str, Any], tensors: dict[str, Tensor]) -> BayesianLeNet:
-    """Build the model, and check all that pages and commands rely on, so that damage shows here and not later."""
-    finite = all(tensor.isfinite().all() for tensor in tensors.values())
-    pixel_mean, pixel_std = tensors.pop("pixel_mean"), tensors.pop("pixel_std")
-    lineage = Lineage(**{each.name: header[each.name] for each in fields(Lineage) if each.name in header})
-    figures = {images: Quality(**quality) for images, quality in header["figures"].items()}
-    yardstick, shape = Yardstick(header["percentiles"]), (len(pixel_mean), SIDE, SIDE)
-    card = Card(tuple(header["classes"]), shape, lineage, yardstick, figures, runs_users_code=False)
-    posterior = stored(Architecture(len(pixel_mean), len(card.classes)), **tensors)
-    if not (
-        finite
-        and [tensor.shape for tensor in posterior.tensors().values()] == posterior.shapes
-        and pixel_mean.shape == pixel_std.shape in ((1, 1, 1), (3, 1, 1))
-        and pixel_std.min() > 0
-        and header["data"] in (*CATALOGUE, OWN)
-        and Recipe(**lineage.recipe).images
-        and "test" in figures
-        and all(isinstance(parts[part], list) for parts in yardstick.percentiles.values() for part in PARTS)
-        and "total" in yardstick.thresholds
-    ):
-        raise ValueError("the parts do not fit together")
-    return BayesianLeNet("", card, posterior, pixel_mean, pixel_std)
+    if is_hub_name(name):
+        if offered:
+            raise DoubtscopeError(ONLY_FOR_FILES.format(name))
+        return hub_model(str(name), target)
+    header = read_header(path := model_path(name))
+    named = [each.name for each in header.networks.values()]
+    offered = [each for each in offered if not (isinstance(each, str) and each in named)]  # It opens those by itself.
+    if offered and not header.modules:
+        fitted_on = f"{path.name} was fitted on {' and '.join(named)}, and takes no other backbone."
+        raise DoubtscopeError(fitted_on if named else ONLY_FOR_FILES.format(path.name))
+    tensors = read_tensors(path, header, target)
+    if header.networks:
+        return frozen_model(path, header, tensors, [users_network(each, target) for each in offered], target)
+    return replace(lenet_model(path, header, tensors), memory_budget=memory_budget)

@@ -1,13 +1,14 @@
 """The settings that train a method. Those of the shipped models were chosen on validation images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from math import ceil
 from typing import Any
 
 from ..runtime.errors import check_range
 
 TRAINING_DATA = ("mnist", "cifar10", "mnist-sample")
+FEATURES = "features"  # The key of a method's recipe for frozen features, among those for LeNet on each data set.
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ class Recipe:
     noisy: float = 0.0  # Noisy images in a batch, for each clean one.
     outliers: float = 0.0  # Synthetic outliers in a batch, for each clean image.
     alpha: float = 0.0  # The strength of attention.
+    shifts: tuple[str, ...] = ()  # The shifts whose copies of the training images familiarity is fitted on.
     seed: int = 0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "shifts", tuple(self.shifts))  # A model file gives a list.
         check_range("The number of epochs", self.epochs, 1, 10_000, whole=True)
         check_range("Beta", self.beta, 0, 1000)
         check_range("The prior's width", self.prior_std, 0.001, 100)
@@ -44,6 +47,10 @@ class Recipe:
         check_range("The seed", self.seed, 0, 2**32 - 1, whole=True)
         if self.images is not None:
             check_range("The number of training images", self.images, 10, 60_000, whole=True)
+
+    def for_card(self, images: int) -> dict[str, Any]:
+        """Its fields as a model file gives them back, once so many images have trained the model."""
+        return asdict(self) | {"images": images, "shifts": list(self.shifts)}
 
     @property
     def augments(self) -> bool:

@@ -6,18 +6,22 @@ from typing import Any, NamedTuple
 import torch
 
 from ..data.catalogue import OWN, is_present, sample_of
-from ..data.containers.entries import TEST, TRAINING, VALIDATION
+from ..data.containers.entries import TEST, TRAINING, VALIDATION, by_reason
 from ..data.containers.listings import list_images
 from ..data.contents import resized_hashes
 from ..data.datasets import Dataset, load_dataset
-from ..data.labels import classes_for_training, some
+from ..data.framing import Framing
+from ..data.labels import Match, classes_for_training, some
 from ..data.own import OwnSet, Surveyed
 from ..data.pixels import SIDE, Shape
 from ..model import Lineage, Model
 from ..runtime.errors import DoubtscopeError
 from .recipe import Recipe
+from .task import OnProgress, unreported
 
 MIN_OWN, MAX_OWN = 30, 60_000
+READING = "Reading images"
+LISTED = 10
 SAMPLE_TEST, SAMPLE_VALIDATION = 300, 100
 
 
@@ -28,8 +32,14 @@ class Split(NamedTuple):
     seen: list[int]  # Which images of an embedded sample studies must leave out.
 
 
-def own_data(source: Any, shape: Shape | None = None) -> OwnSet:
+def own_data(source: Any, shape: Shape | None = None, on_progress: OnProgress = unreported) -> OwnSet:
     """A user's labelled images in that shape or else at LeNet's size, from anything that `list_images` takes."""
+    surveyed, match = surveyed_for_training(source)
+    return prepared_for_training(surveyed, match, shape or surveyed.shape((SIDE, SIDE)), None, on_progress)
+
+
+def surveyed_for_training(source: Any) -> tuple[Surveyed, Match]:
+    """Check that the source has enough labelled images, and give their sizes and their own classes."""
     listing = list_images(source, for_training=True)
     title, labels = listing.title, listing.labels or []
     match = classes_for_training(labels, listing.stated) if labels else None
@@ -42,13 +52,35 @@ def own_data(source: Any, shape: Shape | None = None) -> OwnSet:
         if untrained := [label for label, index in match.indices.items() if index not in trained]:
             raise DoubtscopeError(f"{title} has no images of {some(untrained)} in a training split.")
     _check_count(title, listing.splits.count(TRAINING) if listing.splits else len(labels))
-    surveyed = Surveyed.of(listing)
-    shape = shape or surveyed.shape((SIDE, SIDE))
+    return Surveyed.of(listing), match
+
+
+def prepared_for_training(
+    surveyed: Surveyed, match: Match, shape: Shape, framing: Framing | None, on_progress: OnProgress
+) -> OwnSet:
     if shape[0] not in (1, 3):
-        raise DoubtscopeError(f"LeNet takes grey or colour images, not {shape[0]} channels.")
-    data = surveyed.prepare(OWN, shape, len(labels), classes=match.classes, indices=match.indices, for_training=True)
-    _check_count(title, data.splits.count(TRAINING) if data.splits else len(data))
+        raise DoubtscopeError(f"Training takes grey or colour images, not {shape[0]} channels.")
+    count = len(surveyed.shapes)
+    on_progress(READING, 0, count)
+    data = surveyed.prepare(
+        *(OWN, shape, count),
+        classes=match.classes,
+        indices=match.indices,
+        framing=framing,
+        for_training=True,
+        on_image=lambda done: on_progress(READING, done, count),
+    )
+    _check_count(data.title, data.splits.count(TRAINING) if data.splits else len(data))
     return data
+
+
+def describe_data(data: OwnSet) -> list[str]:
+    """Lines on what was read, and on what was not."""
+    return [
+        f"{data.title}: {len(data):,} images of {len(data.labels.unique()):,} classes.",
+        *(f"  {line}" for line in data.notes),
+        *(f"  Not used: {some(names, LISTED)}: {why}" for why, names in by_reason(data.skipped).items()),
+    ]
 
 
 def _check_count(title: str, count: int) -> None:
@@ -100,10 +132,6 @@ def hashes_for_card(data: OwnSet, used: list[Dataset], start: Model | None) -> l
 
 def in_order_of(start: Model, data: OwnSet) -> OwnSet:
     """The data with its classes numbered as the start numbers them."""
-    if not start.card.has_names:  # The data's own order is then the only one, as it was for torchvision.
-        if len(data.classes) != len(start.classes):
-            raise DoubtscopeError(f"{start.name} has {len(start.classes)} classes, and {data.title} has others.")
-        return data
     used = {data.classes[label] for label in data.labels.tolist()}
     if not used <= set(start.classes):
         raise DoubtscopeError(f"{start.name} does not know the classes {some(sorted(used - set(start.classes)))}.")

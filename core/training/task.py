@@ -21,6 +21,11 @@ CHUNK = 500  # So many images have their features computed at once.
 Figures = dict[str, float]  # Figures with a "loss" are an epoch's. Others are what the method has found.
 Fitting = Iterator[tuple[Posterior, Figures]]  # A fit gives the posterior so far after each step.
 HeadFitting = Iterator[tuple[Head, Figures]]
+OnProgress = Callable[[str, int, int], object]  # It gets a stage's label, the amount done and the total.
+
+
+def unreported(label: str, done: int, total: int) -> None:
+    """An `OnProgress` for when nobody is watching."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,7 @@ class Task:
     @cached_property
     def in_bfloat16(self) -> bool:
         """Whether steps run in bfloat16, which is faster on a CPU with instructions for it. Weights stay float32."""
-        return self.images.is_cpu and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+        return has_bfloat16(self.device)
 
     def normals(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator, device=self.device)
@@ -84,6 +89,10 @@ class LeNetTask(Task):
         for layer in architecture.unflatten(flat):
             layer.weight.normal_(0, layer.weight[0, 0].numel() ** -0.5, generator=generator)
         return flat.to(self.device)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
 def batch_size(recipe: Recipe, images: int) -> int:

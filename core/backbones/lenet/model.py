@@ -35,6 +35,8 @@ class HasPosterior(Protocol):
     pixel_mean: Tensor
     pixel_std: Tensor
 
+    def backbone(self) -> "MeanLeNet": ...
+
 
 @dataclass(frozen=True, eq=False)
 class BayesianLeNet(Predicting):
@@ -175,6 +177,12 @@ class MeanLeNet:
 
     def gradient_norms(self, copies: Tensor) -> Pair:
         return gradient_norms(self.model.standardise(copies), self.weights)
+
+    def why_no_gradients(self) -> None:
+        return None
+
+    def on(self, device: torch.device) -> "MeanLeNet":
+        return MeanLeNet(self.model.on(device))
 
     def with_head(self, head: Head, card: Card) -> BayesianLeNet:
         trunk = self.network[: -head.matrix.numel()]

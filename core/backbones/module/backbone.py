@@ -1,20 +1,16 @@
-"""A user's first module as a backbone, and the model that a head on its features makes."""
+"""A user's first module as a backbone."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from ...model import Card, draws_given
+from ...data.labels import some
 from ...runtime.errors import DoubtscopeError
-from ...runtime.seeds import stream
-from ..backbone import Head
-from ..fingerprints import digest_of, stored_part
-from ..predicting import Predicting, own_normals
 from .draws import Draw, Forward, Perturbation, Sampling
 from .dropout import alike
 from .probing import probe_images
@@ -26,22 +22,28 @@ AS_IT_IS = Draw(0, 1, 0, None)
 
 
 class _LastLinear(TorchFunctionMode):
-    """Notes the inputs, the weights and the bias of the last linear layer that runs."""
+    """Notes the inputs, the weights and the bias of the last linear layer that runs, or of the one that is `named`."""
 
-    noted: tuple[Any, ...] = ()
+    def __init__(self, named: nn.Module | None) -> None:
+        super().__init__()
+        self.named, self.noted = named, tuple[Any, ...]()
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         if function in (F.linear, torch.ops.aten.linear.default):
-            self.noted = (*arguments, *(options or {}).values(), None)[:3]
+            noted = (*arguments, *(options or {}).values(), None)[:3]
+            self.noted = noted if self.named is None or noted[1] is self.named.weight else self.noted
         return function(*arguments, **options or {})
 
 
-class _Features(Sampling):
+@dataclass(frozen=True, eq=False)
+class _Inputs(Sampling):
     """Gives what the last linear layer takes, in place of the logits."""
+
+    named: nn.Module | None
 
     def forward(self, draw: Draw) -> Forward:
         def run(images: Tensor) -> Tensor:
-            with _LastLinear() as layer:
+            with _LastLinear(self.named) as layer:
                 self.modules[0](images)
             return F.pad(layer.noted[0].flatten(1), (0, 1), value=1)
 
@@ -49,32 +51,52 @@ class _Features(Sampling):
 
 
 class ModuleBackbone:
-    def __init__(self, network: "Network") -> None:
-        self.network, self.budget, behaviour = network, network.budget, network.behaviour
+    """Its features are what its last linear layer takes, or the `layer` of that name.
+
+    A module whose output comes from no linear layer is taken for a feature extractor, and its output is the features.
+    """
+
+    def __init__(self, network: "Network", layer: str | None = None) -> None:
+        self.network, self.layer, self.budget, behaviour = network, layer, network.budget, network.behaviour
         samples = behaviour.draws.method == Sampling.method
         self.why_not_alone = f"{network.name} samples by itself, so it is not one network." if samples else None
         refusal = f"{network.name}'s quantised weights cannot take noise. Choose input-perturbation."
         self.why_no_weight_noise = refusal if behaviour.is_quantised else None
+        self.named = None if layer is None else _linear_named(network, layer)
 
-    @cached_property
+    @property
     def last_layer(self) -> Tensor:
-        """Find the last linear layer by running the module, and check that it gives the module's own logits."""
         if self.why_not_alone:
             raise DoubtscopeError(self.why_not_alone)
+        if self.own_layer is None:
+            source = f"its layer {self.layer!r}" if self.layer else "a linear layer that can be replaced"
+            raise DoubtscopeError(f"{self.network.name}'s logits do not come from {source}.")
+        return self.own_layer
+
+    @cached_property
+    @torch.inference_mode(False)
+    def own_layer(self) -> Tensor | None:
+        """The last linear layer, which is found by running the module, or None unless it gives the module's logits."""
         probes = probe_images(self.network.input_shape)
-        with _LastLinear() as layer:
+        with _LastLinear(self.named) as layer:
             self.network.modules[0](self.network.prepared(probes))
-        if layer.noted:
-            _, weight, bias = layer.noted
-            matrix = torch.cat([weight, (weight.new_zeros(len(weight)) if bias is None else bias)[:, None]], dim=1)
-            features, logits = self.features(probes), self.logits(probes).log_softmax(1)
-            fits = matrix.shape == (logits.shape[1], features.shape[1])
-            if fits and alike(logits, (features @ matrix.T).log_softmax(1)):
-                return matrix
-        raise DoubtscopeError(f"{self.network.name}'s logits do not come from a linear layer that can be replaced.")
+        if not layer.noted:
+            if self.layer:
+                raise DoubtscopeError(f"{self.network.name} does not run its layer {self.layer!r} as a linear layer.")
+            return None
+        inputs, weight, bias = layer.noted
+        matrix = torch.cat([weight, (weight.new_zeros(len(weight)) if bias is None else bias)[:, None]], dim=1)
+        logits = self.logits(probes).log_softmax(1)
+        if inputs.numel() != len(probes) * weight.shape[1] or len(matrix) != logits.shape[1]:
+            return None
+        return matrix if alike(logits, (self._inputs(probes) @ matrix.T).log_softmax(1)) else None
 
     def features(self, images: Tensor) -> Tensor:
-        return self.network.run(images, AS_IT_IS, _Features(self.network.modules))
+        is_extractor = self.own_layer is None and not self.layer
+        return F.pad(self.logits(images), (0, 1), value=1) if is_extractor else self._inputs(images)
+
+    def _inputs(self, images: Tensor) -> Tensor:
+        return self.network.run(images, AS_IT_IS, _Inputs(self.network.modules, self.named))
 
     def logits(self, images: Tensor) -> Tensor:
         return self.network.run(images, AS_IT_IS, Sampling(self.network.modules))
@@ -86,44 +108,16 @@ class ModuleBackbone:
     def _perturbed(self) -> "Network":
         return replace(self.network, modules=self.network.modules[:1], method=Perturbation.method)
 
-    def with_head(self, head: Head, card: Card) -> "ModuleWithHead":
-        return ModuleWithHead(self.network.name, replace(card, runs_users_code=True), self, head)
-
-
-@dataclass(frozen=True, eq=False)
-class ModuleWithHead(Predicting):
-    """A user's module with a head in place of its last layer. All its draws share one pass through the module."""
-
-    name: str
-    card: Card = field(repr=False)
-    trunk: ModuleBackbone = field(repr=False)
-    head: Head = field(repr=False)
-
-    @property
-    def device(self) -> torch.device:
-        return self.trunk.network.device
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return digest_of(self.head.tensors().values(), stored_part(self.trunk.network.fingerprint))
-
-    @property
-    def members(self) -> int | None:
-        return self.head.members
-
-    def on(self, device: torch.device) -> "ModuleWithHead":
-        head = type(self.head)(**{name: each.to(device) for name, each in self.head.tensors().items()})
-        return replace(self, trunk=self.trunk.network.on(device).backbone(), head=head)
-
     def why_no_gradients(self) -> str | None:
-        return self.trunk.network.why_no_gradients()
+        return self.network.why_no_gradients()
 
-    def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
-        return self.drawn_logits(images, draws_given(self, draws), seed, None)
+    def on(self, device: torch.device) -> "ModuleBackbone":
+        return ModuleBackbone(self.network.on(device), self.layer)
 
-    def drawn_logits(self, images: Tensor, draws: int, seed: int, start: int | None) -> Tensor:
-        features = self.trunk.features(images)
-        if start is None:
-            return features @ self.head.draw(draws, stream(seed, "fixed draws")).mT
-        positions, size = range(start, start + len(images)), self.members or len(self.classes)
-        return self.head.independent_logits(features, own_normals(positions, draws, size, seed, self.device))
+
+def _linear_named(network: "Network", name: str) -> nn.Module:
+    layers = {key: each for key, each in network.modules[0].named_modules() if isinstance(each, nn.Linear)}
+    if name not in layers:
+        others = f"From the last one back, it has {some([*reversed(layers)])}." if layers else "It has none."
+        raise DoubtscopeError(f"{network.name} has no linear layer named {name!r}. {others}")
+    return layers[name]

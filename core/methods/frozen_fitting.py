@@ -1,0 +1,163 @@
+"""From a data set, frozen networks and a recipe to a model with its card."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..backbones.backbone import Features, Fitted
+from ..backbones.frozen import FrozenModel
+from ..backbones.module.wrapping import Size
+from ..data.catalogue import OWN
+from ..data.datasets import Dataset
+from ..measures.metrics import correct, ece, nll
+from ..measures.thresholds import Yardstick
+from ..model import Lineage, Model, Quality
+from ..runtime.devices import device_name, full_precision
+from ..runtime.errors import DoubtscopeError
+from ..training.features import FeatureFitting, FeatureTask
+from ..training.recipe import Recipe
+from ..training.splits import Split, describe_data, describe_split, hashes_for_card, split
+from ..training.task import Figures, OnProgress, Task, unreported
+from . import METHODS
+from .frozen_setup import Setup, resolved, set_up
+from .linear import layer_to_build_on
+from .method import Method
+
+MOST_JUDGED = 2000  # So many test images at most go through the networks.
+DRAWS = 15
+
+Say = Callable[[str], object]
+OnEpoch = Callable[[Model, Figures], None]
+
+
+@torch.inference_mode(False)
+def train_on_features(
+    data: Any,
+    recipe: Recipe,
+    *,
+    backbone: Any = None,
+    start: Any = None,
+    size: Size | None = None,
+    layer: str | None = None,
+    device: str = "auto",
+    say: Say = str,
+    on_progress: OnProgress = unreported,
+    on_epoch: OnEpoch | None = None,
+    test: bool = True,
+) -> FrozenModel:
+    """Fit the recipe's method on frozen features. The arguments are those of the public `train`."""
+    method = METHODS[recipe.method]
+    check_on_features(recipe.method, borrows=backbone is not None and start is not None)
+    backbone, start = (resolved(each, device, on_progress) for each in (backbone, start))
+    if is_given := next((each for each in (start, backbone) if hasattr(each, "device")), None):
+        device = str(is_given.device)
+    setup = set_up(data, backbone, start, size, layer, device, on_progress)
+    name = setup.data if isinstance(setup.data, str) else OWN
+    related = [card.lineage for card in setup.sources if card.lineage.data == name and card.lineage.images]
+    recipe = _following(recipe, setup, related)
+    parts = _parts(setup, recipe, related, say)
+    task = FeatureTask(recipe, len(setup.card.classes), parts.training, parts.validation, setup.trunks, on_progress)
+    if setup.trunks.start:
+        accuracy = _quality(task.validation_features.logits, parts.validation).accuracy  # type: ignore[arg-type]
+        say(f"The start by itself is right on {accuracy:.1%} of the validation images.")
+    history, found = list(related[0].history) if related else [], {}
+    try:
+        with full_precision(task.device):
+            for fitted, figures in _fit(method, task):
+                card = replace(setup.card, why_not_random=fitted.why_not_random)
+                model = FrozenModel(f"{name}-{recipe.method}", card, setup.trunks, fitted)
+                if "loss" not in figures:
+                    found = figures
+                    continue
+                scores = _quality(_drawn(fitted, task.validation_features), parts.validation)._asdict()
+                history.append({"epoch": len(history) + 1, **figures, **{f"validation_{k}": scores[k] for k in scores}})
+                if on_epoch:
+                    on_epoch(model, dict(history[-1]))
+    except FloatingPointError as error:
+        raise DoubtscopeError(f"Training diverged: {error}. Try a lower learning rate.") from error
+    judged = {"validation": _quality(_drawn(fitted, task.validation_features), parts.validation)}
+    if test:
+        features = task.features_of(parts.test, "Features of the test images")
+        judged["test"] = _quality(_drawn(fitted, features), parts.test)
+    hashes = hashes_for_card(setup.data, [*parts[:2]], None) if name == OWN else []  # type: ignore[arg-type]
+    hashes += sorted({each for lineage in related for each in lineage.seen_hashes} - set(hashes))
+    settings = recipe.for_card(len(parts.training))
+    lineage = Lineage(name, settings, parts.seen, hashes, history, found, device_name(task.device))
+    # Random sampling makes the yardstick typical of any seed's draws.
+    yardstick = Yardstick.of(_drawn(fitted, task.validation_features, 0).softmax(2))
+    return replace(model, card=replace(card, lineage=lineage, yardstick=yardstick, figures=judged))
+
+
+def check_on_features(name: str, *, borrows: bool) -> None:
+    if not METHODS[name].is_on_features:
+        able = [name for name, each in METHODS.items() if each.is_on_features]
+        raise DoubtscopeError(f"{name} trains a whole LeNet. These fit on any network's features: {', '.join(able)}.")
+    if borrows and not METHODS[name].borrows:
+        able = [name for name, each in METHODS.items() if each.borrows]
+        raise DoubtscopeError(f"{name} takes a backbone or a start, not both. These take both: {', '.join(able)}.")
+
+
+def _following(recipe: Recipe, setup: Setup, related: list[Lineage]) -> Recipe:
+    """Keep what the networks were taught, for the caveat. Keep their split too, so that none saw the validation set."""
+    taught = [card.lineage.recipe for card in setup.sources]
+    kept = {name: max(each.get(name, 0.0) for each in taught) for name in ("noisy", "outliers")}
+    return replace(recipe, **kept, validation=related[0].recipe["validation"] if related else recipe.validation)
+
+
+def _parts(setup: Setup, recipe: Recipe, related: list[Lineage], say: Say) -> Split:
+    """Split the data, and say what was found."""
+    training, validation, test, seen = split(setup.data, recipe)
+    if seen and related:  # An embedded sample's test images are all that did not train, so the networks' must go too.
+        test, seen = split(setup.data, replace(recipe, images=None)).test, sorted({*seen, *related[0].seen})
+    if isinstance(setup.data, str):
+        say(f"{len(training):,} images for training and {len(validation):,} for validation.")
+    else:
+        for line in (*describe_data(setup.data), *setup.notes, describe_split(setup.data, recipe)):
+            say(line)
+    for role, trunk in setup.trunks.by_role.items():
+        say("The {} is {}, which gets images of {}x{}.".format(role, trunk.origin.description, *trunk.origin.shape[1:]))
+    if len(test) > MOST_JUDGED:
+        say(f"The test takes {MOST_JUDGED:,} of the {len(test):,} test images.")
+        test = test.take(test.shuffled_order(0)[:MOST_JUDGED])
+    return Split(training, validation, test, seen)
+
+
+def _fit(method: Method, task: FeatureTask) -> FeatureFitting:
+    if method.fit_features:
+        return method.fit_features(task)
+    assert method.fit_head
+    labels = task.training.labels.to(task.device)
+    of_features = Task(task.recipe.without_augmentation(), task.training_features.values, labels)
+    return method.fit_head(of_features, _Passing(layer_to_build_on(task)))  # type: ignore[arg-type]
+
+
+class _Passing:
+    """What a `fit_head` needs of a backbone, where its task holds features already."""
+
+    def __init__(self, last_layer: Tensor) -> None:
+        self.last_layer = last_layer
+
+    def features(self, features: Tensor) -> Tensor:
+        return features
+
+
+@torch.no_grad()
+def _drawn(fitted: Fitted, features: Features, start: int | None = None) -> Tensor:
+    """Logits [T,N,K] under the default draws, as the model's `predict` would draw them."""
+    draws = min(DRAWS, fitted.members or DRAWS)
+    with full_precision(features.values.device):
+        return fitted.drawn_logits(features, draws, 0, None if draws == fitted.members else start)
+
+
+def _quality(logits: Tensor, data: Dataset) -> Quality:
+    return quality(logits.softmax(-1).reshape(-1, *logits.shape[-2:]), data.labels)
+
+
+def quality(probs: Tensor, labels: Tensor) -> Quality:
+    """Accuracy, NLL and ECE of the mean of probabilities [T,N,K]."""
+    mean = probs.mean(0).cpu()
+    right = correct(mean, labels)
+    return Quality(float(right.mean()), float(nll(mean, labels).mean()), ece(mean.amax(1), right))

@@ -1,0 +1,118 @@
+"""The one way to train a model, for the command, the pages and Python alike."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..backbones.module.wrapping import Size
+from ..data.catalogue import OWN
+from ..data.containers.listings import is_named
+from ..data.labels import some
+from ..model import Model
+from ..runtime.errors import DoubtscopeError, check_choice
+from ..runtime.outputs import check_output
+from ..runtime.printing import print_line
+from ..training.recipe import FEATURES, Recipe
+from ..training.splits import describe_data, describe_split, own_data
+from ..training.task import Figures, OnProgress
+from . import METHODS, default_method, fitting
+from .frozen_fitting import Say, train_on_features
+from .frozen_setup import resolved
+from .method import recipe_for
+from .model_files import save_trained
+
+LISTED_CLASSES = 200
+
+
+def train(
+    data: Any,
+    method: str | None = None,
+    *,
+    backbone: Any = None,
+    start: Any = None,
+    size: Size | None = None,
+    layer: str | None = None,
+    out: str | Path | None = None,
+    force: bool = False,
+    images: int | None = None,
+    epochs: int | None = None,
+    beta: float | None = None,
+    prior: float | None = None,
+    learning_rate: float | None = None,
+    alpha: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    say: Callable[[str], object] = print_line,
+    on_progress: OnProgress | None = None,
+) -> Model:
+    """Fit a model to labelled images, as `doubtscope train` does. docs/photos.md explains the choices.
+
+    - `data` is a set's name, a path, a data set, a loader or an (images, labels) pair.
+    - `backbone` is a network whose frozen features the `method` is fitted on. `start` is a classifier that also keeps
+      its own last layer, classes and size. Each is a name on the hub, a model or its name or file, a module, or
+      "file.py:function". Without either, a LeNet is trained.
+    - `method` is "familiarity" by default if a network is given, and otherwise "variational".
+    - `size` is that of the images that the network gets. For a backbone from the hub it is 112 by default.
+    - `layer` names the linear layer of your module whose inputs are the features. By default it is the last that runs.
+    - `out` is a file to write the model to. One that exists is replaced only with `force`.
+    - `images`, `epochs`, `beta`, `prior`, `learning_rate` and `alpha` change the method's recipe, which
+      docs/posteriors.md lists. The same `seed` gives the same model, and `device` is as for `load_model`.
+    - `say` gets each line that would be printed. `on_progress` gets a stage's label, the amount done and the total,
+      and may raise an error to stop the training.
+    """
+    method = method or default_method(backbone is not None or start is not None)
+    check_choice("method", method, METHODS)
+    changes = {"images": images, "epochs": epochs, "beta": beta, "prior_std": prior, "learning_rate": learning_rate}
+    changes |= {"alpha": alpha, "seed": seed}
+    recipe_for(FEATURES, method, **changes)  # Bad settings are refused before anything is downloaded.
+    if path := out and Path(out).expanduser():
+        check_output(path, force)
+    on_progress = on_progress or (lambda label, done, total: done or say(f"{label} ..."))
+    name, start = data if is_named(data) else OWN, resolved(start, device, on_progress)
+    if backbone is None and _makes_lenet(method, name, start):
+        if size or layer:
+            raise DoubtscopeError("--size and --layer are for a --backbone or a --start that is not a LeNet.")
+        model = _train_lenet(data, recipe_for(name, method, **changes), start, device, say, on_progress)
+    else:
+        options: Any = {"size": size, "layer": layer, "device": device, "say": say, "on_progress": on_progress}
+        recipe = recipe_for(FEATURES, method, **changes)
+        model = train_on_features(data, recipe, backbone=backbone, start=start, **options)
+    test = model.card.figures["test"]
+    figures = f"Test accuracy {test.accuracy:.2%}, NLL {test.nll:.4f}, ECE {test.ece:.4f}."
+    if not path:
+        say(figures)
+        return model
+    if (written := save_trained(model, path, force)) != path:
+        say(f"Something else wrote {path} meanwhile, and it was left as it is.")
+    say(f"Wrote {written}. {figures}")
+    return replace(model, name=written.stem)  # type: ignore[type-var]
+
+
+def _makes_lenet(method: str, data: str, start: Any) -> bool:
+    """Whether a LeNet is trained, or trained further. On other data than its own, a LeNet stays frozen."""
+    if start is None or not fitting.stays_lenet(METHODS[method], start):
+        return start is None
+    return start.card.lineage.data == data or not METHODS[method].is_on_features
+
+
+def _train_lenet(data: Any, recipe: Recipe, start: Any, device: str, say: Say, on_progress: OnProgress) -> Model:
+    name, last = data if is_named(data) else OWN, recipe.total_epochs
+    if start:
+        further = fitting.continuing(recipe, name, start)
+        last = len(start.card.lineage.history) + further.total_epochs - further.epochs
+    if name == OWN:
+        data = own_data(data, start.input_shape if start else None, on_progress)
+        classes = f"Classes, in order: {some((start or data).classes, LISTED_CLASSES)}."
+        for line in (*describe_data(data), classes, *([] if start else [describe_split(data, recipe)])):
+            say(line)
+
+    def report(model: Model, figures: Figures) -> None:
+        on_progress("Epochs", int(figures["epoch"]), last)
+        sigma = f", mean sigma {figures['sigma']:.4f}" if "sigma" in figures else ""
+        say(
+            f"epoch {figures['epoch']}/{last}: loss {figures['loss']:.4f}, "
+            f"validation accuracy {figures['validation_accuracy']:.2%}{sigma}"
+        )
+
+    return fitting.train(data, recipe, device, report, start)
