@@ -8,12 +8,14 @@ import typer
 from ..data.shifts import SHIFTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError, check_choice
-from ..scores import SCORES
+from ..scores import ONE_PASS, SCORES
 from .console import note, progress, table
 from .options import DEFAULT_MODEL, Data, Device, Foreign, ModelOption, NetworkMethod, Seed, Size, SkipCheck, names_in
 
 if TYPE_CHECKING:
     from ..study.storage import Study
+
+FURTHER_SCORES = ", ".join(name for name in SCORES if name not in ONE_PASS)
 
 
 def study(
@@ -32,7 +34,9 @@ def study(
     ] = None,
     sampling: Annotated[str | None, typer.Option(help="fixed, random or both. By default both.")] = None,
     measure: Annotated[str, typer.Option(help=f"How uncertainty is split: {', '.join(MEASURES)} or all.")] = "variance",
-    scores: Annotated[str | None, typer.Option(help=f"Also rank these in the decision: {', '.join(SCORES)}.")] = None,
+    scores: Annotated[
+        str | None, typer.Option(help=f"Besides the one-pass scores, rank these in the decision: {FURTHER_SCORES}.")
+    ] = None,
     seed: Seed = 0,
     device: Device = "auto",
     require: Annotated[str | None, typer.Option(help="Exit with 1 unless these hold, such as H1,H3,H7.")] = None,
@@ -47,8 +51,8 @@ def study(
     """Test the seven hypotheses, and write report.html, curves.csv, verdicts.json and threshold.json."""
     from ..api import audit
     from ..data.catalogue import CATALOGUE, sample_of
-    from ..methods.opening import open_model
     from ..model import SAMPLINGS
+    from ..study.auditing import Named, given_as, say_mending
     from ..study.plan import THESIS_SHIFTS, study_shifts
     from ..study.verdicts import HYPOTHESES
 
@@ -62,8 +66,9 @@ def study(
     groups = {"all": study_shifts(), "thesis": THESIS_SHIFTS}
     words = " ".join((shifts or []) + (more_shifts or [])).replace(",", " ").split()
     measures = list(MEASURES) if measure == "all" else [measure]
+    named = Named(model, "auto" if scheduler else device, size, method)
     finished = audit(
-        open_model(model, "auto" if scheduler else device, size, method),
+        named,
         data,
         out,
         foreign=foreign or [],
@@ -93,18 +98,23 @@ def study(
     unmet = sorted({row["hypothesis"] for row in verdicts if row["verdict"] != "holds"} & set(required))
     if unmet:
         note(f"Required, but not holding: {', '.join(unmet)}.")
+    say_mending(finished, measures[0], given_as(named, data), note)
     return 1 if unmet else 0
 
 
 def _print_verdicts(study: "Study", measures: list[str]) -> None:
     from ..study.current_decision import decision_of
-    from ..study.decision import sentences
+    from ..study.decision import ranking, sentences
     from ..study.verdicts import HYPOTHESES
 
     columns = [{"measure": measure, "sampling": sampling} for measure in measures for sampling in study.plan.samplings]
     if decision := decision_of(study, **columns[0]):
-        for sentence in sentences(decision):
+        for sentence, caught in zip(sentences(decision), decision["catches"].values(), strict=True):
             note(sentence)
+            if not isinstance(caught, str):
+                note("  By AUROC: " + ", ".join(f"{name} {caught[name]['auroc']:.3f}" for name in ranking(caught)))
+        if "note" in decision:
+            note(decision["note"])
     rows = [
         [
             name,

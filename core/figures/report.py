@@ -6,6 +6,7 @@ from itertools import chain
 from plotly.offline import get_plotlyjs
 
 from ..study.anonymous import HOLDS, anonymised, is_personal
+from ..study.mending import NOTHING_GIVEN, Given, mending
 from ..study.storage import Study
 from ..study.verdicts import HYPOTHESES
 from . import contents, tables
@@ -15,8 +16,12 @@ from .style import TEMPLATES
 Entry = tuple[str, str, str]  # An anchor, a title and the HTML under it.
 
 
-def report_html(study: Study, measures: Sequence[str], anonymous: bool = False) -> str:
-    """The whole report. An anonymous one has the same numbers, and none of the user's pictures and names."""
+def report_html(study: Study, measures: Sequence[str], anonymous: bool = False, given: Given = NOTHING_GIVEN) -> str:
+    """The whole report. An anonymous one has the same numbers, and none of the user's pictures and names.
+
+    It ends with the command that mends poor uncertainty. That names the model as it was `given`, but holds no path.
+    """
+    advice = mending(study, measures[0], given.without_names() if anonymous else given.without_paths(study.plan.model))
     holds = HOLDS if is_personal(study) and not anonymous else None
     study = anonymised(study) if anonymous else study
     sections = []
@@ -36,8 +41,15 @@ def report_html(study: Study, measures: Sequence[str], anonymous: bool = False) 
             ("The thesis's figures", list(_entries(shown, contents.THESIS.values(), f"{measure}-thesis"))),
             ("Beyond the thesis", list(_entries(shown, beyond, f"{measure}-beyond"))),
         ]
+    if html := tables.mending_html(advice):
+        sections.append(("How to mend it", [("", "", html)]))
     return TEMPLATES.get_template("report.html").render(
-        plan=study.plan, holds=holds, sections=sections, css=tables.study_css(), plotly=get_plotlyjs()
+        plan=study.plan,
+        holds=holds,
+        is_poor=bool(advice),
+        sections=sections,
+        css=tables.study_css(),
+        plotly=get_plotlyjs(),
     )
 
 

@@ -7,10 +7,12 @@ from typing import Any
 from ..data.catalogue import sample_of
 from ..data.shifts import NOISES, SHIFTS
 from ..measures.uncertainty import PARTS
+from ..scores import DISTANCES
 from ..study.current_decision import decision_of
-from ..study.decision import sentences, supported_score
+from ..study.decision import answers, supported_score
 from ..study.findings import FINDINGS, Reproduction
 from ..study.leaderboard import Standing, score_results, timings
+from ..study.mending import Mending
 from ..study.plan import CLEAN, Condition, base_shift, shift_title
 from ..study.storage import Study
 from ..study.summary import COVERAGES
@@ -22,7 +24,7 @@ from .tiles import data_url, to_picture
 
 
 def _render(macro: str, *arguments: Any) -> str:
-    names = {"hypotheses": HYPOTHESES, "case_title": case_title, "parts": PARTS}
+    names = {"hypotheses": HYPOTHESES, "case_title": case_title, "parts": PARTS, "distances": DISTANCES}
     return str(getattr(TEMPLATES.get_template("study.html", globals=names).module, macro)(*arguments))
 
 
@@ -45,11 +47,15 @@ def detection_html(shown: Selection) -> str | None:
 
 def decision_html(shown: Selection) -> str | None:
     decisions = [
-        (study, decision, sentences(decision), supported_score(decision))
+        (study, decision, answers(decision), supported_score(decision))
         for study in shown.studies
         if (decision := decision_of(study, shown.measure))
     ]
     return _render("decision", decisions, len(shown.studies) > 1) if decisions else None
+
+
+def mending_html(advice: Mending | None) -> str | None:
+    return _render("mending", advice) if advice else None
 
 
 def setup_html(study: Study) -> str | None:

@@ -14,5 +14,10 @@ SCORES: "Registry[Score]" = Registry(
         "weight-perturbation": "perturbation:OF_WEIGHTS",
         "exgrad": "gradients:EXGRAD",
         "regrad": "gradients:REGRAD",
+        "energy": "energy:ENERGY",
     },
 )
+
+# These compare an image with reference images, so they cannot score it alone as those above do.
+DISTANCES = ("mahalanobis", "relative-mahalanobis", "nearest-neighbours")
+ONE_PASS = ("energy", *DISTANCES)  # One pass through the network gives all of these, so every study ranks them.

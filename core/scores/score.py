@@ -12,7 +12,9 @@ from ..model import Model, sized_for
 from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError, check_choice, check_range
 from ..runtime.seeds import MAX_SEED
-from . import SCORES
+from . import DISTANCES, SCORES
+from .outputs import last_layer_of, outputs_of
+from .references import fit_reference
 
 REGRAD_PARTS = {
     "classes": "√p weights the classes, in place of p",
@@ -39,7 +41,20 @@ def why_not_one_network(model: Model) -> str | None:
     return model.backbone().why_not_alone if isinstance(model, HasBackbone) else f"{model.name} is not one network."
 
 
+def why_no_features(model: Any) -> str | None:
+    if (reason := why_not_one_network(model)) or last_layer_of(model.backbone()) is not None:
+        return reason
+    return f"{model.name} has no last linear layer, whose features a distance compares. Choose energy."
+
+
+def check_score(model: Model, name: str) -> None:
+    check_choice("score", name, [*SCORES, *DISTANCES])
+    if reason := why_no_features(model) if name in DISTANCES else SCORES[name].obstacle(model):
+        raise DoubtscopeError(reason)
+
+
 def supported_scores(model: Model) -> list[str]:
+    """The scores that this model gives for an image alone, with no reference."""
     return [name for name, score in SCORES.items() if not score.obstacle(model)]
 
 
@@ -52,29 +67,46 @@ def epistemic_score(
     *,
     parts: Collection[str] = tuple(REGRAD_PARTS),
     start: int = 0,
+    reference: Any = None,
 ) -> Tensor:
     """Score how unfamiliar each of the `images` is to one network, as float64 [N] on the CPU. Higher is less familiar.
 
     The network is the mean of `model`, or its first member, so no posterior is needed.
 
-    - `method` is "input-perturbation", "weight-perturbation", "exgrad" or "regrad", which docs/attribution.md defines.
-      By default it is "regrad", or "weight-perturbation" for your own network, which has no REGrad.
+    - `method` is "input-perturbation", "weight-perturbation", "exgrad", "regrad" or "energy", or one of the distances
+      "mahalanobis", "relative-mahalanobis" and "nearest-neighbours". docs/attribution.md defines them. By default it
+      is "regrad", or "weight-perturbation" for your own network, which has no REGrad.
+    - `reference` is the familiar images that a distance is measured from: a path, a data set, a loader, images or an
+      (images, labels) pair. Each call puts up to 5,000 of them through the network, so score many images at once.
     - `parts` are the parts of REGrad that are switched on.
     - An image's noise follows from the `seed` and its position, and `start` is the first image's position.
     """
     model = sized_for(model, as_batch(images).shape[1:])
     if method is None:
         method = "weight-perturbation" if SCORES["regrad"].obstacle(model) else "regrad"
-    check_choice("score", method, SCORES)
+    check_score(model, method)
+    if method in DISTANCES and reference is None:
+        raise DoubtscopeError(
+            f"{method} compares images with familiar ones. Give those to epistemic_score as reference=, "
+            "or run a study, which ranks it."
+        )
+    if method not in DISTANCES and reference is not None:
+        raise DoubtscopeError(f"{method} takes no reference. These do: {', '.join(DISTANCES)}.")
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     check_range("The first image's position", start, 0, MAX_SEED, whole=True)
     parts = [parts] if isinstance(parts, str) else parts
     for part in parts:
         check_choice("part of REGrad", part, REGRAD_PARTS)
-    if reason := SCORES[method].obstacle(model):
-        raise DoubtscopeError(reason)
     images = match_channels(as_batch(images, model.input_shape), model.input_shape[0])
     if not len(images):
         return torch.empty(0, dtype=torch.float64)
     with full_precision(model.device):
+        if method in DISTANCES:
+            return _distance(model, images, method, reference, seed)
         return SCORES[method].compute(model, images, ScoreOptions(seed, start, parts)).cpu().double()
+
+
+def _distance(model: Any, images: Tensor, name: str, reference: Any, seed: int) -> Tensor:
+    fitted, features = fit_reference(model, reference, seed), outputs_of(model.backbone(), images).features
+    assert features is not None
+    return fitted.distances(features)[name]

@@ -17,9 +17,8 @@ from ..runtime.errors import DoubtscopeError
 from ..scores import SCORES
 from .batches import Batch
 from .local_cluster import local_cluster
-from .plan import Plan
+from .plan import Plan, Record
 from .run import evaluate
-from .summary import Record
 
 CONNECT_SECONDS, WAIT_SECONDS = 10, 3600
 AHEAD = 4  # Batches in flight for each worker. It bounds the memory.

@@ -1,6 +1,10 @@
-"""The question that a study opens with: is each uncertainty of more use than the prediction's own confidence?"""
+"""The question that a study opens with: is each uncertainty of more use than the prediction's own confidence?
+
+The second question is whether a score, which needs no draws, is of more use than both.
+"""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +15,7 @@ from ..measures import metrics
 from ..measures.thresholds import Threshold
 from ..measures.uncertainty import PARTS
 from ..runtime.seeds import stream
+from ..scores import ONE_PASS
 from .plan import CLEAN, Condition, Plan
 
 BASELINE = "softmax"  # 1 − the confidence of the prediction that is judged, which is the mean over the draws.
@@ -33,6 +38,7 @@ def decide(
 ) -> dict[str, Any]:
     """AUROCs for mistakes and for foreign images, and a threshold for each score."""
     columns = {part: f"{measure}_{part}" for part in PARTS if not clean[f"{measure}_{part}"].isnan().any()}
+    parts = len(columns)
     columns |= {
         column.removeprefix(SCORE_COLUMN): column for column in sorted(clean) if column.startswith(SCORE_COLUMN)
     }
@@ -44,9 +50,10 @@ def decide(
     own = scores(clean)
     odd = torch.cat([own[:, :0], *map(scores, foreign)], dim=1)
     right = clean["accuracy"].bool() if "accuracy" in clean else None
+    compare = partial(_compare, parts=parts, seed=seed)
     catches = {
-        "mistakes": "The data has no labels." if right is None else _compare(own[:, right], own[:, ~right], seed),
-        "foreign": _compare(own, odd, seed) if foreign else "No foreign data was given.",
+        "mistakes": "The data has no labels." if right is None else compare(own[:, right], own[:, ~right]),
+        "foreign": compare(own, odd) if foreign else "No foreign data was given.",
     }
     return {
         "min_gain": MIN_GAIN,
@@ -58,8 +65,11 @@ def decide(
     }
 
 
-def _compare(negatives: Tensor, positives: Tensor, seed: int) -> list[dict[str, Any]] | str:
-    """Compare each row of scores with the last, giving a paired bootstrap interval of the difference in AUROC."""
+def _compare(negatives: Tensor, positives: Tensor, parts: int, seed: int) -> list[dict[str, Any]] | str:
+    """Compare each row of scores with the last, giving a paired bootstrap interval of the difference in AUROC.
+
+    The first `parts` rows are the uncertainties. Each score between them and the last row is compared with them too.
+    """
     counts = negatives.shape[1], positives.shape[1]
     if min(counts) < MIN_CASES:
         return (
@@ -73,12 +83,16 @@ def _compare(negatives: Tensor, positives: Tensor, seed: int) -> list[dict[str, 
 
     scores, samples = aurocs(False), torch.tensor([aurocs(True) for _ in range(RESAMPLES)])
     ends = torch.tensor([0.025, 0.975])
-    gains = (samples - samples[:, -1:]).quantile(ends, dim=0).T.tolist()
     floors = samples.quantile(ends[0], dim=0).tolist()
-    return [
-        {"auroc": score, "gain": interval, "verdict": _verdict(score - scores[-1], interval, floor)}
-        for score, interval, floor in zip(scores, gains, floors, strict=True)
-    ]
+
+    def against(row: int, rival: int) -> dict[str, Any]:
+        interval = (samples[:, row] - samples[:, rival]).quantile(ends).tolist()
+        return {"gain": interval, "verdict": _verdict(scores[row] - scores[rival], interval, floors[row])}
+
+    rows = [{"auroc": score, **against(row, -1)} for row, score in enumerate(scores)]
+    for row in range(parts, len(rows) - 1):
+        rows[row]["beats_all"] = all(against(row, rival)["verdict"] == "better" for rival in (*range(parts), -1))
+    return rows
 
 
 def _verdict(gain: float, interval: Sequence[float], lowest_auroc: float) -> str:
@@ -113,28 +127,65 @@ def supported_score(decision: Mapping[str, Any]) -> str | None:
     """The score to refuse images by, or None for an old study that could not be decided again.
 
     It is the uncertainty with the best mean AUROC among those that are better for one purpose and worse for none.
-    Without such an uncertainty it is the baseline.
+    Without such an uncertainty it is the baseline. A score counts only if the study was asked for it, because programs
+    compute whatever is named here: they expect no other, and no program has the references of a study's distances.
     """
     if BASELINE not in decision["thresholds"]:
         return None
     decided = [rows for rows in decision["catches"].values() if not isinstance(rows, str)]
-    verdicts = {score: {rows[score]["verdict"] for rows in decided} for score in decision["thresholds"]}
+    verdicts = {
+        score: {rows[score]["verdict"] for rows in decided} for score in decision["thresholds"] if score not in ONE_PASS
+    }
     supported = [score for score, said in verdicts.items() if "better" in said and "worse" not in said]
     return max(supported, key=lambda score: fmean(rows[score]["auroc"] for rows in decided), default=BASELINE)
 
 
+def ranking(rows: Mapping[str, Any]) -> list[str]:
+    """The names in one of a decision's `catches`, from the best AUROC to the worst."""
+    return sorted(rows, key=lambda name: -rows[name]["auroc"])
+
+
+def leading_scores(rows: Mapping[str, Any]) -> list[str]:
+    """The scores that are better than the baseline and than every uncertainty, with the best first."""
+    return [name for name in ranking(rows) if rows[name].get("beats_all")]
+
+
+def answers(decision: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """For mistakes and for foreign images: a sentence on the uncertainties, and one on the scores if there are any."""
+    return [
+        (f"{TARGETS[target]}: undecided. {rows}", "")
+        if isinstance(rows, str)
+        else (f"{TARGETS[target]}: {_of_uncertainties(rows, decision['min_gain'])}", _of_scores(rows))
+        for target, rows in decision["catches"].items()
+    ]
+
+
 def sentences(decision: Mapping[str, Any]) -> list[str]:
     """The answer in words, for mistakes and for foreign images."""
-    said = []
-    for target, rows in decision["catches"].items():
-        if isinstance(rows, str):
-            said.append(f"{TARGETS[target]}: undecided. {rows}")
-            continue
-        better = [f"{part} ({row['auroc']:.3f})" for part, row in rows.items() if row["verdict"] == "better"]
-        if better:
-            answer = f"yes, {' and '.join(better)} uncertainty catches them"
-        else:
-            answer = "no, none of the uncertainties catches them clearly"
-        baseline = f"softmax confidence (AUROC {rows[BASELINE]['auroc']:.3f})"
-        said.append(f"{TARGETS[target]}: {answer} better than {baseline}, by at least {decision['min_gain']:g}.")
-    return said
+    return [" ".join(filter(None, answer)) for answer in answers(decision)]
+
+
+def _of_uncertainties(rows: Mapping[str, Any], min_gain: float) -> str:
+    if better := [name for name in rows if name in PARTS and rows[name]["verdict"] == "better"]:
+        answer = f"yes, {_listed(better, rows)} uncertainty catches them"
+    else:
+        answer = "no, none of the uncertainties catches them clearly"
+    return f"{answer} better than softmax confidence (AUROC {rows[BASELINE]['auroc']:.3f}), by at least {min_gain:g}."
+
+
+def _of_scores(rows: Mapping[str, Any]) -> str:
+    scores = [name for name in ranking(rows) if name not in (*PARTS, BASELINE)]
+    if not scores:
+        return ""
+    if leading := leading_scores(rows):
+        return f"A score beats both softmax confidence and every uncertainty: {_listed(leading, rows)}."
+    if not (better := [name for name in scores if rows[name]["verdict"] == "better"]):
+        return f"No score clearly beats softmax confidence. The best is {_listed(scores[:1], rows)}."
+    # Earlier studies compared a score with the baseline alone.
+    but = ", but not clearly every uncertainty" if "beats_all" in rows[better[0]] else ""
+    return f"A score beats softmax confidence{but}: {_listed(better, rows)}."
+
+
+def _listed(names: Sequence[str], rows: Mapping[str, Any]) -> str:
+    *others, last = (f"{name} ({rows[name]['auroc']:.3f})" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last

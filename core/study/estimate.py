@@ -7,15 +7,15 @@ from ..data.datasets import Dataset
 from ..model import Model
 from .batches import fetch
 from .plan import Condition, Plan
-from .run import chunks_of, evaluate, twins_of
+from .run import chunks_of, evaluate, to_compute
 from .setup import Setup
 from .storage import Study
 
 
 def estimate_seconds(model: Model, plan: Plan, data: Dataset, conditions: Iterable[Condition]) -> float:
     """Estimate how long these conditions take in this process, by timing a few noisy images under each sampling."""
-    twins, images = twins_of(model, plan), dict.fromkeys(plan.samplings, 0)
-    for condition in (each for each in conditions if each not in twins):
+    images = dict.fromkeys(plan.samplings, 0)
+    for condition in to_compute(model, plan, list(conditions)):
         images[condition.sampling] += plan.counts[plan.data_of(condition)]
 
     def seconds(sampling: str, total: int) -> float:

@@ -2,9 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
 
 from ..data.catalogue import describe
 from ..data.shifts import PIXEL_NOISES, SHIFTS
@@ -23,6 +27,12 @@ OPTIONAL_IDENTITY = ("seen", "answers", "scores")
 
 
 Answers = dict[str, list[float]]  # "means", and for a network that ignores the seed also their "errors".
+Record = dict[str, Tensor]  # One condition: a column [N] for each number about an image.
+
+
+def joined(parts: Iterable[Record]) -> Record:
+    listed = list(parts)
+    return {name: torch.cat([part[name] for part in listed]) for name in listed[0]}
 
 
 class Condition(NamedTuple):

@@ -13,7 +13,8 @@ from ..data.shifts.applying import levels_for
 from ..model import SAMPLINGS, Model, draws_given, draws_note
 from ..runtime.errors import DoubtscopeError, check_choice, check_range
 from ..runtime.seeds import MAX_SEED
-from ..scores import SCORES
+from ..scores import ONE_PASS
+from ..scores.score import check_score
 from .plan import Plan, base_shift, study_shifts
 from .sameness import answers_for
 
@@ -47,9 +48,7 @@ def make_plan(
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     _check_names("shift", shifts, study_shifts())
     for name in scores:
-        check_choice("score", name, SCORES)
-        if reason := SCORES[name].obstacle(model):
-            raise DoubtscopeError(reason)
+        check_score(model, name)
     samplings, notes = _samplings(model, samplings, quick)
     own = load_dataset(data) if isinstance(data, str) else data
     check_classes(model, own)
@@ -86,7 +85,7 @@ def make_plan(
         seed=int(seed),
         device=model.device.type,
         seen=seen,
-        scores=sorted(set(scores)),
+        scores=sorted(set(scores) - set(ONE_PASS)),  # Every study ranks those, so they are no part of its id.
         caveat=model.card.lineage.caveat,
         notes=[QUICK_NOTE, *notes] if quick else notes,
         quick=quick,
@@ -111,6 +110,8 @@ def _samplings(model: Model, asked: Sequence[str] | None, quick: bool) -> tuple[
     _check_names("sampling", SAMPLINGS if asked is None else asked, SAMPLINGS)
     chosen, card = [name for name in SAMPLINGS if name in (asked or SAMPLINGS)], model.card
     notes = [card.recognised] if card.recognised else []
+    if card.why_not_random and "random" in chosen and (asked or not quick):
+        notes.append(f"{card.why_not_random} Random sampling therefore gives the same numbers as fixed sampling.")
     if card.why_not_fixed and "fixed" in chosen:
         if chosen == ["fixed"]:
             raise DoubtscopeError(f"{model.name} has no fixed sampling: {card.why_not_fixed}.")

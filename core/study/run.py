@@ -1,9 +1,11 @@
 """Running a plan. Conditions are independent, and each is stored as soon as it is done."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from ..backbones.fingerprints import stored_part
 from ..data.datasets import Dataset, load_dataset
@@ -11,13 +13,15 @@ from ..measures import MEASURES, metrics
 from ..measures.uncertainty import decompose, in_float64
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from ..scores.score import epistemic_score
+from ..scores.score import epistemic_score, why_not_one_network
 from .batches import Batch, fetch, naming, shifted_images
 from .decision import SCORE_COLUMN
-from .plan import Condition, Plan
+from .one_pass import ONE_NETWORK, pass_once, score_once
+from .plan import Condition, Plan, Record, joined
 from .sameness import agree, answers_for
+from .shared_pass import apart, as_fixed, predict_both, samplings_agree, shares_pass, together
 from .storage import Study, claim
-from .summary import Record, conclude
+from .summary import conclude
 
 PASSES_PER_CHUNK = 30_000  # So many images × draws are run between two calls of `on_progress`, which may cancel.
 VALUES_PER_CHUNK = 2**22
@@ -33,39 +37,64 @@ def run_study(
     on_progress: Callable[[int], object] = int,
     sets: Mapping[str, Dataset] | None = None,
     evaluator: Evaluator | None = None,
+    just_planned: bool = False,
 ) -> Study:
     """Run what `folder` still lacks. `on_progress` gets the number of finished conditions, and may raise to stop.
 
-    `sets` holds the user's own data. An `evaluator` does the work elsewhere.
+    `sets` holds the user's own data. An `evaluator` does the work elsewhere. `just_planned` says that the plan's
+    answers came from this very model a moment ago, so that it need not give them again.
     """
     same_weights = stored_part(model.fingerprint) == stored_part(plan.weights)
     if not (same_weights and (evaluator or model.device.type == plan.device)):
         raise DoubtscopeError(f"This study was planned for other weights or another device than {model.name} has now.")
     data = open_sets(plan, sets)
-    if not agree(plan.answers, answers_for(model, plan, data)):
+    if not (just_planned or agree(plan.answers, answers_for(model, plan, data))):
         raise DoubtscopeError(
             f"{model.name} no longer answers as it did when this study was planned. "
             "Start a new study, and restart the app if you changed the network's file while it ran."
         )
+
+    def evaluated(conditions: list[Condition]) -> Iterator[Record]:
+        parts = ((each, part) for each in conditions for part in chunks_of(model, plan, each))
+        batches = (fetch(plan, each, data[plan.data_of(each)], part) for each, part in parts)
+        return evaluator(plan, batches) if evaluator else (evaluate(model, plan, batch) for batch in batches)
+
+    def passes(condition: Condition) -> Iterator[Record]:
+        for record in evaluated([condition]):
+            on_progress(len(plan.conditions) - 1)
+            yield record
+
     with claim(folder, plan) as study:
         if not study.is_finished:
             if plan.titles:
                 study.save_previews(fetch(plan, plan.conditions[0], data[plan.data], range(PREVIEWS)).images)
             missing = [condition for condition in plan.conditions if not study.has(condition)]
-            twins = twins_of(model, plan)
-            chunks = {each: chunks_of(model, plan, each) for each in missing if each not in twins}
-            batches = (fetch(plan, each, data[plan.data_of(each)], part) for each in chunks for part in chunks[each])
-            records = evaluator(plan, batches) if evaluator else (evaluate(model, plan, batch) for batch in batches)
+            computed = to_compute(model, plan, missing)
+            records, carried = evaluated(computed), Record()
             for done, condition in enumerate(missing, start=len(plan.conditions) - len(missing)):
-                parts = [study.record(twins[condition])] if condition in twins else []
-                for _ in chunks.get(condition, ()):
-                    on_progress(done)
-                    parts.append(next(records))
-                study.save_record(condition, {name: torch.cat([part[name] for part in parts]) for name in parts[0]})
-            history = model.card.lineage.history
-            study.save_results(conclude(plan, study.record, len(model.classes)) | {"history": history})
+                if condition in computed:
+                    parts = []
+                    for _ in chunks_of(model, plan, condition):
+                        on_progress(done)
+                        parts.append(next(records))
+                    record, carried = apart(joined(parts))
+                else:  # It follows its fixed counterpart, which it equals unless that one carried its columns.
+                    record = study.record(as_fixed(condition)) if samplings_agree(model, plan) else carried
+                study.save_record(condition, record)
+            results = conclude(plan, study.record, len(model.classes), score_once(model, plan, passes))
+            study.save_results(results | {"history": model.card.lineage.history, "model": _about(model)})
         on_progress(len(plan.conditions))
     return study
+
+
+def _about(model: Model) -> dict[str, Any]:
+    """What the advice on mending must know of the model, as a report is drawn without it."""
+    return {
+        "method": model.card.lineage.method,
+        "members": model.members,
+        "channels": model.input_shape[0],
+        "one_network": not why_not_one_network(model),
+    }
 
 
 def open_sets(plan: Plan, sets: Mapping[str, Dataset] | None) -> dict[str, Dataset]:
@@ -81,10 +110,14 @@ def check_data(plan: Plan, data: Dataset) -> Dataset:
     return data
 
 
-def twins_of(model: Model, plan: Plan) -> dict[Condition, Condition]:
-    """Map random conditions to the fixed ones that they equal, which they do when every member is used."""
-    alike = plan.draws == model.members and len(plan.samplings) > 1
-    return {each: each._replace(sampling="fixed") for each in plan.conditions if alike and each.sampling == "random"}
+def to_compute(model: Model, plan: Plan, missing: Sequence[Condition]) -> list[Condition]:
+    """Leave out each random condition that equals its fixed one, or that comes from the same pass as that."""
+    are_twins, shares = len(plan.samplings) > 1 and samplings_agree(model, plan), shares_pass(model, plan)
+    return [
+        each
+        for each in missing
+        if each.sampling == "fixed" or not (are_twins or (shares and as_fixed(each) in missing))
+    ]
 
 
 def chunks_of(model: Model, plan: Plan, condition: Condition) -> list[range]:
@@ -98,8 +131,20 @@ def chunks_of(model: Model, plan: Plan, condition: Condition) -> list[range]:
 def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
     """The one task of a study, in this process or on a worker."""
     condition, labels, images = batch.condition, batch.labels, shifted_images(plan, batch, model.input_shape[0])
+    if condition.sampling == ONE_NETWORK:
+        return pass_once(model, images, labels if plan.labelled else None)
     with naming(condition):
-        probs = model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)
+        if condition.sampling == "fixed" and shares_pass(model, plan):
+            predictions = predict_both(model, plan, images, batch.start)
+        else:
+            predictions = [model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)]
+    names = () if condition.level else plan.scores
+    scores = {SCORE_COLUMN + name: epistemic_score(model, images, name, plan.seed, start=batch.start) for name in names}
+    return together(*(_measured(plan, batch, probs) | scores for probs in predictions))
+
+
+def _measured(plan: Plan, batch: Batch, probs: Tensor) -> Record:
+    condition, labels = batch.condition, batch.labels
     mean = in_float64(probs).mean(0).cpu()
     confidence, prediction = mean.max(1)
     record = {"image": batch.indices, "label": labels, "prediction": prediction, "confidence": confidence}
@@ -109,8 +154,6 @@ def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
             "nll": metrics.nll(mean, labels),
             "brier": metrics.brier(mean, labels),
         }
-    for name in () if condition.level else plan.scores:
-        record[SCORE_COLUMN + name] = epistemic_score(model, images, name, plan.seed, start=batch.start)
     for measure in MEASURES:
         record |= {f"{measure}_{part}": values.cpu() for part, values in decompose(probs, measure)._asdict().items()}
     return record

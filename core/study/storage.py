@@ -27,9 +27,9 @@ from ..data.containers.files import EXPORTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError
 from ..runtime.folders import ASSETS, staged
-from .plan import CLEAN, Condition, Plan
+from .plan import CLEAN, Condition, Plan, Record
 from .sameness import agree
-from .summary import Record, summarise
+from .summary import summarise
 
 FORMAT_VERSION = 3
 REFERENCES = ASSETS / "studies"

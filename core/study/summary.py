@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from ..data.shifts import NOISES
 from ..measures import MEASURES, metrics
 from ..measures.uncertainty import PARTS
 from ..runtime.seeds import stream
 from .decision import conditions_needed, decide
-from .plan import CLEAN, Condition, Plan
+from .one_pass import Scored
+from .plan import CLEAN, Condition, Plan, Record
 from .verdicts import judge, spearman
 
-Record = dict[str, Tensor]  # One condition: a column [N] for each number about an image.
 Records = Callable[[Condition], Record]
 
 EXAMPLES = 8
@@ -26,7 +25,7 @@ NEGLIGIBLE_SHARE = 0.01
 COPIES_FROM = 0.9
 
 
-def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
+def conclude(plan: Plan, read: Records, classes: int, scored: Scored) -> dict[str, Any]:
     results: dict[str, Any] = {"conditions": {}, "verdicts": [], "detection": [], "diagnoses": [], "decisions": []}
     for sampling in plan.samplings:
         judged = {}
@@ -41,8 +40,9 @@ def conclude(plan: Plan, read: Records, classes: int) -> dict[str, Any]:
             results["verdicts"] += [about | verdict for verdict in judge(plan, judged, sampling, measure)]
             results["detection"] += [about | row for row in _detection(plan, judged, sampling, measure)]
             results["diagnoses"].append(about | diagnose(list(judged.values()), measure))
-            clean, *foreign = (judged[condition] for condition in conditions_needed(plan, sampling))
-            results["decisions"].append(about | decide(clean, foreign, measure, plan.seed))
+            needed = conditions_needed(plan, sampling)
+            clean, *foreign = (judged[each] | scored.columns.get(each.shift, {}) for each in needed)
+            results["decisions"].append(about | decide(clean, foreign, measure, plan.seed) | {"note": scored.note})
     return results
 
 

@@ -36,8 +36,8 @@ def test_a_report_says_what_it_holds_and_so_does_audit(audited):
     study, said = audited
     report = body((study.folder / "report.html").read_text(encoding="utf-8"))
     assert all(each in report for each in ("secret.png", "secret-other", "data:image", "This file holds some of your"))
-    assert "holds some of your pictures" in said[-1]
-    assert "anonymous=True" in said[-1]
+    [warning] = [line for line in said if "holds some of your pictures" in line]
+    assert "anonymous=True" in warning
 
 
 def test_an_anonymous_report_has_the_numbers_and_nothing_else_of_the_users(audited):

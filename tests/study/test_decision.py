@@ -12,6 +12,7 @@ from core.figures.report import report_html
 from core.measures import MEASURES
 from core.measures.uncertainty import PARTS
 from core.model import Card, Quality
+from core.scores import ONE_PASS
 from core.study import exports
 from core.study.current_decision import decision_of
 from core.study.decision import decide, sentences, supported_score
@@ -73,11 +74,40 @@ def test_a_score_that_is_worse_for_one_purpose_is_not_the_one_to_use():
     assert supported_score(decision) == "softmax"
 
 
+@pytest.mark.parametrize(
+    ("lifts", "first", "second"),
+    [
+        ((0, 2), "no, none of the", "A score beats both softmax confidence and every uncertainty: energy (1.000)."),
+        ((0.4, 2), "yes, epistemic (", "A score beats both softmax confidence and every uncertainty: energy (1.000)."),
+        ((2, 2), "yes, epistemic (1.000) uncertainty", "but not clearly every uncertainty: energy (1.000)."),
+        ((2, -2), "yes, epistemic (1.000) uncertainty", "beats softmax confidence. The best is energy (0.000)."),
+    ],
+)
+def test_the_uncertainties_are_answered_for_first_and_then_the_scores(lifts, first, second):
+    right, noise = mistakes(400)
+    epistemic, energy = (noise[0] + lift * (1 - right) for lift in lifts)
+    decision = decide(record(noise[0], right, epistemic=epistemic) | {"score_energy": energy}, [], "variance", 0)
+    said = sentences(decision)[0]
+    assert (said.startswith(f"Mistakes: {first}"), said.endswith(second)) == (True, True)
+    assert supported_score(decision) == ("epistemic" if lifts[0] else "softmax")
+
+
 @pytest.fixture(scope="module")
 def ensemble_study(tmp_path_factory):
     model = load_model("mnist-ensemble", "cpu")
     plan = make_plan(model, "mnist-sample", images=40, shifts=["box"], samplings=["fixed"], quick=True)
     return run_study(model, plan, tmp_path_factory.mktemp("study"))
+
+
+def without_scores(decision):
+    """A decision as it was before studies ranked the one-pass scores."""
+
+    def own(rows):
+        return rows if isinstance(rows, str) else {name: row for name, row in rows.items() if name not in ONE_PASS}
+
+    catches = {target: own(rows) for target, rows in decision["catches"].items()}
+    kept = {name: value for name, value in decision.items() if name != "note"}
+    return kept | {"catches": catches, "thresholds": own(decision["thresholds"])}
 
 
 def test_an_ensembles_baseline_is_the_ensembles_own_confidence(ensemble_study):
@@ -100,6 +130,7 @@ def test_the_threshold_file_does_not_lead_with_a_score_that_is_worse(ensemble_st
 def test_a_stored_yes_by_the_old_rule_is_never_repeated(ensemble_study, tmp_path, has_conditions):
     folder = shutil.copytree(ensemble_study.folder, tmp_path / "old")
     results = json.loads(json.dumps(ensemble_study.results))
+    results["decisions"] = [*map(without_scores, results["decisions"])]
     for decision in results["decisions"]:
         del decision["min_gain"]
         decision["catches"]["foreign"]["total"] |= {"auroc": 0.4321, "verdict": "better"}
@@ -111,7 +142,7 @@ def test_a_stored_yes_by_the_old_rule_is_never_repeated(ensemble_study, tmp_path
     report = report_html(study, ["variance"]).split("</head>")[1]
     assert "total (0.432)" not in report
     [decision], threshold = json.loads(written["verdicts.json"])["decisions"], json.loads(written["threshold.json"])
-    right = decision_of(ensemble_study, "variance")
+    right = without_scores(decision_of(ensemble_study, "variance"))
     if has_conditions:
         assert decision == right
     else:

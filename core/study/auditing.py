@@ -1,0 +1,130 @@
+"""An audit from start to finish: the set-up, the study and its files, with a line for the user at each step."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..backbones.module.wrapping import wrap
+from ..data.containers.files import CHECK_SHEET
+from ..measures import MEASURES
+from ..methods.opening import open_model
+from ..model import Model, is_model
+from ..runtime.errors import check_choice
+from ..runtime.folders import staged
+from . import cluster
+from .anonymous import HOLDS, is_personal
+from .checking import Check, Say, show_setup
+from .estimate import time_estimate
+from .foreign import foreign_sources
+from .local_cluster import leave_if_starting_worker
+from .mending import Given, mending
+from .planning import DEFAULT_IMAGES, QUICK_IMAGES
+from .run import run_study
+from .setup import set_up
+from .storage import Study, check_free
+
+Bar = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]
+
+
+class Named(NamedTuple):
+    """A model as a command line names it. The fields are the arguments of `open_model`."""
+
+    name: str
+    device: str = "auto"
+    size: str | None = None
+    method: str | None = None
+
+
+class Workers(NamedTuple):
+    """The arguments of `cluster.connect`."""
+
+    device: str
+    scheduler: str | None
+    local: int | None
+
+
+class Drawing(NamedTuple):
+    """Figures lie above studies, so the caller brings the two functions that draw."""
+
+    check_png: Callable[..., bytes]
+    report_html: Callable[..., str]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What `audit` was given, other than the settings of its plan."""
+
+    model: Any
+    data: Any
+    foreign: Any
+    folder: Path
+    measures: Sequence[str]
+    drawing: Drawing
+    say: Say
+    bar: Bar
+
+    def run(self, settings: Mapping[str, Any], workers: Workers, skip_check: bool) -> Study:
+        """Set the study up, check it, and run what its folder lacks. `settings` are those of `make_plan`."""
+        if workers.local is not None:
+            leave_if_starting_worker()
+        model, images, most = self._opened(), settings["images"], QUICK_IMAGES if settings["quick"] else DEFAULT_IMAGES
+        for measure in self.measures:
+            check_choice("measure", measure, MEASURES)
+        with self.bar("Reading images", images or most) as advance:
+            setup = set_up(model, self.data, foreign_sources(self.foreign), images, settings["seed"], advance, most)
+        plan = setup.plan(**settings)
+        with cluster.connect(setup.model, *workers) as helpers:
+            plan = replace(plan, device=helpers.device) if helpers else plan
+            check_free(self.folder, plan)
+            for note in (each for each in plan.notes if each not in setup.notes):  # Those are shown with the set-up.
+                self.say(note)
+            if plan.titles:
+                show_setup(setup, self.say, skip_check, self._draw_check)
+            if estimate := time_estimate(setup, Study(self.folder, plan), helpers.workers if helpers else None):
+                self.say(estimate)
+            with self.bar("Conditions", len(plan.conditions)) as advance:
+                return run_study(setup.model, plan, self.folder, advance, setup.sets, helpers, just_planned=True)
+
+    def finish(self, study: Study, per_image: bool, anonymous: bool) -> Study:
+        """Write the report and the tables, and say what they hold."""
+        from .exports import export  # pandas is slow to import.
+
+        given = given_as(self.model, self.data)
+        export(study, self.measures, partial(self.drawing.report_html, anonymous=anonymous, given=given), per_image)
+        self.say(f"Wrote {self.folder / 'report.html'}, with its tables beside it.")
+        if is_personal(study) and anonymous:
+            self.say(f"The report is anonymous. The other files in {self.folder} hold {HOLDS}.")
+        elif is_personal(study):
+            self.say(f"The report holds {HOLDS}. For one without them, add --anonymous, or anonymous=True in Python.")
+        if not isinstance(self.model, Named):  # The command says it later, after its verdicts.
+            say_mending(study, self.measures[0], given, self.say)
+        return study
+
+    def _opened(self) -> Model:
+        if isinstance(self.model, Named):
+            return open_model(*self.model)
+        if isinstance(self.model, str | Path):
+            return open_model(str(self.model))
+        return self.model if is_model(self.model) else wrap(self.model)
+
+    def _draw_check(self, check: Check) -> None:
+        with staged(self.folder / CHECK_SHEET) as scratch:
+            scratch.write_bytes(self.drawing.check_png(check.images, check.captions))
+        self.say(f"The first images, as the model gets them, are in {self.folder / CHECK_SHEET}.")
+
+
+def given_as(model: Any, data: Any) -> Given:
+    """The words that name `audit`'s model and data, where there are any."""
+    source = str(data) if isinstance(data, str | Path) else None
+    if isinstance(model, Named):
+        return Given(model.name, source, model.size)
+    return Given(str(model), source) if isinstance(model, str | Path) else Given(data=source, in_python=True)
+
+
+def say_mending(study: Study, measure: str, given: Given, say: Say) -> None:
+    if advice := mending(study, measure, given):
+        say(" ".join(advice.sentences))
+        say(f"  {advice.command}")
