@@ -1,11 +1,13 @@
 """Opening the model that a command names."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from ..backbones.hub.files import is_hub_name
 from ..backbones.hub.pretrained import hub_model
-from ..backbones.module.wrapping import Size
-from ..model import Model
+from ..backbones.module.wrapping import Size, wrap
+from ..model import Model, is_model
 from ..runtime.errors import DoubtscopeError
 from .building import built_by, names_code
 from .model_files import ONLY_FOR_FILES, load_model
@@ -29,3 +31,8 @@ def open_model(
     if size or method:
         raise DoubtscopeError("--size and --method are for a network of your own or from the hub, not a model file.")
     return load_model(name, device, backbone=backbone)
+
+
+def as_model(model: Any) -> Model:
+    """What a public call makes of its `model`: a model, anything that `open_model` opens, or modules."""
+    return open_model(str(model)) if isinstance(model, str | Path) else model if is_model(model) else wrap(model)
