@@ -16,12 +16,16 @@ from .data.images import Source, read_picture
 from .data.shifts.applying import shift as shift
 from .measures.uncertainty import decompose as decompose
 from .methods.model_files import load_model as load_model
+from .methods.training import train as train
 from .model import Model
 from .runtime.errors import DoubtscopeError as DoubtscopeError
 from .runtime.printing import print_line
 from .scores.score import epistemic_score as epistemic_score
 from .study.auditing import Audit, Bar, Drawing, Workers
 from .study.checking import Say
+from .study.guard.calls import export as export
+from .study.guard.calls import guard as guard
+from .study.guard.calls import load_guard as load_guard
 from .study.storage import Study
 
 

@@ -10,7 +10,19 @@ from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..scores import ONE_PASS, SCORES
 from .console import note, progress, table
-from .options import DEFAULT_MODEL, Data, Device, Foreign, ModelOption, NetworkMethod, Seed, Size, SkipCheck, names_in
+from .options import (
+    DEFAULT_MODEL,
+    Backbone,
+    Data,
+    Device,
+    Foreign,
+    ModelOption,
+    NetworkMethod,
+    Seed,
+    Size,
+    SkipCheck,
+    names_in,
+)
 
 if TYPE_CHECKING:
     from ..study.storage import Study
@@ -26,6 +38,7 @@ def study(
     foreign: Foreign = None,
     size: Size = None,
     method: NetworkMethod = None,
+    backbone: Backbone = None,
     quick: Annotated[bool, typer.Option("--quick", help="Fewer levels, draws and images.")] = False,
     images: Annotated[int | None, typer.Option(help="By default 1,000, or all of a smaller set.")] = None,
     draws: Annotated[int | None, typer.Option(help="The number of draws, T. By default 15.")] = None,
@@ -66,7 +79,7 @@ def study(
     groups = {"all": study_shifts(), "thesis": THESIS_SHIFTS}
     words = " ".join((shifts or []) + (more_shifts or [])).replace(",", " ").split()
     measures = list(MEASURES) if measure == "all" else [measure]
-    named = Named(model, "auto" if scheduler else device, size, method)
+    named = Named(model, "auto" if scheduler else device, size, method, backbone)
     finished = audit(
         named,
         data,

@@ -21,6 +21,7 @@ REGRAD_PARTS = {
     "layers": "deeper layers weigh more",
     "copies": "gradients are averaged over noisy copies",
 }
+PREFERRED = ("regrad", "weight-perturbation")  # The default is the first of these that a model has.
 
 
 class ScoreOptions(NamedTuple):
@@ -75,7 +76,7 @@ def epistemic_score(
 
     - `method` is "input-perturbation", "weight-perturbation", "exgrad", "regrad" or "energy", or one of the distances
       "mahalanobis", "relative-mahalanobis" and "nearest-neighbours". docs/attribution.md defines them. By default it
-      is "regrad", or "weight-perturbation" for your own network, which has no REGrad.
+      is "regrad", or else the first of "weight-perturbation" and "input-perturbation" that the model has.
     - `reference` is the familiar images that a distance is measured from: a path, a data set, a loader, images or an
       (images, labels) pair. Each call puts up to 5,000 of them through the network, so score many images at once.
     - `parts` are the parts of REGrad that are switched on.
@@ -83,7 +84,7 @@ def epistemic_score(
     """
     model = sized_for(model, as_batch(images).shape[1:])
     if method is None:
-        method = "weight-perturbation" if SCORES["regrad"].obstacle(model) else "regrad"
+        method = next((name for name in PREFERRED if not SCORES[name].obstacle(model)), "input-perturbation")
     check_score(model, method)
     if method in DISTANCES and reference is None:
         raise DoubtscopeError(

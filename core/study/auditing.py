@@ -7,11 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..backbones.module.wrapping import wrap
 from ..data.containers.files import CHECK_SHEET
 from ..measures import MEASURES
-from ..methods.opening import open_model
-from ..model import Model, is_model
+from ..methods.opening import as_model, open_model
 from ..runtime.errors import check_choice
 from ..runtime.folders import staged
 from . import cluster
@@ -36,6 +34,7 @@ class Named(NamedTuple):
     device: str = "auto"
     size: str | None = None
     method: str | None = None
+    backbone: Sequence[str] | None = None
 
 
 class Workers(NamedTuple):
@@ -70,7 +69,8 @@ class Audit:
         """Set the study up, check it, and run what its folder lacks. `settings` are those of `make_plan`."""
         if workers.local is not None:
             leave_if_starting_worker()
-        model, images, most = self._opened(), settings["images"], QUICK_IMAGES if settings["quick"] else DEFAULT_IMAGES
+        model = open_model(*self.model) if isinstance(self.model, Named) else as_model(self.model)
+        images, most = settings["images"], QUICK_IMAGES if settings["quick"] else DEFAULT_IMAGES
         for measure in self.measures:
             check_choice("measure", measure, MEASURES)
         with self.bar("Reading images", images or most) as advance:
@@ -103,13 +103,6 @@ class Audit:
             say_mending(study, self.measures[0], given, self.say)
         return study
 
-    def _opened(self) -> Model:
-        if isinstance(self.model, Named):
-            return open_model(*self.model)
-        if isinstance(self.model, str | Path):
-            return open_model(str(self.model))
-        return self.model if is_model(self.model) else wrap(self.model)
-
     def _draw_check(self, check: Check) -> None:
         with staged(self.folder / CHECK_SHEET) as scratch:
             scratch.write_bytes(self.drawing.check_png(check.images, check.captions))
@@ -120,7 +113,7 @@ def given_as(model: Any, data: Any) -> Given:
     """The words that name `audit`'s model and data, where there are any."""
     source = str(data) if isinstance(data, str | Path) else None
     if isinstance(model, Named):
-        return Given(model.name, source, model.size)
+        return Given(model.name, source, model.size, needs_backbone=bool(model.backbone))
     return Given(str(model), source) if isinstance(model, str | Path) else Given(data=source, in_python=True)
 
 

@@ -22,6 +22,7 @@ class Given(NamedTuple):
     data: str | None = None
     size: str | None = None
     in_python: bool = False  # The model was an object, which no command can name.
+    needs_backbone: bool = False  # Its file opens only with --backbone, which `train` takes for something else.
 
     def without_paths(self, title: str) -> "Given":
         """What a report may hold, which already calls the model by its `title`."""
@@ -55,7 +56,8 @@ def mending(study: Study, measure: str, given: Given = NOTHING_GIVEN) -> Mending
         if full_of(study.plan.data) == data:
             return _shipped_mending(why, f"{data}-{SHIPPED_METHOD}", shipped)
         given = given._replace(model=shipped)
-    return _training(why, given if study.plan.labelled else given._replace(data=None), about.get("one_network", True))
+    keeps_model = about.get("one_network", True) and not given.needs_backbone
+    return _training(why, given if study.plan.labelled else given._replace(data=None), keeps_model)
 
 
 def _faults(study: Study, measure: str) -> list[str]:
@@ -91,7 +93,7 @@ def _training(why: str, given: Given, keeps_model: bool) -> Mending:
     what = "keeps your network's predictions" if keeps_model else "fits a new classifier"
     sentences.append(f"The familiarity method {what}, and learns from labelled photos which pictures are familiar.")
     if given.data is None:
-        sentences.append(f"For {SOME_PHOTOS}, give the photos that it was trained on, in a folder for each class.")
+        sentences.append(f"For {SOME_PHOTOS}, give your training photos, with a folder for each class.")
     if data not in CATALOGUE or full_of(data) != data:  # A full set has a training split of its own.
         images = "These are the audited images, so prefer your training photos: a" if given.data else "A"
         sentences.append(f"{images} later audit leaves out every image that the method was fitted on.")

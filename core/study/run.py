@@ -16,6 +16,7 @@ from ..runtime.errors import DoubtscopeError
 from ..scores.score import epistemic_score, why_not_one_network
 from .batches import Batch, fetch, naming, shifted_images
 from .decision import SCORE_COLUMN
+from .guard.of_study import guard_of_study
 from .one_pass import ONE_NETWORK, pass_once, score_once
 from .plan import Condition, Plan, Record, joined
 from .sameness import agree, answers_for
@@ -82,7 +83,8 @@ def run_study(
                     record = study.record(as_fixed(condition)) if samplings_agree(model, plan) else carried
                 study.save_record(condition, record)
             results = conclude(plan, study.record, len(model.classes), score_once(model, plan, passes))
-            study.save_results(results | {"history": model.card.lineage.history, "model": _about(model)})
+            results |= {"history": model.card.lineage.history, "model": _about(model)}
+            study.save_results(results | {"guard": guard_of_study(model, plan, data[plan.data], study.record)})
         on_progress(len(plan.conditions))
     return study
 

@@ -70,4 +70,5 @@ def test_the_advice_follows_what_the_model_is():
     assert advice(given, method="familiarity") is advice(given, channels=5) is None
     assert "--start mine.safetensors" in advice(given).command
     assert "--start" not in advice(given, one_network=False).command
+    assert "--start" not in advice(given._replace(needs_backbone=True)).command
     assert "--data TRAINING_PHOTOS" in advice(given, labelled=False).command

@@ -11,8 +11,7 @@ from torch import nn
 from core import DoubtscopeError, audit, epistemic_score, load_dataset, load_model, wrap
 from core.backbones.trunk import Trunks
 from core.measures.metrics import auroc
-from core.methods.fitting import train
-from core.methods.method import recipe_for
+from core.methods.training import train
 from core.scores import DISTANCES, ONE_PASS, distances
 from core.study import one_pass, planning, run
 from core.study.batches import fetch
@@ -135,7 +134,9 @@ def test_draws_that_ignore_the_sampling_are_computed_once(model, monkeypatch):
 def test_both_samplings_share_one_pass_through_a_frozen_network(tmp_path, monkeypatch):
     start = wrap(nn.Sequential(nn.Flatten(), nn.Linear(1024, 10)), (1, 32, 32), device="cpu")
     digits = load_dataset("mnist-sample").take(list(range(900, 1000)))
-    model = train((digits.images, digits.labels), recipe_for("own", "laplace"), start=start)
+    model = train((digits.images, digits.labels), "laplace", start=start, say=str)
+    images = digits.images[:2]
+    assert epistemic_score(model, images).equal(epistemic_score(model, images, "input-perturbation"))
     plan = make_plan(model, "mnist-sample", **SMALL, samplings=["fixed", "random"])
     passes, call = [], Trunks.__call__
     monkeypatch.setattr(Trunks, "__call__", lambda *given: passes.append(1) or call(*given))
