@@ -83,7 +83,7 @@ def _shipped_name(study: Study) -> str | None:
 
 
 def _shipped_mending(why: str, better: str, studied: str) -> Mending | None:
-    does = f"The shipped {better} was trained on noise and outliers to tell them apart. This studies it:"
+    does = f"The shipped {better} was trained to tell a bad picture from an unfamiliar one. This studies it:"
     return None if better == studied else Mending([why, does], f"doubtscope study --model {better} --out {better}")
 
 

@@ -141,10 +141,12 @@ def test_both_samplings_share_one_pass_through_a_frozen_network(tmp_path, monkey
     passes, call = [], Trunks.__call__
     monkeypatch.setattr(Trunks, "__call__", lambda *given: passes.append(1) or call(*given))
     shared = run_study(model, plan, tmp_path, just_planned=True)
-    assert len(passes) == len(plan.conditions) / 2
+    when_shared = len(passes)
 
     monkeypatch.setattr(run, "shares_pass", lambda *given: False)
-    alone = run_study(model, plan, None)
+    alone = run_study(model, plan, None, just_planned=True)
+    when_alone = len(passes) - when_shared
+    assert when_alone - when_shared == len(plan.conditions) / 2
     for condition in plan.conditions:
         torch.testing.assert_close(shared.record(condition), alone.record(condition), atol=0, rtol=0)
     monkeypatch.undo()
