@@ -11,6 +11,7 @@ from ..runtime.printing import print_line
 from .console import check_output, note, progress
 from .options import (
     DEFAULT_MODEL,
+    Backbone,
     Data,
     Device,
     Force,
@@ -45,6 +46,7 @@ def guard(
     seed: Seed = 0,
     size: Size = None,
     method: NetworkMethod = None,
+    backbone: Backbone = None,
     device: Device = "auto",
     skip_check: SkipCheck = False,
     force: Force = False,
@@ -55,7 +57,7 @@ def guard(
 
     check_output(out, force)
     calls.guard(
-        open_model(model, device, size, method),
+        open_model(model, device, size, method, backbone),
         data,
         risk,
         coverage,
@@ -78,6 +80,7 @@ def export(
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")] = Path("model.onnx"),
     size: Size = None,
     method: NetworkMethod = None,
+    backbone: Backbone = None,
     force: Force = False,
 ) -> None:
     """Write a model and its guard as one ONNX file, which runs without Doubtscope or torch."""
@@ -87,7 +90,7 @@ def export(
     if out.suffix.lower() != ".onnx":
         raise DoubtscopeError(f"The file is in ONNX, so --out must end in .onnx, not {out.name}.")
     check_output(out, force)
-    path = calls.export(open_model(model, "cpu", size, method), out, guard)
+    path = calls.export(open_model(model, "cpu", size, method, backbone), out, guard)
     note(f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB). In onnxruntime it answers as the model does.")
     if not guard:
         note("Without --guard, it does not say which answers are accepted, or which classes are plausible.")

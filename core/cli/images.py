@@ -15,7 +15,19 @@ from ..runtime.errors import DoubtscopeError
 from ..scores import SCORES
 from .console import check_output, fail, note, table
 from .guard import GuardFile
-from .options import DEFAULT_MODEL, Device, Draws, Force, Measure, ModelOption, NetworkMethod, Seed, Size, names_in
+from .options import (
+    DEFAULT_MODEL,
+    Backbone,
+    Device,
+    Draws,
+    Force,
+    Measure,
+    ModelOption,
+    NetworkMethod,
+    Seed,
+    Size,
+    names_in,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,6 +57,7 @@ def predict(
     find_ink: FindInk = True,
     size: Size = None,
     method: NetworkMethod = None,
+    backbone: Backbone = None,
     device: Device = "auto",
 ) -> int:
     """Classify pictures and split their uncertainty."""
@@ -58,8 +71,8 @@ def predict(
 
     parts = [] if regrad == "none" else names_in(regrad)
     settings = Settings(draws=draws, sampling=sampling, seed=seed, measure=measure)
-    opened, network, rows, failed = open_model(model, device, size, method), None, [], False
-    if check := guard and load_guard(guard, opened):
+    opened, network, rows, failed = open_model(model, device, size, method, backbone), None, [], False
+    if check := load_guard(guard, opened) if guard else None:
         opened, settings = check.model, _as_guarded(settings, check)
     wanted = names_in(scores) if scores else []
     for position, (file, reading) in enumerate(_read_ahead(files, opened, find_ink)):
@@ -84,9 +97,12 @@ def predict(
     if rows:
         guarded = ["accepted", "plausible"] if check else []
         table(["file", "label", "probability", "aleatoric", "epistemic", "total", *wanted, *guarded, "reading"], rows)
-    if network and rows and (basis := check.promise if check else network.card.yardstick):
+    if network and rows and (check or network.card.yardstick):
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
-        note(check.promise.sentences if check else basis.statement)
+    if network and rows and check:
+        note(check.promise.sentences)
+    elif network and rows and network.card.yardstick:
+        note(network.card.yardstick.statement)
     if network:
         _note_model(network, settings.draws)
     return 2 if failed else 0
@@ -132,6 +148,7 @@ def explain(
     find_ink: FindInk = True,
     size: Size = None,
     network_method: NetworkMethod = None,
+    backbone: Backbone = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
@@ -148,7 +165,7 @@ def explain(
         raise DoubtscopeError(f"The sheet is a PNG, so --out must end in .png, not {out.name}.")
     methods = list(HEATMAPS) if method == "all" else names_in(method)
     settings = Settings(draws=draws, seed=seed, measure=measure, rule=rule, method=methods[0])
-    network, image = _read(file, open_model(model, device, size, network_method), find_ink)
+    network, image = _read(file, open_model(model, device, size, network_method, backbone), find_ink)
     for name in methods if method != "all" else methods[:1]:
         if reason := obstacle(network, name, measure):
             raise DoubtscopeError(reason)

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...analysis.settings import Settings, default_draws
-from ...backbones.module.wrapping import wrap
 from ...data.own import OwnSet
 from ...data.shifts import SHIFTS
 from ...measures.calibration import COVERAGE, RISK, Evidence, check_wishes
-from ...methods.opening import open_model
-from ...model import Model, is_model
+from ...methods.opening import as_model
 from ...runtime.errors import check_choice
 from ...runtime.printing import print_line
 from ..auditing import Bar
@@ -118,7 +116,3 @@ def export(model: Any, out: str | Path = "model.onnx", guard: Guard | str | Path
     elif guard is not None:
         guard = load_guard(guard, model)
     return write_onnx(guard.model if guard else model, guard, Path(out).expanduser())
-
-
-def as_model(model: Any) -> Model:
-    return open_model(str(model)) if isinstance(model, str | Path) else model if is_model(model) else wrap(model)

@@ -13,7 +13,6 @@ from torch import Tensor
 from ...analysis.matching import reads_digits
 from ...analysis.settings import Settings
 from ...data.datasets import load_dataset
-from ...data.framing import Framing
 from ...data.pixels import fit
 from ...measures.rule import Decided, Rule
 from ...measures.thresholds import READINGS
@@ -53,14 +52,16 @@ def write_onnx(model: Model, guard: Guard | None, path: Path) -> Path:
         decided = rule(probabilities(model, image[None], draws, seed))._asdict()
         return [(decided[name].float() if decided[name].is_floating_point() else decided[name])[0] for name in names]
 
-    traced = trace(answer, images[0].clone(), model.name)
+    failure = f"{model.name} cannot be written as ONNX."
+    with running_users_code(failure):
+        traced = trace(answer, images[0].clone(), model.name)
     if (size := sum(each.nbytes for each in traced.buffers())) > MAX_BYTES:
         raise DoubtscopeError(
             f"{model.name}'s {len(probs)} draws take {size / 1e9:.1f} GB, and one ONNX file holds 2 GB. Set a guard "
             "with fewer --draws, or fit a head on the network with `doubtscope train --start`."
         )
     with staged(path) as scratch:
-        with running_users_code(f"{model.name} cannot be written as ONNX."):
+        with running_users_code(failure):
             scratch.write_bytes(to_onnx(traced, images[0], names, _metadata(model, guard)).SerializeToString())
         del traced
         _compare(model.name, _run(model.name, scratch, images), rule, probs)
@@ -90,7 +91,8 @@ def _metadata(model: Model, guard: Guard | None) -> dict[str, str]:
         "classes": model.classes,
         "readings": READINGS,
         "input_shape": model.input_shape,
-        "framing": asdict(model.card.framing or Framing()) | {"digit": reads_digits(model)},
+        "framing": model.card.framing and asdict(model.card.framing),
+        "reads_digits": reads_digits(model),
         "promise": guard and asdict(guard.promise) | {"statement": guard.promise.sentences},
     }
     return {key: json.dumps(value) for key, value in values.items()}

@@ -64,7 +64,8 @@ class Guard:
         names, chunks = read_images(images, self.model)
         decided = joined(self.rule(probabilities(self.model, each, self.draws, self.seed)) for each in chunks)
         words = [READINGS[place] for place in decided.reading.tolist()]
-        return Answers(**decided._asdict() | {"reading": words, "names": list(names)})
+        columns: dict[str, Any] = decided._asdict() | {"reading": words, "names": list(names)}
+        return Answers(**columns)
 
     def as_dict(self) -> dict[str, Any]:
         return {

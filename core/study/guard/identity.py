@@ -1,18 +1,25 @@
 """Recognising the model that a guard was set for, on any machine and under any version of its libraries."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...backbones.fingerprints import stored_part
+from ...backbones.fingerprints import digest_of, stored_part
 from ...backbones.module.probing import probe_images
+from ...backbones.origins import weights_hash
 from ...data.pixels import Shape, resize
 from ...model import Adaptable, Model
 from ...runtime.errors import DoubtscopeError
 from ..sameness import agree, as_answers, sketches_of
 
 SET_AGAIN = "Set a new one with `doubtscope guard`."
+
+
+@runtime_checkable
+class HasModules(Protocol):
+    @property
+    def modules(self) -> tuple[nn.Module, ...]: ...
 
 
 def probes(shape: Shape) -> Tensor:
@@ -35,8 +42,10 @@ def identity_of(model: Model, seed: int) -> dict[str, Any]:
 
 
 def _weights_of(model: Model) -> str:
-    """A module's fingerprint also holds its printed form, which changes with torch's version."""
-    return getattr(model, "weights_hash", None) or stored_part(model.fingerprint)
+    """The fingerprint of a user's modules holds their printed form and rounded logits, which an upgrade may change."""
+    if isinstance(model, HasModules) and stored_part(model.fingerprint) != model.fingerprint:
+        return digest_of((), " ".join(map(weights_hash, model.modules)))
+    return model.fingerprint
 
 
 def recognised(model: Model, stored: dict[str, Any], seed: int, file: str) -> Model:

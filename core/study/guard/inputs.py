@@ -66,5 +66,5 @@ def _is_picture_file(source: Any) -> bool:
 
 def _is_one_array(source: Any) -> bool:
     """An array of three axes is one picture if an end of it can be the channels, and otherwise a stack of grey ones."""
-    shape = getattr(source, "shape", ())
+    shape: Sequence[int] = getattr(source, "shape", ())
     return len(shape) == 2 or (len(shape) == 3 and bool({shape[0], shape[2]} & {1, 3}))
