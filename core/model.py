@@ -56,7 +56,13 @@ class Lineage:
             opening = "it started from a shift-aware network "
             facts = f"that {noise}", "whose answer to foreign images is trained in, not inferred"
         taught = [fact for name, fact in zip(("noisy", "outliers"), facts, strict=True) if self.recipe.get(name)]
-        return opening + ", and ".join(taught) if taught else ""
+        said = [opening + ", and ".join(taught)] if taught else []
+        if shifts := self.recipe.get("shifts"):
+            said.append(
+                f"it was fitted on copies of its training images under the shifts {', '.join(shifts)}, "
+                "so its answer to those is learned, not inferred"
+            )
+        return "; ".join(said)
 
 
 @dataclass(frozen=True)

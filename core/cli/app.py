@@ -12,7 +12,7 @@ import typer
 from ..runtime.errors import DoubtscopeError
 from ..runtime.launch import Launch, is_loopback
 from .console import note
-from .options import DEFAULT_MODEL, Data, Device, Foreign, NetworkMethod, Size, SkipCheck
+from .options import DEFAULT_MODEL, Backbone, Data, Device, Foreign, NetworkMethod, Size, SkipCheck
 
 FIRST_IMAGES = 100  # So many images are checked before the server starts, which reads them all.
 LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
@@ -38,15 +38,16 @@ def start_app(
     foreign: Foreign = None,
     size: Size = None,
     method: NetworkMethod = None,
+    backbone: Backbone = None,
     device: Device = "auto",
     skip_check: SkipCheck = False,
 ) -> None:
     """Start the app, by default for you alone on this machine's loopback address."""
     from ..runtime.folders import ROOT, home_folder
 
-    model = model or (DEFAULT_MODEL if data or foreign or size or method else None)
+    model = model or (DEFAULT_MODEL if data or foreign or size or method or backbone else None)
     classroom = classroom or (host is not None and not is_loopback(host))
-    launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device)
+    launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device, backbone or [])
     stored = {path.name.removesuffix(".safetensors") for path in home_folder().glob("*/*")}
     if unknown := [name for name in launch.show if name not in stored]:
         raise DoubtscopeError(f"You have no model named {unknown[0]!r}, and no study with that id.")
@@ -91,7 +92,7 @@ def _check(launch: Launch, model: str, skip_check: bool) -> None:
     from ..study.checking import show_setup
     from ..study.setup import runs_without_data, set_up
 
-    opened = open_model(model, launch.device, launch.size, launch.method)
+    opened = open_model(model, launch.device, launch.size, launch.method, launch.backbone)
     if not (launch.data or launch.foreign) and runs_without_data(opened):
         if recognised := opened.card.recognised:
             note(recognised)

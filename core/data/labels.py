@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -140,7 +140,8 @@ def _classes_named(
     In each spelling, the classes' own names come before their other names.
     """
     found: dict[str, list[int]] = {label: [] for label in labels}
-    for spell, all_names in product((str, label_key, _folded), ([[name] for name in classes], other_names)):
+    spellings: list[Callable[[str], str]] = [str, label_key, _folded]
+    for spell, all_names in product(spellings, ([[name] for name in classes], other_names)):
         indices = defaultdict(list)
         for index, names in enumerate(all_names):
             for spelt in set(map(spell, names)):

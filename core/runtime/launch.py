@@ -21,6 +21,7 @@ class Launch:
     size: str | None = None
     method: str | None = None
     device: str = "auto"
+    backbone: list[str] = field(default_factory=list)  # The user's networks that the model file was fitted on.
 
     @classmethod
     def read(cls) -> "Launch":

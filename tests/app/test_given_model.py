@@ -1,20 +1,24 @@
 """The app when it is started with a model and no data."""
 
 import io
+import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 
-from core import wrap
+from core import DoubtscopeError, wrap
 from core.data.framing import Framing
+from core.figures.questions import PANELS
+from core.methods.model_files import own_model_path
 from core.runtime.folders import ROOT
 from core.runtime.launch import Launch
 from pages.widgets.shared import given_setup, models
 from pages.widgets.triage.uploader import _limits
 from pages.widgets.triage.uploads import list_uploads
-from tests.app.test_pages import checked, component, opened, shown
+from tests.app.test_pages import below, checked, component, opened, shown
 
 PHOTO = ROOT / "tests/uploads/six-photo.jpg"
 
@@ -50,6 +54,11 @@ def test_explore_asks_for_an_upload_and_answers_it(network):
     assert app.session_state.prepared[2].how == "framed"
 
 
+@pytest.mark.parametrize("panel", PANELS)
+def test_every_panel_opens_without_clean_images(network, panel):
+    assert below(opened(panel=panel, heatmaps="True", draws="2"))
+
+
 @pytest.mark.parametrize("page", ["guide", "compare", "hypotheses", "train"])
 def test_the_other_pages_open(network, page):
     assert opened(f"pages/{page}.py").main.children
@@ -74,3 +83,14 @@ def test_controls_that_cannot_change_the_draws_are_disabled(start_with, model):
     again = next(each for each in app.button if each.label == "Predict again")
     for control in (again, app.number_input("seed"), app.segmented_control("sampling")):
         assert (control.disabled, control.help) == (True, why)
+
+
+def test_a_page_never_downloads_the_network_that_a_model_file_names(own_folders, monkeypatch):
+    path = own_model_path("borrowing")
+    path.parent.mkdir(parents=True)
+    shutil.copy(ROOT / "models/mnist-point.safetensors", path)
+    monkeypatch.setattr(models, "is_classroom", lambda: False)
+    header = SimpleNamespace(downloads=[SimpleNamespace(name="some/net")])
+    monkeypatch.setattr(models, "describe_model", lambda path: header)
+    with pytest.raises(DoubtscopeError, match="borrowing needs some/net, which is not on this machine"):
+        models.model_named("borrowing")

@@ -158,7 +158,7 @@ def test_pages_and_training_use_the_device_that_the_command_named(own_folders, m
     monkeypatch.setattr(
         "pages.widgets.train.background_training.start", lambda *arguments, replace, device: used.append(device)
     )
-    models._model.__wrapped__(own_folders, 0)
+    models._model.__wrapped__(ROOT / "models/mnist-point.safetensors", 0)
     form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60).run()
     next(button for button in form.button if button.label == "Train").click().run()
     assert used == ["mps", "mps"]

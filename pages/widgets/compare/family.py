@@ -7,7 +7,7 @@ from core.methods import METHODS
 from core.model import Model
 from core.runtime.errors import DoubtscopeError
 
-from ..shared.models import model_named, model_names
+from ..shared.models import card_named, model_named, model_names
 
 
 def data_of(model: Model) -> str:
@@ -20,9 +20,7 @@ def family_of(model: Model) -> dict[str, Model]:
     models = {}
     for name in dict.fromkeys([*(f"{data_of(model)}-{method}" for method in METHODS), *model_names()]):
         with suppress(DoubtscopeError):  # A damaged file is named on the Train page.
-            models[name] = model_named(name)
-    return {
-        name: each
-        for name, each in models.items()
-        if (data_of(each), each.input_shape) == (data_of(model), model.input_shape)
-    }
+            card = card_named(name)
+            if (full_of(card.lineage.data), card.input_shape) == (data_of(model), model.input_shape):
+                models[name] = model_named(name)
+    return models

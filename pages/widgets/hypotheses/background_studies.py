@@ -1,6 +1,6 @@
 """Studies in the background."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class Source(NamedTuple):
     size: tuple[int, ...] | None = None
     method: str | None = None
     sets: Mapping[str, Dataset] | None = None  # The user's own.
+    backbone: Sequence[str] = ()
 
 
 class Progress(NamedTuple):
@@ -70,6 +71,6 @@ def progress(study: Study) -> Progress:
 
 
 def _run(check: Callable[..., None], plan: Plan, source: Source, folder: Path | None) -> Study | None:
-    model = open_model(source.model, plan.device, source.size, source.method)
+    model = open_model(source.model, plan.device, source.size, source.method, source.backbone)
     study = run_study(model, plan, folder, check, source.sets)
     return None if folder else study

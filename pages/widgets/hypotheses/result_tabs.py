@@ -7,6 +7,7 @@ import streamlit as st
 from core.figures import contents, tables
 from core.figures.panels import Selection
 from core.study.findings import THESIS_MODELS, Reproduction
+from core.study.mending import mending
 from core.study.verdicts import HYPOTHESES
 
 from ..shared.components import picker
@@ -30,6 +31,8 @@ def verdicts(shown: Selection) -> None:
         part = replace(shown, studies=tuple(group))
         st.html(tables.cases_html(part, name))
         show_exhibit(contents.FOR_HYPOTHESIS[name], part, place)
+    if len(shown.studies) == 1 and (remedy := tables.mending_html(mending(shown.studies[0], shown.measure))):
+        st.html(remedy)
 
 
 def thesis_figures(shown: Selection) -> None:

@@ -71,7 +71,8 @@ def _source(name: str) -> jobs.Source:
     if not (setup and model is setup.model and LAUNCH.model):
         return jobs.Source(str(model_files()[name]))
     sets = {each: data for each, data in setup.sets.items() if each not in CATALOGUE}
-    return jobs.Source(LAUNCH.model, model.stated_size() if isinstance(model, Adaptable) else None, LAUNCH.method, sets)
+    size = model.stated_size() if isinstance(model, Adaptable) else None
+    return jobs.Source(LAUNCH.model, size, LAUNCH.method, sets, LAUNCH.backbone)
 
 
 @toasting

@@ -40,7 +40,7 @@ def _for_this_visitor() -> tuple[Model | None, Setup | None]:
 @cache
 def _given() -> tuple[Model, Setup | None]:
     assert LAUNCH.model
-    model = open_model(LAUNCH.model, LAUNCH.device, LAUNCH.size, LAUNCH.method)
+    model = open_model(LAUNCH.model, LAUNCH.device, LAUNCH.size, LAUNCH.method, LAUNCH.backbone)
     if not LAUNCH.data and runs_without_data(model):
         model.card  # noqa: B018  A network is probed for its card, and that must happen on this thread.
         return model, None

@@ -4,9 +4,9 @@ import shlex
 from functools import lru_cache
 from pathlib import Path
 
-from core.methods.model_files import list_models, load_model
-from core.model import Model
-from core.runtime.errors import check_choice
+from core.methods.model_files import describe_model, list_models, load_model
+from core.model import Card, Model
+from core.runtime.errors import DoubtscopeError, check_choice
 from core.runtime.folders import SHIPPED_MODELS
 
 from .classroom import is_classroom
@@ -30,18 +30,46 @@ def model_names() -> list[str]:
 def model_named(name: str) -> Model:
     if (model := given_model()) and name == model.name:
         return model
+    return _model(*_file(name))
+
+
+def card_named(name: str) -> Card:
+    """Return a model's card, without opening any network that its file names."""
+    if (model := given_model()) and name == model.name:
+        return model.card
+    return _card(*_file(name))
+
+
+def _file(name: str) -> tuple[Path, int]:
+    """Return a model's path and its time of change. The caches' keys hold both, so a changed file is read again."""
     files = model_files()
     check_choice("model", name, files)
-    return _model(files[name], files[name].stat().st_mtime_ns)
+    return files[name], files[name].stat().st_mtime_ns
 
 
 def command_with_data(model: Model) -> str:
     """Return the command that starts the app with this model and its images. A classroom is not shown a path."""
-    name = LAUNCH.model if LAUNCH.model and model is given_model() and not is_classroom() else model.name
-    return f"doubtscope app --model {shlex.quote(name)} --data FOLDER"
+    words = [model.name]
+    if LAUNCH.model and model is given_model() and not is_classroom():
+        words = [LAUNCH.model, *(word for each in LAUNCH.backbone for word in ("--backbone", each))]
+        words += [
+            *(["--size", LAUNCH.size] if LAUNCH.size else []),
+            *(["--method", LAUNCH.method] if LAUNCH.method else []),
+        ]
+    return f"doubtscope app --model {shlex.join(words)} --data FOLDER"
+
+
+@lru_cache(maxsize=64)
+def _card(path: Path, modified: int) -> Card:
+    return describe_model(path).card
 
 
 @lru_cache(maxsize=64)
 def _model(path: Path, modified: int) -> Model:
-    """Load a model once for all visitors. `modified` is in the cache's key, so that a changed file is read again."""
+    """Load a model once for all visitors. Opening a page never starts a download."""
+    if missing := describe_model(path).downloads:
+        raise DoubtscopeError(
+            f"{path.stem} needs {missing[0].name}, which is not on this machine. "
+            f"To download it, start the app once with: doubtscope app --model {shlex.quote(path.stem)}"
+        )
     return compute(load_model, path, LAUNCH.device)

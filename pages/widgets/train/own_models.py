@@ -11,7 +11,7 @@ from core.runtime.folders import SHIPPED_MODELS
 
 from ..shared.buttons import delete_button
 from ..shared.model_picker import switch_model
-from ..shared.models import model_named
+from ..shared.models import card_named
 from ..shared.plain_text import plain
 from . import background_training as runs
 from .curves import training_curves
@@ -35,7 +35,7 @@ def own_models() -> None:
 def _model(path: Path, newest: bool) -> None:
     name = path.stem
     try:
-        card = model_named(name).card
+        card = card_named(name)
     except DoubtscopeError as error:
         st.warning(plain(str(error)))
         delete_button(name, name, path.unlink)
