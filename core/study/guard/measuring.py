@@ -22,7 +22,7 @@ from .guarding import Effect, Guard, first_copies, joined, probabilities
 from .inputs import chunk_size
 
 # How many images go under each shift, and how far along its levels they are taken. A large network gets fewer.
-TRIALS = {False: (200, (0.15, 0.5, 1)), True: (30, (0.15, 0.5))}
+TRIALS = {False: (200, (0.15, 0.5, 1)), True: (30, (0, 0.4))}
 
 
 def held_out(setup: Setup, count: int, seed: int) -> tuple[Dataset, int]:
