@@ -11,12 +11,14 @@ from torchvision.models.resnet import BasicBlock
 from core import DoubtscopeError, audit, decompose, epistemic_score, explain, load_dataset, load_model, wrap
 from core.attribution import HEATMAPS
 from core.attribution.maps import obstacle
+from core.backbones.hub.files import is_hub_name
 from core.backbones.predicting import Predicting
 from core.data.catalogue import OWN
 from core.data.shifts.applying import shift
 from core.methods.fitting import train
 from core.methods.method import recipe_for
-from core.methods.model_files import save_model
+from core.methods.model_files import describe_model, list_models, save_model
+from core.methods.training import train as train_any
 from core.model import SAMPLINGS, Card, Differentiable, Model
 from core.runtime.folders import SHIPPED_MODELS
 from core.scores import SCORES
@@ -26,6 +28,7 @@ from core.training.splits import own_data, split
 
 DIGITS = load_dataset("mnist-sample")
 ON_FEATURES = ["laplace", "last-layer", "ensemble"]
+HUB = "timm/resnet18.a1_in1k"
 
 
 def small_resnet(dropout=0.0):
@@ -59,6 +62,11 @@ def on_lenet(method):
     return train("mnist-sample", recipe_for("mnist-sample", method, epochs=10), start=start)
 
 
+@cache
+def on_frozen(method, **networks):
+    return train_any("mnist-sample", method, images=200, epochs=3, device="cpu", say=str, **networks)
+
+
 class Outsider(Predicting):
     """It follows the protocol, and has no further ability."""
 
@@ -77,7 +85,14 @@ class Noisy(nn.Linear):
 MODELS = {path.stem: cache(partial(load_model, path, "cpu")) for path in sorted(SHIPPED_MODELS.iterdir())} | {
     "attention": cache(lambda: train("mnist-sample", recipe_for("mnist-sample", "attention", epochs=1), "cpu")),
     "heads on LeNet": partial(on_lenet, "ensemble"),
-    **{f"{method} on a ResNet": partial(on_resnet, method) for method in ON_FEATURES},
+    **{f"{method} on a ResNet": partial(on_resnet, method) for method in [*ON_FEATURES, "point", "temperature"]},
+    "laplace on a frozen LeNet": partial(on_frozen, "laplace", backbone="cifar10-point"),
+    "ensemble from another head": lambda: on_frozen("ensemble", start=on_resnet("laplace")),
+    "laplace on the hub": cache(
+        lambda: train_any(
+            (DIGITS.images[:40], DIGITS.labels[:40]), "laplace", backbone=HUB, size=48, device="cpu", say=str
+        )
+    ),
     "plain module": cache(lambda: wrap(trained_resnet(), 32, device="cpu")),
     "module with dropout": cache(lambda: wrap(small_resnet(0.3), 32, device="cpu")),
     "list of modules": cache(lambda: wrap([small_resnet(), trained_resnet()], 32, device="cpu")),
@@ -86,8 +101,14 @@ MODELS = {path.stem: cache(partial(load_model, path, "cpu")) for path in sorted(
 }
 
 
+def needed_by(name):
+    return [each.name for each in describe_model(name).networks.values()]
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_keeps_the_contract(name):
+def test_a_model_keeps_the_contract(name, request):
+    if "hub" in name or (name in list_models() and any(map(is_hub_name, needed_by(name)))):
+        request.getfixturevalue("hub")
     model, images = MODELS[name](), shift(DIGITS.images[:11], "gaussian", 0.4)
     state, draws = torch.get_rng_state(), min(3, model.members or 3)
     assert isinstance(model, Model)
@@ -99,7 +120,8 @@ def test_a_model_keeps_the_contract(name):
         assert probs.shape == (draws, 11, len(model.classes))
         assert decompose(probs).total.isfinite().all()
         assert probs.equal(model.predict(images, 3, sampling, seed=5))
-        assert draws == model.members or not probs.equal(model.predict(images, 3, sampling, seed=6))
+        ignores_seed = draws == model.members or bool(model.card.why_not_random)
+        assert probs.equal(model.predict(images, 3, sampling, seed=6)) == ignores_seed
         alone = model.predict(images[9], 3, sampling, seed=5, start=9)
         torch.testing.assert_close(alone, probs[:, 9:10], atol=1e-4, rtol=0)
     assert model.predict(images[:0], 3).shape == (draws, 0, len(model.classes))
@@ -147,8 +169,9 @@ def test_laplace_on_a_resnet_is_laplace_torchs():
         head, "classification", "all", "kron", prior_precision=model.card.lineage.fitted["prior_precision"]
     )
     theirs.fit(torch.utils.data.DataLoader(torch.utils.data.TensorDataset(features, seen.labels), len(features)))
-    basis, expected = torch.kron(model.head.outputs, model.head.inputs).double(), theirs.posterior_precision.to_matrix()
-    assert (basis / model.head.std.flatten().square() @ basis.T - expected).norm() / expected.norm() < 1e-4
+    ours, expected = model.fitted, theirs.posterior_precision.to_matrix()
+    basis = torch.kron(ours.outputs, ours.inputs).double()
+    assert (basis / ours.std.flatten().square() @ basis.T - expected).norm() / expected.norm() < 1e-4
 
 
 def test_an_ensemble_of_last_layers_is_stored_whole(tmp_path):
@@ -160,12 +183,12 @@ def test_an_ensemble_of_last_layers_is_stored_whole(tmp_path):
 
 def test_what_needs_lenet_or_a_linear_layer_is_refused(tmp_path):
     data = DIGITS.images[:100], DIGITS.labels[:100]
-    with pytest.raises(DoubtscopeError, match="cannot start from this model"):
+    with pytest.raises(DoubtscopeError, match="trains a whole LeNet"):
         train(data, recipe_for(OWN, "sgmcmc"), start=MODELS["plain module"]())
     with pytest.raises(DoubtscopeError, match="linear layer"):
         train(data, recipe_for(OWN, "laplace"), start=wrap(nn.Sequential(trained_resnet(), nn.Softplus()), 32))
     with pytest.raises(DoubtscopeError, match="cannot be saved"):
-        save_model(on_resnet("laplace"), tmp_path / "model.safetensors")
+        save_model(MODELS["plain module"](), tmp_path / "model.safetensors")
 
 
 @pytest.mark.parametrize("name", ["outsider", "laplace on a ResNet"])

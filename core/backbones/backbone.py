@@ -22,6 +22,7 @@ class Features(NamedTuple):
 
     values: Tensor  # [N,D+1], from the backbone.
     logits: Tensor | None = None  # [N,K], from the start, if the model has one.
+    texture: Tensor | None = None  # [N,TEXTURES], from the pixels. A prediction has it only if it is read.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Fitted(ABC):
 
     kind: ClassVar[str]  # Its name in a model file.
     why_not_random: ClassVar[str | None] = None  # Why its draws do not follow a seed, if they do not.
+    reads_texture: ClassVar[bool] = False
 
     @property
     def members(self) -> int | None:

@@ -7,11 +7,13 @@ from typing import Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
+from ..data.pixels import match_channels
 from ..model import Card, draws_given
 from ..runtime.errors import DoubtscopeError
-from .backbone import Fitted
+from .backbone import Features, Fitted
 from .fingerprints import digest_of
 from .predicting import Predicting
+from .texture import texture
 from .trunk import Trunks
 
 
@@ -57,8 +59,15 @@ class FrozenModel(Predicting):
     def logits(self, images: Tensor, draws: int = 15, seed: int = 0) -> Tensor:
         return self.drawn_logits(images, draws_given(self, draws), seed, None)
 
+    def features(self, images: Tensor) -> Features:
+        found = self.trunks(images)
+        if not self.fitted.reads_texture:
+            return found
+        pixels = match_channels(images.to(self.device, torch.float32), self.input_shape[0])
+        return found._replace(texture=texture(pixels))
+
     def drawn_logits(self, images: Tensor, draws: int, seed: int, start: int | None) -> Tensor:
-        return self.fitted.drawn_logits(self.trunks(images), draws, seed, start)
+        return self.fitted.drawn_logits(self.features(images), draws, seed, start)
 
 
 class FrozenBackbone:
@@ -67,18 +76,18 @@ class FrozenBackbone:
     why_not_alone = None
 
     def __init__(self, model: FrozenModel) -> None:
-        self.trunks, self.fitted, self.budget = model.trunks, model.fitted, model.trunks.backbone.network.budget
+        self.model, self.budget = model, model.trunks.backbone.network.budget
         self.why_no_weight_noise = f"{model.name} keeps its backbone's weights frozen. Choose input-perturbation."
 
     @property
     def last_layer(self) -> Tensor:
-        return self.fitted.last_layer
+        return self.model.fitted.last_layer
 
     def features(self, images: Tensor) -> Tensor:
-        return self.trunks.backbone.features(images)
+        return self.model.trunks.backbone.features(images)
 
     def logits(self, images: Tensor) -> Tensor:
-        return self.fitted.plain_logits(self.trunks(images))
+        return self.model.fitted.plain_logits(self.model.features(images))
 
     def perturbed_logits(self, images: Tensor, copies: int, seed: int) -> Tensor:
         raise DoubtscopeError(self.why_no_weight_noise)

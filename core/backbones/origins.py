@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ from .lenet.model import BayesianLeNet, HasPosterior
 from .lenet.posterior import Members
 from .lenet.stacked import Architecture
 from .module.backbone import ModuleBackbone
-from .module.modules import weights_of
+from .module.modules import is_frozen, weights_of
 from .module.network import Network
 from .module.probing import probe_images
 from .trunk import HUB, LENET, MODULE, Origin, Trunk
@@ -41,11 +42,15 @@ def lenet_trunk(name: str, model: HasPosterior) -> Trunk:
 
 def _of_lenet_weights(name: str, network: Tensor, pixel_mean: Tensor, pixel_std: Tensor) -> Trunk:
     tensors = {"network": network, "pixel_mean": pixel_mean, "pixel_std": pixel_std}
-    origin = Origin(LENET, name, digest_of(tensors.values()), (len(pixel_mean), SIDE, SIDE))
+    origin = Origin(LENET, name, lenet_hash(tensors), (len(pixel_mean), SIDE, SIDE))
     one, two = (sum(Architecture(len(pixel_mean), classes).sizes) for classes in (1, 2))
     posterior = Members(Architecture(len(pixel_mean), 1 + (len(network) - one) // (two - one)), network[None])
     model = BayesianLeNet(name, Card((), origin.shape), posterior, pixel_mean, pixel_std)
     return Trunk(origin, model.backbone(), network.device, origin.weights, tensors)
+
+
+def lenet_hash(tensors: dict[str, Tensor]) -> str:
+    return digest_of(tensors[name] for name in ("network", "pixel_mean", "pixel_std"))
 
 
 @torch.no_grad()
@@ -65,9 +70,11 @@ def module_trunk(network: Network, layer: str | None = None) -> Trunk:
 def weights_hash(module: nn.Module) -> str:
     """A hash of a module's weights and of its batch norms' statistics, whatever their names and their order."""
     statistics = (each for name, each in module.named_buffers() if name.endswith(("running_mean", "running_var")))
-    quantised = (each.weight().dequantize() for each in module.modules() if callable(getattr(each, "weight", None)))
-    tensors = (*module.parameters(), *weights_of(module).values(), *statistics, *quantised)
-    return digest_of((), " ".join(sorted({digest_of([each.to_dense()]) for each in tensors})))
+    constants = weights_of(module).values() if is_frozen(module) else ()
+    getters: list[Any] = [getattr(each, "weight", None) for each in module.modules()]
+    quantised = (each().dequantize() for each in getters if callable(each))  # Such a layer unpacks its weights.
+    tensors = (*module.parameters(), *constants, *statistics, *quantised)
+    return digest_of((), " ".join(sorted(digest_of([each.to_dense()]) for each in tensors)))
 
 
 def reopened(

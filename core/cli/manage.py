@@ -22,7 +22,7 @@ def train(
     method: Annotated[str | None, typer.Option(help=METHOD)] = None,
     backbone: Annotated[str | None, typer.Option(help=f"A network whose features are used: {NETWORKS}.")] = None,
     start: Annotated[str | None, typer.Option(help=f"A trained classifier to build on: {NETWORKS}.")] = None,
-    size: Annotated[str | None, typer.Option(help="What the network gets. By default 112 for a hub backbone.")] = None,
+    size: Annotated[str | None, typer.Option(help="What the network gets, such as 224 or 1x28x28.")] = None,
     layer: Annotated[str | None, typer.Option(help="The last linear layer of your network, by its name.")] = None,
     out: Annotated[Path | None, typer.Option(help="By default my-<data>-<method>, which the app lists.")] = None,
     epochs: Annotated[int | None, typer.Option(help=f"Passes over the images. {RECIPES}")] = None,

@@ -14,7 +14,7 @@ from ..data.catalogue import OWN
 from ..data.datasets import Dataset
 from ..measures.metrics import correct, ece, nll
 from ..measures.thresholds import Yardstick
-from ..model import Lineage, Model, Quality
+from ..model import Lineage, Model, Quality, is_model
 from ..runtime.devices import device_name, full_precision
 from ..runtime.errors import DoubtscopeError
 from ..training.features import FeatureFitting, FeatureTask
@@ -22,9 +22,10 @@ from ..training.recipe import Recipe
 from ..training.splits import Split, describe_data, describe_split, hashes_for_card, split
 from ..training.task import Figures, OnProgress, Task, unreported
 from . import METHODS
-from .frozen_setup import Setup, resolved, set_up
+from .frozen_setup import Setup, set_up
 from .linear import layer_to_build_on
 from .method import Method
+from .networks import resolved
 
 MOST_JUDGED = 2000  # So many test images at most go through the networks.
 DRAWS = 15
@@ -52,8 +53,8 @@ def train_on_features(
     method = METHODS[recipe.method]
     check_on_features(recipe.method, borrows=backbone is not None and start is not None)
     backbone, start = (resolved(each, device, on_progress) for each in (backbone, start))
-    if is_given := next((each for each in (start, backbone) if hasattr(each, "device")), None):
-        device = str(is_given.device)
+    if device == "auto":  # A network that is open already stays where it is.
+        device = next((str(each.device) for each in (start, backbone) if is_model(each)), device)
     setup = set_up(data, backbone, start, size, layer, device, on_progress)
     name = setup.data if isinstance(setup.data, str) else OWN
     related = [card.lineage for card in setup.sources if card.lineage.data == name and card.lineage.images]
@@ -113,12 +114,11 @@ def _parts(setup: Setup, recipe: Recipe, related: list[Lineage], say: Say) -> Sp
     if seen and related:  # An embedded sample's test images are all that did not train, so the networks' must go too.
         test, seen = split(setup.data, replace(recipe, images=None)).test, sorted({*seen, *related[0].seen})
     if isinstance(setup.data, str):
-        say(f"{len(training):,} images for training and {len(validation):,} for validation.")
+        lines = [f"{len(training):,} images for training and {len(validation):,} for validation."]
     else:
-        for line in (*describe_data(setup.data), *setup.notes, describe_split(setup.data, recipe)):
-            say(line)
-    for role, trunk in setup.trunks.by_role.items():
-        say("The {} is {}, which gets images of {}x{}.".format(role, trunk.origin.description, *trunk.origin.shape[1:]))
+        lines = [*describe_data(setup.data), describe_split(setup.data, recipe)]
+    for line in (*lines, *setup.notes):
+        say(line)
     if len(test) > MOST_JUDGED:
         say(f"The test takes {MOST_JUDGED:,} of the {len(test):,} test images.")
         test = test.take(test.shuffled_order(0)[:MOST_JUDGED])

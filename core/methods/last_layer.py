@@ -17,6 +17,8 @@ from .linear import layer_to_build_on
 from .method import Method
 from .variational import elbo_loss
 
+SPREAD = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class GaussianHead(Head):
@@ -50,11 +52,15 @@ def fit_head(task: Task, backbone: Backbone) -> HeadFitting:
 
 
 def fit_features(task: FeatureTask) -> FeatureFitting:
-    """The prior lies around the start's layer, if there is one. Its width is for features of root mean square 1."""
-    features, recipe = task.training_features.values, task.recipe.without_augmentation()
-    scale, centre = features.square().mean().sqrt(), 0 if task.last_layer is None else task.last_layer
-    scaled = Task(recipe, features / scale, task.training.labels.to(task.device))
-    fitting = _fit(scaled, scale * layer_to_build_on(task), scale * centre, torch.clone)
+    """The prior lies around the start's layer, if there is one, and otherwise around zero.
+
+    The features are scaled so that the plain layer's weights have the spread SPREAD. A prior's width then means the
+    same for every backbone.
+    """
+    layer, centre = layer_to_build_on(task), 0 if task.last_layer is None else task.last_layer
+    scale, recipe = SPREAD / layer[:, :-1].std().clamp_min(1e-6), task.recipe.without_augmentation()
+    scaled = Task(recipe, task.training_features.values / scale, task.training.labels.to(task.device))
+    fitting = _fit(scaled, scale * layer, scale * centre, torch.clone)
     for epoch, (head, figures) in enumerate(fitting, start=1):
         task.progress("Fitting the last layer", epoch, recipe.epochs)
         yield replace(head, matrix=head.matrix / scale, std=head.std / scale), figures
@@ -81,7 +87,7 @@ def _fit(
 
 ABOUT = "a variational last layer on one network"
 RECIPES = varied(point.RECIPES, beta=0.3, initial_rho=-3.0, second_share=0.1, second_rate=0.005) | {
-    FEATURES: Recipe(epochs=30, beta=0.3, initial_rho=-3.0, learning_rate=0.005, batch_size=256)
+    FEATURES: Recipe(epochs=30, beta=0.03, initial_rho=-3.0, learning_rate=0.005, batch_size=256)
 }
 METHOD = Method(
     ABOUT, RECIPES, (GaussianHead,), fit_head=fit_head, builds_on="point", has_prior=True, fit_features=fit_features

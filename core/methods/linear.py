@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ..training.features import FeatureTask
 
-STRENGTHS = tuple(10 ** (-step / 2) for step in range(-2, 11))  # From 10 down to 0.00001.
+STRENGTHS = tuple(10 ** (-step / 2) for step in range(-4, 11))  # From 100 down to 0.00001.
 BIAS_STRENGTH = 1e-4
 ITERATIONS, HISTORY = 200, 10
 

@@ -14,13 +14,11 @@ from ..backbones.lenet.model import BayesianLeNet, HasPosterior
 from ..backbones.lenet.posterior import WithHead
 from ..backbones.lenet.stacked import Architecture
 from ..backbones.module.network import Network
-from ..backbones.origins import reopened
+from ..backbones.origins import lenet_hash, reopened
 from ..backbones.trunk import LENET, Trunks
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
 from .headers import Header, reading
-
-LENET_TENSORS = {"network", "pixel_mean", "pixel_std"}
 
 
 def parts_of(model: Model) -> tuple[Header, dict[str, Tensor]]:
@@ -76,7 +74,7 @@ def frozen_model(
         held = {role: _take(f"{role}.", tensors) for role in header.networks}
         fitted, classes = stored(**tensors), len(header.card.classes)
         for role, origin in header.networks.items():
-            _check(held[role].keys() - {"last_layer"} == (LENET_TENSORS if origin.kind == LENET else set()))
+            _check(origin.kind != LENET or lenet_hash(held[role]) == origin.weights)
     opened = {role: reopened(path.name, each, held[role], offered, device) for role, each in header.networks.items()}
     columns = {role: trunk.features(torch.zeros(1, *trunk.origin.shape)).shape[1] for role, trunk in opened.items()}
     trunks = Trunks(opened["backbone"], opened.get("start", opened["backbone"]) if header.has_start else None)

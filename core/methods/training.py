@@ -18,9 +18,9 @@ from ..training.splits import describe_data, describe_split, own_data
 from ..training.task import Figures, OnProgress
 from . import METHODS, default_method, fitting
 from .frozen_fitting import Say, train_on_features
-from .frozen_setup import resolved
 from .method import recipe_for
 from .model_files import save_trained
+from .networks import resolved
 
 LISTED_CLASSES = 200
 
@@ -53,7 +53,7 @@ def train(
       its own last layer, classes and size. Each is a name on the hub, a model or its name or file, a module, or
       "file.py:function". Without either, a LeNet is trained.
     - `method` is "familiarity" by default if a network is given, and otherwise "variational".
-    - `size` is that of the images that the network gets. For a backbone from the hub it is 112 by default.
+    - `size` is that of the images that the network gets. A backbone from the hub gets 112, or 140 for tiny pictures.
     - `layer` names the linear layer of your module whose inputs are the features. By default it is the last that runs.
     - `out` is a file to write the model to. One that exists is replaced only with `force`.
     - `images`, `epochs`, `beta`, `prior`, `learning_rate` and `alpha` change the method's recipe, which

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..backbones.backbone import Features, Fitted
+from ..backbones.texture import texture
 from ..backbones.trunk import Trunk, Trunks
 from ..data.datasets import Dataset
 from ..runtime.devices import full_precision
@@ -63,8 +65,11 @@ class FeatureTask:
         rough, backbone, start = rough and has_bfloat16(self.device), self.trunks.backbone, self.trunks.start
         values = self._stored(backbone, "features", backbone.features, images, rough)
         if start and self.trunks.are_two:
-            return Features(values, self._stored(start, f"logits {start.fingerprint}", start.logits, images, rough))
-        return self.trunks.given(values)
+            found = Features(values, self._stored(start, f"logits {start.fingerprint}", start.logits, images, rough))
+        else:
+            found = self.trunks.given(values)
+        with full_precision(self.device):
+            return found._replace(texture=texture(images.to(self.device, torch.float32)))
 
     @torch.no_grad()
     def _stored(self, trunk: Trunk, what: str, run: Callable[[Tensor], Tensor], images: Tensor, rough: bool) -> Tensor:
@@ -74,5 +79,5 @@ class FeatureTask:
 
 
 def joined(parts: Sequence[Features]) -> Features:
-    logits = [part.logits for part in parts if part.logits is not None]
-    return Features(torch.cat([part.values for part in parts]), torch.cat(logits) if logits else None)
+    columns: Any = (None if each[0] is None else torch.cat(each) for each in zip(*parts, strict=True))
+    return Features(*columns)

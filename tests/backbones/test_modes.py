@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from core import DoubtscopeError, epistemic_score, explain, load_model, wrap
+from core import epistemic_score, explain, load_model, wrap
 from core.methods.fitting import train
 from core.methods.method import recipe_for
 
@@ -62,8 +62,8 @@ def test_a_pass_without_dropout_is_not_vectorised(digits):
     assert not [each for each in caught if "performance drop" in str(each.message)]
 
 
-def test_a_head_on_a_module_is_no_start_for_another():
+def test_a_head_on_a_module_is_a_start_for_another():
     data = torch.rand(40, 1, 32, 32), torch.arange(40) % 10
-    start = train(data, recipe_for("own", "laplace"), start=wrap(small_network(), 32))
-    with pytest.raises(DoubtscopeError, match="Start from the network that it was made of"):
-        train(data, recipe_for("own", "last-layer"), start=start)
+    start = train(data, recipe_for("own", "point"), start=wrap(small_network(), 32))
+    built = train(data, recipe_for("own", "laplace"), start=start)
+    torch.testing.assert_close(built.backbone().logits(data[0]), start.backbone().logits(data[0]))

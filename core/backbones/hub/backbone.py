@@ -24,7 +24,7 @@ class PretrainedBackbone:
     @property
     def last_layer(self) -> Tensor:
         if self.pretrained.last_layer is None:
-            raise DoubtscopeError(f"{self.pretrained.name} has no classes, so it can be a backbone but not a start.")
+            raise DoubtscopeError(f"{self.pretrained.name} gives features but no logits.")
         return self.pretrained.last_layer
 
     def features(self, images: Tensor) -> Tensor:

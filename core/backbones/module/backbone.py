@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from ...data.labels import some
+from ...runtime.devices import full_precision
 from ...runtime.errors import DoubtscopeError
 from .draws import Draw, Forward, Perturbation, Sampling
 from .dropout import alike
@@ -74,9 +75,16 @@ class ModuleBackbone:
         return self.own_layer
 
     @cached_property
-    @torch.inference_mode(False)
     def own_layer(self) -> Tensor | None:
-        """The last linear layer, which is found by running the module, or None unless it gives the module's logits."""
+        """The last linear layer, or None unless it gives the module's logits. No caller's modes may change that."""
+        with torch.inference_mode(False), torch.autocast("cpu", enabled=False), full_precision(self.network.device):
+            return self._found_layer()
+
+    @property
+    def is_extractor(self) -> bool:
+        return self.own_layer is None and not self.layer
+
+    def _found_layer(self) -> Tensor | None:
         probes = probe_images(self.network.input_shape)
         with _LastLinear(self.named) as layer:
             self.network.modules[0](self.network.prepared(probes))
@@ -92,8 +100,7 @@ class ModuleBackbone:
         return matrix if alike(logits, (self._inputs(probes) @ matrix.T).log_softmax(1)) else None
 
     def features(self, images: Tensor) -> Tensor:
-        is_extractor = self.own_layer is None and not self.layer
-        return F.pad(self.logits(images), (0, 1), value=1) if is_extractor else self._inputs(images)
+        return F.pad(self.logits(images), (0, 1), value=1) if self.is_extractor else self._inputs(images)
 
     def _inputs(self, images: Tensor) -> Tensor:
         return self.network.run(images, AS_IT_IS, _Inputs(self.network.modules, self.named))
