@@ -90,7 +90,7 @@ def export(
     if out.suffix.lower() != ".onnx":
         raise DoubtscopeError(f"The file is in ONNX, so --out must end in .onnx, not {out.name}.")
     check_output(out, force)
-    path = calls.export(open_model(model, "cpu", size, method, backbone), out, guard)
+    path = calls.export(open_model(model, "cpu", size, method, backbone), guard, out)
     note(f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB). In onnxruntime it answers as the model does.")
     if not guard:
         note("Without --guard, it does not say which answers are accepted, or which classes are plausible.")

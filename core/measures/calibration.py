@@ -124,7 +124,7 @@ def set_rule(
     # A right answer is covered at any floor, as the predicted class is always plausible.
     floor = promises.conformal_floor(evidence.truth.where(evidence.wrong.bool(), 1), coverage)
     rule = Rule(score, float(limits[last]), max(floor * (1 - MARGIN) - UNDERFLOW, 0), reader)
-    return rule, Promise(risk, coverage, count, len(tested_on), *(int(each[last]) for each in counts))
+    return rule, Promise(float(risk), float(coverage), count, len(tested_on), *(int(each[last]) for each in counts))
 
 
 def _best_score(scores: Mapping[str, Tensor], mistakes: Tensor) -> str:

@@ -102,7 +102,7 @@ def load_guard(path: str | Path, model: Any) -> Guard:
     return Guard.of(read_guard(file), as_model(model), file.name)
 
 
-def export(model: Any, out: str | Path = "model.onnx", guard: Guard | str | Path | None = None) -> Path:
+def export(model: Any, guard: Guard | str | Path | None = None, out: str | Path = "model.onnx") -> Path:
     """Write a `model` and its `guard` as one ONNX file at `out`, as `doubtscope export` does, and give its path.
 
     The file takes `pixels` [N,C,H,W] in 0..1, and gives `probabilities`, `label`, `accepted`, `plausible`, `reading`,

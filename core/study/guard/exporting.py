@@ -18,7 +18,8 @@ from ...measures.rule import Decided, Rule
 from ...measures.thresholds import READINGS
 from ...model import Model, Movable
 from ...runtime.errors import DoubtscopeError, running_users_code
-from ...runtime.folders import check_writable, staged
+from ...runtime.folders import staged
+from ...runtime.outputs import check_output
 from ...runtime.seeds import CPU, stream
 from .guarding import Guard, probabilities
 from .identity import probes
@@ -43,7 +44,7 @@ def write_onnx(model: Model, guard: Guard | None, path: Path) -> Path:
     rule, draws, seed = (guard.rule, guard.draws, guard.seed) if guard else (_unguarded(model), Settings.draws, 0)
     if reason := model.card.why_not_fixed:
         raise DoubtscopeError(f"{model.name} cannot be exported, as a file needs fixed draws: {reason}.")
-    check_writable(path.parent)
+    check_output(path, force=True)
     model = model.on(CPU) if isinstance(model, Movable) and model.device != CPU else model
     names, images = [name for name in Decided._fields if guard or name not in NEED_A_GUARD], _trials(model)
     probs = probabilities(model, images, draws, seed)  # It also fills the model's caches, which a trace must not do.

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...runtime.errors import DoubtscopeError
 from ...runtime.folders import staged
+from ...runtime.outputs import check_output
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**24
@@ -36,6 +37,7 @@ def guard_text(guard: dict[str, Any]) -> str:
 
 
 def write_guard(guard: dict[str, Any], path: Path) -> Path:
+    check_output(path, force=True)
     with staged(path) as scratch:
         scratch.write_text(guard_text(guard), encoding="utf-8")
     return path

@@ -30,7 +30,7 @@ def chunk_size(model: Model) -> int:
 
 def read_images(source: Any, model: Model) -> tuple[Sequence[str], Iterator[Tensor]]:
     """The images' names, and the images in chunks. One that cannot be read is an error, so that no answer moves up."""
-    if isinstance(source, Tensor) and source.is_floating_point() and source.shape[-2:] == model.input_shape[1:]:
+    if _is_prepared(source, model):
         images = as_batch(source, model.input_shape)
         return [f"image {index}" for index in range(len(images))], iter(images.split(chunk_size(model)))
     listing = Surveyed.of(_listed(source)).listing
@@ -44,6 +44,13 @@ def read_images(source: Any, model: Model) -> tuple[Sequence[str], Iterator[Tens
 
     chunks = torch.arange(len(listing.names)).split(chunk_size(model))
     return listing.names, (torch.stack([image(index) for index in chunk.tolist()]) for chunk in chunks)
+
+
+def _is_prepared(source: Any, model: Model) -> bool:
+    """Whether it is what `predict` takes. Three axes may also be a stack of grey images."""
+    if not (isinstance(source, Tensor) and source.is_floating_point() and source.shape[-2:] == model.input_shape[1:]):
+        return False
+    return source.ndim == 4 or (source.ndim == 3 and len(source) == model.input_shape[0])
 
 
 def _listed(source: Any) -> Listing:

@@ -69,7 +69,7 @@ def test_the_file_answers_as_the_guard_does_without_torch(run, model, digits, tm
 @pytest.mark.parametrize("name", ["cifar10-dropout", "cifar10-point"])
 def test_a_model_with_readings_needs_no_guard(name, photos, tmp_path):
     model = load_model(name, "cpu")
-    outputs = served(export(model, tmp_path / "model.onnx"), photos[10:20])
+    outputs = served(export(model, out=tmp_path / "model.onnx"), photos[10:20])
     assert not {"accepted", "plausible"} & set(outputs)
     np.testing.assert_allclose(outputs["probabilities"], model.predict(photos[10:20]).mean(0), atol=1e-4)
     assert np.isnan(outputs["epistemic"]).all() == (name == "cifar10-point")
@@ -103,7 +103,7 @@ def test_a_users_module_is_exported_with_its_draws(kind, tmp_path):
     torch.manual_seed(0)
     check, images = any_guard(wrap(MODULES[kind](), 8, lambda images: 2 * images - 1)), torch.rand(9, 3, 8, 8)
     assert check(images).epistemic.max() > 1e-5
-    assert_agree(served(export(check.model, tmp_path / "model.onnx", check), images), check(images))
+    assert_agree(served(export(check.model, check, tmp_path / "model.onnx"), images), check(images))
 
 
 @pytest.mark.parametrize(
@@ -124,17 +124,17 @@ def test_what_a_file_cannot_follow_is_refused_and_leaves_no_file(step, words, tm
 
 def test_what_is_missing_is_named(model, monkeypatch, tmp_path):
     with pytest.raises(DoubtscopeError, match="needs a guard"):
-        export(wrap(Before(), 8), tmp_path / "model.onnx")
+        export(wrap(Before(), 8), out=tmp_path / "model.onnx")
     monkeypatch.setattr(exporting, "MAX_BYTES", 1000)
     with pytest.raises(DoubtscopeError, match="fewer --draws"):
-        export(model, tmp_path / "model.onnx")
+        export(model, out=tmp_path / "model.onnx")
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     with pytest.raises(DoubtscopeError, match=r"pip install .*\[export\]"):
-        export(model, tmp_path / "model.onnx")
+        export(model, out=tmp_path / "model.onnx")
 
 
 def test_a_head_on_a_network_from_the_hub(hub, digits, tmp_path):
     data = load_dataset("mnist-sample").take(list(range(60)))
     model = train(data, "laplace", backbone="timm/resnet18.a1_in1k", size=32, device="cpu", say=str)
     check = any_guard(model, 15)
-    assert_agree(served(export(model, tmp_path / "model.onnx", check), digits[:5]), check(digits[:5]))
+    assert_agree(served(export(model, check, tmp_path / "model.onnx"), digits[:5]), check(digits[:5]))

@@ -110,7 +110,14 @@ def test_every_source_of_images_gets_the_same_answers(check, model, project):
         float(expected.aleatoric[1]), abs=1e-5
     )
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(*pair(5)), batch_size=2)
-    for source in (DIGITS.take(list(range(5))), DIGITS.pixels[:5], DIGITS.images[:5].numpy(), pair(5), loader):
+    for source in (
+        DIGITS.take(list(range(5))),
+        DIGITS.pixels[:5],
+        DIGITS.images[:5, 0],
+        DIGITS.images[:5].numpy(),
+        pair(5),
+        loader,
+    ):
         same(check(source), check(DIGITS.images[:5]))
     assert check(DIGITS.pixels[0]).label.tolist() == DIGITS.labels[:1].tolist()
     assert check(DIGITS.images[:0]).plausible.shape == (0, 10)
