@@ -87,6 +87,8 @@ MODELS = {path.stem: cache(partial(load_model, path, "cpu")) for path in sorted(
     "heads on LeNet": partial(on_lenet, "ensemble"),
     **{f"{method} on a ResNet": partial(on_resnet, method) for method in [*ON_FEATURES, "point", "temperature"]},
     "laplace on a frozen LeNet": partial(on_frozen, "laplace", backbone="cifar10-point"),
+    "familiarity on a frozen LeNet": partial(on_frozen, "familiarity", backbone="mnist-point"),
+    "familiarity for a ResNet": lambda: on_frozen("familiarity", start=trained_resnet(), backbone="mnist-point"),
     "ensemble from another head": lambda: on_frozen("ensemble", start=on_resnet("laplace")),
     "laplace on the hub": cache(
         lambda: train_any(

@@ -22,7 +22,7 @@ WITH_WEIGHTS = [method for method in SHIPPED_METHODS if method != "closed-form"]
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.fit or method.builds_on])
 def test_it_trains_on_the_sample_and_comes_back_whole(method, device, tmp_path, digits):
     before, epochs = torch.get_rng_state(), []
     recipe = recipe_for("mnist-sample", method, epochs=5)
