@@ -13,6 +13,7 @@ from core.analysis.one_image import examine
 from core.analysis.settings import Settings
 from core.figures.report import report_html
 from core.methods import model_files
+from core.methods.model_files import describe_model
 from core.study import exports, storage
 from core.study.planning import make_plan
 from core.study.run import run_study
@@ -24,7 +25,10 @@ STORED = Path(__file__).with_name("stored")
 def test_stored_work_opens_whole_and_resumes(version, tmp_path, digits):
     folder = shutil.copytree(STORED / str(version), tmp_path / "stored")
     model, study = load_model(folder / "model.safetensors", "cpu"), storage.open_study(folder / "study")
-    assert examine(model, digits[3], Settings()).maps.evidence.isfinite().all()
+    if describe_model(folder / "model.safetensors").networks:  # A model on frozen features has no LRP.
+        assert examine(model, digits[3], Settings(method="gradient")).maps.total.isfinite().all()
+    else:
+        assert examine(model, digits[3], Settings()).maps.evidence.isfinite().all()
     assert len(json.loads(exports.verdicts_json(study, ["variance"]))["verdicts"]) == 7
     assert exports.images_csv(study, ["variance"]).count("\n") == 1 + 4 * len(study.plan.conditions)
     assert "Verdicts" in report_html(study, ["variance"])
@@ -38,10 +42,21 @@ def test_stored_work_opens_whole_and_resumes(version, tmp_path, digits):
     torch.testing.assert_close(run_study(model, plan, study.folder).record(last), before, atol=1e-5, rtol=1e-3)
 
 
+def users_network():
+    point = load_model("mnist-point", "cpu")
+    return wrap(plain_lenet(point.weights()), (1, 32, 32), point.standardise, device="cpu")
+
+
+def test_a_stored_model_of_a_users_network_still_knows_that_network(digits):
+    """The file is what `train` made of users_network() and the first 100 digits, with the method temperature."""
+    model = load_model(STORED / "4/module.safetensors", "cpu", backbone=users_network())
+    expected = load_model("mnist-point", "cpu").logits(digits[:5]) / model.card.lineage.fitted["temperature"]
+    torch.testing.assert_close(model.logits(digits[:5]), expected, atol=1e-3, rtol=1e-4)
+
+
 def stored_audit(folder):
     """The call that made tests/stored/3/audit, of a user's network on a user's images."""
-    point, digits = load_model("mnist-point", "cpu"), load_dataset("mnist-sample").take(list(range(6)))
-    network = wrap(plain_lenet(point.weights()), (1, 32, 32), point.standardise, device="cpu")
+    network, digits = users_network(), load_dataset("mnist-sample").take(list(range(6)))
     options = {"quick": True, "draws": 2, "shifts": "box", "scores": "input-perturbation", "say": str}
     return audit(network, (digits.images, digits.labels), folder, **options)
 
