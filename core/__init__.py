@@ -13,10 +13,14 @@ __all__ = [  # noqa: F405
     "download",
     "epistemic_score",
     "explain",
+    "export",
+    "guard",
     "load_dataset",
+    "load_guard",
     "load_image",
     "load_model",
     "shift",
+    "train",
     "wrap",
 ]
 

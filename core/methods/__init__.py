@@ -22,6 +22,7 @@ METHODS: "Registry[Method]" = Registry(
         "perturbation": "perturbation:METHOD",
         "closed-form": "closed_form:METHOD",
         "point": "point:METHOD",
+        "familiarity": "familiarity:METHOD",
         "attention": "attention:METHOD",
     },
 )

@@ -140,6 +140,7 @@ Family = Callable[[Dice], Tensor]
 
 # A family that is named more often gets a larger share of the pictures.
 TRAINING = (_everything, _everything, _blobs, _blobs, _blocks, _blocks, _blocks, _strokes, _strokes, _strokes, _stripes)
+FIGURES = (_blobs, _blocks, _blocks, _strokes, _strokes)
 
 
 def outliers(count: int, channels: int, families: Sequence[Family], generator: torch.Generator) -> Tensor:
