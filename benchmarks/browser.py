@@ -12,6 +12,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
+from core.runtime.folders import ROOT
+
 START_SECONDS = 60
 
 
@@ -46,6 +48,15 @@ def streamlit(script: Path) -> Iterator[str]:
     port = free_port()
     options = ["--server.port", str(port), "--server.headless", "true"]
     with serving([sys.executable, "-m", "streamlit", "run", script, *options], port, script.parent) as url:
+        yield url
+
+
+@contextmanager
+def doubtscope_app(*options: object) -> Iterator[str]:
+    """Run `doubtscope app` with these options."""
+    port = free_port()
+    command = [sys.executable, "-m", "core", "app", "--no-browser", "--port", str(port), *map(str, options)]
+    with serving(command, port, ROOT) as url:
         yield url
 
 

@@ -2,8 +2,12 @@
 
 The clock runs in the browser, from the release of the slider to the first frame that has the new text and whose
 heatmaps are decoded. Every step is computed afresh.
+
+With `--model FILE --data FOLDER` it measures only that model of photos. Its step ends with the new numbers, as its maps
+follow. Each step comes 200 ms after the last, while the maps of that one are still being computed.
 """
 
+import argparse
 import math
 import shutil
 import statistics
@@ -17,7 +21,7 @@ from playwright.sync_api import Browser, Page
 
 from core.runtime.folders import ROOT
 
-from .browser import chromium, streamlit
+from .browser import chromium, doubtscope_app, streamlit
 from .timing import header, ms, row
 from .wide import large_photo
 
@@ -37,7 +41,7 @@ COUNT = """(value) => {
     last = text
   }).observe(document.body, { subtree: true, childList: true })
 }"""
-WATCH = """(value) => {
+WATCH = """([value, untilMaps]) => {
   const text = () => [...document.querySelectorAll(value)].map((each) => each.textContent).join()
   const before = text()
   window.step = new Promise((done, fail) => {
@@ -45,7 +49,7 @@ WATCH = """(value) => {
     let began
     addEventListener("pointerup", () => (began = performance.now()), { once: true, capture: true })
     const observer = new MutationObserver(async () => {
-      if (text() === before) return
+      if (text() === before || (untilMaps && document.querySelector(".awaited"))) return
       observer.disconnect()
       await Promise.all([...document.querySelectorAll("[data-map] img")].map((image) => image.decode()))
       requestAnimationFrame(() => done(performance.now() - began))
@@ -55,7 +59,7 @@ WATCH = """(value) => {
 }"""
 
 
-def step_seconds(page: Page) -> float:
+def step_seconds(page: Page, until_maps: bool = False) -> float:
     slider = page.get_by_test_id("stSlider").first
     thumb = slider.get_by_test_id("stSliderThumbValue")
     track, times = slider.bounding_box(), []
@@ -64,7 +68,7 @@ def step_seconds(page: Page) -> float:
         label = thumb.bounding_box()
         assert label
         y = label["y"] + label["height"] + 6
-        page.evaluate(WATCH, VALUE)
+        page.evaluate(WATCH, [VALUE, until_maps])
         page.mouse.move(label["x"] + label["width"] / 2, y)
         page.mouse.down()
         page.mouse.move(track["x"] + track["width"] * step / 20, y)
@@ -125,7 +129,16 @@ def on_page(browser: Browser, url: str, measure: Callable[[Page], float]) -> flo
         return measure(page)
 
 
-def main() -> None:
+def photos(model: str, data: str) -> None:
+    with chromium() as browser, doubtscope_app("--model", model, "--data", data) as url:
+        header("A model of photos", "Measured")
+        row("Slider step (target 300 ms)", ms(on_page(browser, url, step_seconds)))
+        row("From the step to its maps", ms(on_page(browser, url, lambda page: step_seconds(page, until_maps=True))))
+        rate = on_page(browser, f"{url}?box=44&left=34&top=34&gaussian=0.3", drag_rate)
+        row("Dragging the box", f"{rate:.1f} updates a second")
+
+
+def shipped() -> None:
     cases = {
         "Explore as it opens": "",
         "Random sampling": "?sampling=random",
@@ -153,4 +166,10 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model")
+    parser.add_argument("--data")
+    asked = parser.parse_args()
+    if bool(asked.model) != bool(asked.data):
+        parser.error("--model and --data go together.")
+    photos(asked.model, asked.data) if asked.model else shipped()

@@ -31,7 +31,7 @@ if __name__ == "__main__":
                 controls.study_controls()
         with next(tab for tab in tabs if tab.open):
             if name in LIVE:
-                live_tabs.live(LIVE[name], pickers.model_picker(model), chosen)
+                live_tabs.live(LIVE[name], pickers.opened(pickers.model_picker(model)), chosen)
             else:
                 STUDIED[name](model)
         st.session_state.sidebar_drawn = True

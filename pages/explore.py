@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.widgets.explore import readout
+from pages.widgets.explore.trial_tabs import LIVE, TABS, has_trial, tabs_of_trial
 from pages.widgets.shared import controls, view_url
 from pages.widgets.shared.frame import page
 from pages.widgets.shared.image_picker import image_picker
@@ -15,8 +16,15 @@ if __name__ == "__main__":
         view_url.read_url()
         with st.sidebar:
             model = model_picker()
-            chosen = image_picker(model)
-            controls.main_controls(model)
-            controls.more_controls(model)
-        readout.show(model, chosen)
-        st.session_state.sidebar_drawn = True
+        name, tab = tabs_of_trial(model) if has_trial(model) else (LIVE, st.container())
+        if name in TABS:
+            with tab:
+                TABS[name](model)
+        else:
+            with st.sidebar:
+                chosen = image_picker(model)
+                controls.main_controls(model)
+                controls.more_controls(model)
+            with tab:
+                readout.show(model, chosen)
+            st.session_state.sidebar_drawn = True

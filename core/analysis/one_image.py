@@ -31,13 +31,23 @@ def predict_one(model: Model, image: Tensor, settings: Settings) -> Prediction:
 
 
 def examine(model: Model, image: Tensor, settings: Settings, partner: Tensor | None = None) -> Result:
+    return with_maps(before_maps(model, image, settings, partner))
+
+
+def before_maps(
+    model: Model, image: Tensor, settings: Settings, partner: Tensor | None = None, unshifted: Prediction | None = None
+) -> Result:
+    """The result with its maps still to come. If the `unshifted` prediction is known, it takes one prediction."""
     settings = settings.within(*image.shape[1:])
     shifted = match_channels(settings.apply(image, partner), model.input_shape[0])
-    prediction = predict_one(model, shifted, settings)
-    unshifted = predict_one(model, image, settings) if settings.is_shifted else prediction
+    unshifted = unshifted or predict_one(model, image, settings)
+    prediction = predict_one(model, shifted, settings) if settings.is_shifted else unshifted
     reason = obstacle(model, settings.method, settings.measure) or (None if settings.heatmaps else HEATMAPS_OFF)
-    result = Result(model, settings, shifted, prediction, unshifted, None, reason)
-    return result if result.why_no_maps else _with_maps(result, settings.method, prediction.index)
+    return Result(model, settings, shifted, prediction, unshifted, None, reason)
+
+
+def with_maps(result: Result) -> Result:
+    return _with_maps(result, result.settings.method, result.prediction.index) if result.awaits_maps else result
 
 
 def with_all_evidence(result: Result) -> Result:

@@ -64,6 +64,10 @@ class Result:
     maps: Maps | None  # On the CPU. None where they were not wanted, or cannot be made.
     why_no_maps: str | None = None
 
+    @property
+    def awaits_maps(self) -> bool:
+        return not (self.maps or self.why_no_maps)
+
     def as_dict(self) -> dict[str, Any]:
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
         return {

@@ -8,6 +8,7 @@ from typing import Self
 from torch import Tensor
 
 from ..attribution import HEATMAPS
+from ..backbones.frozen import HasTrunks
 from ..backbones.lenet.lrp import RULES
 from ..data.pixels import MAX_SIDE
 from ..data.shifts import NOISES, PIXEL_NOISES, SHIFTS, further_shifts
@@ -81,9 +82,15 @@ class Settings:
 
 
 def is_large(model: Model) -> bool:
-    """Whether its images are too large to redraw heatmaps and curves at every step of a slider."""
-    return math.prod(model.input_shape) > 3 * 64 * 64
+    """Whether its networks get images that are too large to redraw heatmaps and curves at every step of a slider."""
+    inside = [each.origin.shape for each in model.trunks.by_role.values()] if isinstance(model, HasTrunks) else []
+    return max(map(math.prod, [model.input_shape, *inside])) > 3 * 64 * 64
+
+
+def is_slow(model: Model) -> bool:
+    """Whether it is large, and each of its draws may take a pass of its own."""
+    return is_large(model) and not isinstance(model, HasTrunks)
 
 
 def default_draws(model: Model) -> int:
-    return 5 if is_large(model) else Settings.draws
+    return 5 if is_slow(model) else Settings.draws

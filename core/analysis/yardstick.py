@@ -19,14 +19,19 @@ from ..runtime.errors import DoubtscopeError
 from .results import Clouds
 from .settings import default_draws, is_large
 
-POINTS = 120  # So many images of each kind make a cloud of points.
+POINTS = 120  # So many images of each kind make a cloud of points. A large model gets a third of them.
+CHUNK = 4  # A large model's clouds are computed in such pieces, which are kept if the work is broken off.
+FOREIGN_SAMPLES = ("cifar10-sample", "letters-sample", "fashion-mnist-sample")
 
 
 @lru_cache(maxsize=64)
-def clouds(model: Model, measure: str) -> Clouds:
-    """Each kind of image's two uncertainties, under the default draws."""
+def clouds(model: Model, measure: str, *sets: Dataset) -> Clouds:
+    """Each kind of image's two uncertainties, under the default draws. `sets` are as for `pictures`."""
     yardstick = model.card.yardstick
-    probs = (yardstick and yardstick.examples) or {name: model.predict(each) for name, each in pictures(model).items()}
+    probs = (yardstick and yardstick.examples) or {
+        name: torch.cat([_predicted(model, part) for part in parts], dim=1)
+        for name, parts in _pieces(model, *sets).items()
+    }
     parts = {name: decompose(each, measure) for name, each in probs.items()}
     return {
         name: tuple(zip(each.aleatoric.tolist(), each.epistemic.tolist(), strict=True)) for name, each in parts.items()
@@ -34,20 +39,45 @@ def clouds(model: Model, measure: str) -> Clouds:
 
 
 @lru_cache(maxsize=4)
-def pictures(model: Model) -> dict[str, Tensor]:
-    """Clean, noisy and foreign images from the embedded samples, or from the full set where a sample is too small."""
+def _pieces(model: Model, *sets: Dataset) -> dict[str, Sequence[Tensor]]:
+    return {name: each.split(CHUNK if is_large(model) else POINTS) for name, each in pictures(model, *sets).items()}
+
+
+@lru_cache(maxsize=64)
+def _predicted(model: Model, images: Tensor) -> Tensor:
+    return model.predict(images)
+
+
+def foreign_or_samples(model: Model, foreign: Sequence[Dataset]) -> Sequence[Dataset]:
+    """The foreign sets, or if there are none, embedded samples of other things than the model's own set."""
+    return foreign or [load_dataset(name) for name in FOREIGN_SAMPLES if name != sample_of(model.card.lineage.data)]
+
+
+def _points(model: Model) -> int:
+    return POINTS // 3 if is_large(model) else POINTS
+
+
+@lru_cache(maxsize=4)
+def pictures(model: Model, *sets: Dataset) -> dict[str, Tensor]:
+    """Clean, noisy and foreign images, from the user's `sets`: the model's own first, and then any foreign ones.
+
+    Without those they come from the embedded samples, or from the full set where a sample is too small.
+    """
+    if sets:
+        return _choose(model, sets[0], foreign_or_samples(model, sets[1:]))
     if (sample := sample_of(model.card.lineage.data)) == OWN:
         return {}
     own = load_dataset(sample).without(model.card.lineage.seen)
     with suppress(DoubtscopeError):  # A damaged download is reported where it is asked for.
         own = own if len(own) >= POINTS else load_dataset(best_present(sample))
-    return _choose(model, own, [load_dataset(sample_of(name)) for name in (*FOREIGN[sample], *FURTHER_FOREIGN)], POINTS)
+    return _choose(model, own, [load_dataset(sample_of(name)) for name in (*FOREIGN[sample], *FURTHER_FOREIGN)])
 
 
-def _choose(model: Model, own: Dataset, foreign: Sequence[Dataset], count: int) -> dict[str, Tensor]:
+def _choose(model: Model, own: Dataset, foreign: Sequence[Dataset]) -> dict[str, Tensor]:
     def some(data: Dataset, size: int) -> Tensor:
         return fit(data.take(data.shuffled_order(0)[:size]).images, model.input_shape)
 
+    count = _points(model)
     clean, side = some(own, count), min(model.input_shape[1:])
     changes = [(name, levels_for(name, side)) for name in NOISES]
     changes = [(name, levels[-(-step * (len(levels) - 1) // 8)]) for name, levels in changes for step in range(1, 9)]  # type: ignore[misc]
@@ -62,6 +92,5 @@ def calibrate(model: Model, data: Dataset, foreign: Sequence[Dataset]) -> Model:
     if not isinstance(model, Adaptable):
         return model
     sampling, draws = "random" if model.card.why_not_fixed else "fixed", default_draws(model)
-    chosen = _choose(model, data, foreign, POINTS // 3 if is_large(model) else POINTS)
-    probs = {name: model.predict(images, draws, sampling) for name, images in chosen.items()}
+    probs = {name: model.predict(images, draws, sampling) for name, images in _choose(model, data, foreign).items()}
     return model.told(yardstick=Yardstick.of(probs["clean"], probs))

@@ -22,6 +22,7 @@ STEPS = 32  # Integrated gradients take so many steps from black to the image.
 WINDOWS = 8  # An occluding window's side goes this often into the image's. It moves by half its side.
 # The blur gradient raises the logits of the RIVALS likeliest classes, each by up to LEAD in LEAD_STEPS steps.
 RIVALS, LEAD, LEAD_STEPS = 3, 6.0, 6
+MOST_COPIED = 3 * 32 * 32  # For a larger image, one forward pass serves all the blur gradient's backward passes.
 
 
 def parts_of(logits: Tensor, measure: str) -> Tensor:
@@ -71,7 +72,7 @@ def blur_gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
     averaged while one of the likeliest classes' logits is raised step by step. Of those classes, the one whose map
     promises the largest drop is kept.
     """
-    copies = image.repeat(2 * RIVALS, 1, 1, 1).requires_grad_()
+    copies = image.repeat(2 * RIVALS if image.numel() <= MOST_COPIED else 1, 1, 1, 1).requires_grad_()
     outputs = logits(copies)
     now = outputs.detach()[:, 0]
     rivals = now.softmax(1).mean(0).argsort(descending=True)[torch.arange(RIVALS) % now.shape[1]]
@@ -79,7 +80,8 @@ def blur_gradient(logits: Logits, image: Tensor, measure: str) -> Tensor:
     ways = (now[:, None, None] + leads * torch.nn.functional.one_hot(rivals, now.shape[1])).requires_grad_()
     parts = parts_of(ways.flatten(1, 2), measure).sum(1)[:2] / LEAD_STEPS
     slopes = torch.cat([torch.autograd.grad(part, ways, retain_graph=True)[0].sum(1) for part in parts], dim=1)
-    [gradients] = torch.autograd.grad((outputs * slopes).sum(), copies)
+    sums = ((outputs * some).sum() for some in slopes.split(len(copies), dim=1))
+    gradients = torch.cat([torch.autograd.grad(each, copies, retain_graph=True)[0] for each in sums])
     maps = (gradients * (image - blurred(image))).sum(1).unflatten(0, (2, RIVALS))
     maps = torch.cat([maps, maps.sum(0, keepdim=True)]).relu()
     promises = maps.flatten(2).topk(max(round(SHARE * image[0].numel()), 1)).values.sum(2)

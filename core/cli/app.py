@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
@@ -45,13 +46,16 @@ def start_app(
     """Start the app, by default for you alone on this machine's loopback address."""
     from ..runtime.folders import ROOT, home_folder
 
-    model = model or (DEFAULT_MODEL if data or foreign or size or method or backbone else None)
     classroom = classroom or (host is not None and not is_loopback(host))
+    may_train = bool(data) and not (model or size or method or backbone or classroom)
+    model = model or (DEFAULT_MODEL if data or foreign or size or method or backbone else None)
     launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device, backbone or [])
     stored = {path.name.removesuffix(".safetensors") for path in home_folder().glob("*/*")}
     if unknown := [name for name in launch.show if name not in stored]:
         raise DoubtscopeError(f"You have no model named {unknown[0]!r}, and no study with that id.")
-    if model:
+    if may_train:
+        launch = _checked_or_for_training(launch, skip_check)
+    elif model:
         _check(launch, model, skip_check)
     launch = replace(launch, device=_server_device(device))
     if classroom:
@@ -86,7 +90,27 @@ def _server_device(name: str) -> str:
     return device.type
 
 
-def _check(launch: Launch, model: str, skip_check: bool) -> None:
+def _checked_or_for_training(launch: Launch, skip_check: bool) -> Launch:
+    """Data without a model is for the default model if that knows its classes, and otherwise for the Train page."""
+    from ..data.containers.listings import list_images
+    from ..training.splits import surveyed_for_training
+
+    lines: list[str] = []
+    try:
+        _check(launch, DEFAULT_MODEL, skip_check, lines.append)
+    except DoubtscopeError:
+        surveyed, match = surveyed_for_training(launch.data)
+        for each in launch.foreign:
+            list_images(each, labelled=False)
+        found = f"{surveyed.listing.title} has {len(surveyed.shapes):,} images of {len(match.classes):,} classes"
+        lines = [f"{found}, which {DEFAULT_MODEL} cannot read. The app opens on Train, to fit a model to them."]
+        launch = replace(launch, model=None)
+    for line in lines:
+        note(line)
+    return launch
+
+
+def _check(launch: Launch, model: str, skip_check: bool, note: Callable[[str], object] = note) -> None:
     """Check the model and its data before the server starts, while a mistake can still be one line in the terminal."""
     from ..methods.opening import open_model
     from ..study.checking import show_setup

@@ -32,6 +32,16 @@ SEEN = "The model saw it in training."
 _PLAIN_SCALES: tuple[dict[str, Scale], ...] = ({}, {"integer": Scale(0, 255)}, {"float": Scale(0, 1)})
 
 
+def narrowed(image: Tensor) -> Tensor:
+    """The image as bytes where that loses nothing, and else as it is."""
+    small = (255 * image).round().byte()
+    return (small if (small / 255).equal(image) else image).contiguous()
+
+
+def widened(values: Tensor) -> Tensor:
+    return values if values.is_floating_point() else values / 255
+
+
 class PixelFile:
     """Images one after another: as bytes where that loses nothing, else as floats.
 
@@ -58,8 +68,7 @@ class PixelFile:
         self._use(io.BytesIO(content))
 
     def append(self, image: Tensor) -> None:
-        small = (255 * image).round().byte()
-        values = (small if (small / 255).equal(image) else image).contiguous().numpy()
+        values = narrowed(image).numpy()
         self.digest = hashlib.sha256(self.digest + values.tobytes()).digest()
         with self._lock:
             self._places.append((self._file.seek(0, io.SEEK_END), values.dtype))
@@ -70,8 +79,7 @@ class PixelFile:
         with self._lock:
             self._file.seek(offset)
             content = self._file.read(math.prod(self.shape) * dtype.itemsize)
-        values = torch.tensor(np.frombuffer(content, dtype)).view(self.shape)
-        return values if values.is_floating_point() else values / 255
+        return widened(torch.tensor(np.frombuffer(content, dtype)).view(self.shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from ..analysis.results import Result, Tested
 from ..attribution import HEATMAPS
 from ..attribution.faithfulness import BASELINES, measured
 from ..data.catalogue import OWN, full_of
+from ..model import Model, Relevant
 from ..scores import SCORES
 from ..scores.score import REGRAD_PARTS
 from .style import TEMPLATES
@@ -15,6 +16,7 @@ from .tiles import Tile, class_tiles, data_url, to_picture, uncertainty_tile
 PANELS = {"classes": "Evidence for each class", "what-if": "What if", "maps": "All maps", "scores": "Epistemic scores"}
 
 NO_EVIDENCE = "Evidence for a class needs LRP. Choose LRP spread under More."
+FOLLOWS = "This is being computed. The sliders do not wait for it."
 
 
 class Entry(NamedTuple):
@@ -56,6 +58,11 @@ def map_score(result: Result, part: str) -> str:
     )
 
 
+def panels_for(model: Model) -> dict[str, str]:
+    """A model without LRP has no evidence to show."""
+    return {name: title for name, title in PANELS.items() if name != "classes" or isinstance(model, Relevant)}
+
+
 def question_html(result: Result, panel: str, answer: Any, regrad: Collection[str]) -> str:
     """Draw a panel. `answer` is what `analysis` found for it, or a text that says why there is nothing to show."""
     names = {"data_url": data_url, "to_picture": to_picture, "methods": HEATMAPS, "baselines": BASELINES}
@@ -71,4 +78,5 @@ def question_html(result: Result, panel: str, answer: Any, regrad: Collection[st
         body = macros.side_by_side(entries(result, answer), result.settings.method, score_source(result))
     else:
         body = macros.classes(tiles, result.prediction.index) if tiles else macros.absent(NO_EVIDENCE)
-    return str(macros.section(PANELS, panel, body, next(iter(tiles.values()), None), result.image.shape))
+    first = next(iter(tiles.values()), None)
+    return str(macros.section(panels_for(result.model), panel, body, first, result.image.shape))

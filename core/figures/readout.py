@@ -11,7 +11,7 @@ from ..attribution import HEATMAPS
 from ..attribution.maps import why_no_gradients
 from ..data.shifts import SHIFTS
 from ..measures.thresholds import ADVICE
-from ..model import draws_given
+from ..model import Relevant, draws_given
 from .plane import plane
 from .questions import map_score, score_source
 from .style import TEMPLATES, percent
@@ -38,6 +38,7 @@ def readout_html(
         tiles=main_tiles(result, *([pinned] if pinned and alike else [])),
         methods=HEATMAPS,
         has_gradients=not why_no_gradients(result.model),
+        has_lrp=isinstance(result.model, Relevant),
         map_score=map_score,
         score_source=score_source,
         curve=_curve(result, sweep) if sweep else None,

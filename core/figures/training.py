@@ -1,16 +1,16 @@
-"""Figures about training: a run's curves, and the three lessons."""
+"""Figures about training: the photos, a run's curves, and the three lessons."""
 
 import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
 from ..runtime.folders import ASSETS
 from .panels import Grid, x_axis
-from .style import COLOURS
+from .style import COLOURS, TEMPLATES
 
 LESSON_RESULTS = ASSETS / "lessons.json"
 _CURVES = {
@@ -18,6 +18,16 @@ _CURVES = {
     "Loss": {"loss": "training", "validation_nll": "validation"},
     "Mean σ": {"sigma": "training"},
 }
+
+
+class ClassOfPhotos(NamedTuple):
+    name: str
+    photos: int
+    sources: list[str]  # A few of them, as data URLs.
+
+
+def photos_html(classes: Sequence[ClassOfPhotos]) -> str:
+    return TEMPLATES.get_template("photos.html").render(classes=classes)
 
 
 def _line(name: str, colour: str, **more: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import os
 from dataclasses import asdict, dataclass, field
 
 VARIABLE = "DOUBTSCOPE_LAUNCH"
+UPLOAD_MEGABYTES, OWNERS_UPLOAD_MEGABYTES = 50, 1000  # The owner uploads whole zips of photos.
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Launch:
     classroom: bool = False
     show: list[str] = field(default_factory=list)  # The owner's models and studies that a classroom may see.
     model: str | None = None
-    data: str | None = None
+    data: str | None = None  # Without a model, it is there to be trained on.
     foreign: list[str] = field(default_factory=list)
     size: str | None = None
     method: str | None = None
@@ -28,7 +29,8 @@ class Launch:
         return cls(**json.loads(os.environ.get(VARIABLE, "{}")))
 
     def environment(self) -> dict[str, str]:
-        return {**os.environ, VARIABLE: json.dumps(asdict(self))}
+        limit = {} if self.classroom else {"STREAMLIT_SERVER_MAX_UPLOAD_SIZE": str(OWNERS_UPLOAD_MEGABYTES)}
+        return {**limit, **os.environ, VARIABLE: json.dumps(asdict(self))}
 
 
 def is_loopback(address: str | None) -> bool:

@@ -1,18 +1,15 @@
 """The app when it is started with a model and no data."""
 
 import io
-import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 
-from core import DoubtscopeError, wrap
+from core import wrap
 from core.data.framing import Framing
 from core.figures.questions import PANELS
-from core.methods.model_files import own_model_path
 from core.runtime.folders import ROOT
 from core.runtime.launch import Launch
 from pages.widgets.shared import given_setup, models
@@ -83,14 +80,3 @@ def test_controls_that_cannot_change_the_draws_are_disabled(start_with, model):
     again = next(each for each in app.button if each.label == "Predict again")
     for control in (again, app.number_input("seed"), app.segmented_control("sampling")):
         assert (control.disabled, control.help) == (True, why)
-
-
-def test_a_page_never_downloads_the_network_that_a_model_file_names(own_folders, monkeypatch):
-    path = own_model_path("borrowing")
-    path.parent.mkdir(parents=True)
-    shutil.copy(ROOT / "models/mnist-point.safetensors", path)
-    monkeypatch.setattr(models, "is_classroom", lambda: False)
-    header = SimpleNamespace(downloads=[SimpleNamespace(name="some/net")])
-    monkeypatch.setattr(models, "describe_model", lambda path: header)
-    with pytest.raises(DoubtscopeError, match="borrowing needs some/net, which is not on this machine"):
-        models.model_named("borrowing")

@@ -2,8 +2,6 @@
 
 import json
 import socket
-import sys
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,11 +12,13 @@ from streamlit.testing.v1 import AppTest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from benchmarks.browser import free_port, serving, streamlit
+from benchmarks.browser import doubtscope_app as app
+from benchmarks.browser import streamlit
 from core.runtime.folders import ROOT
 from core.runtime.headers import is_from_this_machine
 from core.runtime.launch import VARIABLE, Launch
 from pages.widgets.shared import classroom, models
+from pages.widgets.shared.serve import admitting_proxies
 from pages.widgets.shared.worker import compute
 from pages.widgets.train import form as train_form
 
@@ -43,15 +43,6 @@ def page(url, host, more=None, name="train", query="", origin=None):
 
 def is_owner(*arguments, **options):
     return "Training is off" not in page(*arguments, **options)
-
-
-@contextmanager
-def app(*options):
-    port = free_port()
-    with serving(
-        [sys.executable, "-m", "core", "app", "--no-browser", "--port", str(port), *options], port, ROOT
-    ) as url:
-        yield url
 
 
 @pytest.mark.parametrize("host", ["localhost:8501", "127.0.0.1:9000", "[::1]:8501", "LOCALHOST"])
@@ -105,6 +96,23 @@ def test_the_command_refuses_other_names_and_keeps_its_data_from_a_proxy(project
         assert private in page(url, "localhost:8501", name="")
 
 
+@pytest.mark.parametrize(("headers", "arrives"), [([], 60), ([(b"x-forwarded-for", b"192.0.2.7")], 51)])
+def test_only_the_owner_may_upload_more_than_a_classroom(headers, arrives):
+    megabytes, body = [], bytes(2**20)
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    async def server(scope, receive, send):
+        while len(megabytes) < 60 and (await receive())["type"] == "http.request":
+            megabytes.append(1)
+
+    with pytest.raises(StopIteration):  # Nothing in it waits, so it needs no event loop.
+        admitting_proxies(server)({"type": "http", "headers": headers}, receive, None).send(None)
+    assert len(megabytes) == arrives
+    assert "STREAMLIT_SERVER_MAX_UPLOAD_SIZE" not in Launch(classroom=True).environment()
+
+
 # Records and blocks, before it leaves the process, every look-up and connection that is not of loopback. It also keeps
 # a server that was asked for every interface on loopback.
 GUARD = """
@@ -154,11 +162,13 @@ def test_pages_and_training_use_the_device_that_the_command_named(own_folders, m
     used, launch = [], Launch(device="mps")
     for module in (models, train_form):
         monkeypatch.setattr(module, "LAUNCH", launch)
-    monkeypatch.setattr(models, "load_model", lambda path, device: used.append(device))
+    monkeypatch.setattr(models, "load_model", lambda path, device, backbone: used.append(device))
     monkeypatch.setattr(
         "pages.widgets.train.background_training.start", lambda *arguments, replace, device: used.append(device)
     )
     models._model.__wrapped__(ROOT / "models/mnist-point.safetensors", 0)
-    form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60).run()
+    form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60)
+    form.query_params["train_tab"] = "A LeNet"
+    form.run()
     next(button for button in form.button if button.label == "Train").click().run()
     assert used == ["mps", "mps"]

@@ -218,7 +218,7 @@ def test_the_lessons_show_epistemic_falling_with_data():
 def test_a_bad_training_setting_is_named_and_nothing_starts():
     from pages.widgets.train import background_training as runs
 
-    app = opened("pages/train.py")
+    app = opened("pages/train.py", train_tab="A LeNet")
     app.number_input("train epochs").set_value(0)
     assert "epochs" in click(app, "Train").toast[0].value
     assert not runs.runs

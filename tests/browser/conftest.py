@@ -1,7 +1,9 @@
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium, streamlit
+from benchmarks.browser import chromium, doubtscope_app, streamlit
 from core.runtime.folders import ROOT
 
 PATIENCE_MS = 60_000
@@ -18,6 +20,13 @@ def browser():
 def server():
     with streamlit(ROOT / "app.py") as url:
         yield url
+
+
+@pytest.fixture
+def app(own_folders):
+    """Starts `doubtscope app` with these options, and gives its URL."""
+    with ExitStack() as stack:
+        yield lambda *options: stack.enter_context(doubtscope_app(*options))
 
 
 @pytest.fixture

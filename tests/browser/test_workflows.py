@@ -1,34 +1,16 @@
 import csv
 import re
 import shutil
-import sys
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import free_port, serving
 from core.methods.model_files import own_model_path, save_model
-from core.runtime.folders import ROOT
-
-
-@pytest.fixture
-def app(own_folders):
-    """Starts `doubtscope app` with these options, and gives its URL."""
-    from contextlib import ExitStack
-
-    with ExitStack() as stack:
-
-        def app(*options):
-            port = free_port()
-            command = [sys.executable, "-m", "core", "app", "--no-browser", "--port", str(port), *map(str, options)]
-            return stack.enter_context(serving(command, port, ROOT))
-
-        yield app
 
 
 def test_a_model_is_trained_and_appears_on_every_page(visit, app):
     page = visit(f"{app()}/train")
+    page.get_by_role("tab", name="A LeNet").click()
     page.get_by_label("Epochs", exact=True).fill("5000")
     page.get_by_role("button", name="Train", exact=True).click()
     expect(page.locator(".js-plotly-plot")).to_contain_text("Mean σ")
@@ -48,6 +30,7 @@ def test_a_model_is_trained_and_appears_on_every_page(visit, app):
     page.get_by_role("button", name="mine").click()
     expect(page.locator("[data-model=mine]")).to_be_visible()
     page.get_by_role("link", name="Train").click()
+    page.get_by_role("tab", name="A LeNet").click()
     page.get_by_role("button", name="Study it").click()
     page.get_by_role("button", name="Run the study").click()
     expect(page.locator(".scoreboard")).to_contain_text("300 of MNIST (embedded sample), none seen in training")

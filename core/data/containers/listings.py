@@ -46,6 +46,8 @@ def list_images(
 
 def _list_all(source: Any, labelled: bool, in_memory: bool, size: Sequence[int] | None) -> Listing:
     source = load_dataset(source) if is_named(source) else source
+    if isinstance(source, Listing):
+        return source
     if isinstance(source, Dataset):
         return list_dataset(source, size or (SIDE, SIDE))
     if isinstance(source, Tensor | np.ndarray):

@@ -13,6 +13,7 @@ from core.model import Model
 
 from ..shared import stage
 from ..shared.chosen_image import Chosen
+from ..shared.datasets import cloud_sets
 from ..shared.errors import errors_shown
 from ..shared.trail import trail
 from ..shared.view_state import view
@@ -41,5 +42,5 @@ def rows(results: list[Result], chosen: Chosen) -> str:
 
 
 def planes(results: list[Result], chosen: Chosen) -> str:
-    points = [compute(clouds, result.model, result.settings.measure) for result in results]
+    points = [compute(clouds, each.model, each.settings.measure, *cloud_sets(each.model)) for each in results]
     return planes_html(results, points, [trail(result, chosen) for result in results])

@@ -5,7 +5,10 @@ import streamlit as st
 from core.data.catalogue import CATALOGUE, OWN
 from core.model import Model
 
+from ..shared.download_offer import offer_networks
+from ..shared.errors import errors_shown
 from ..shared.model_picker import switch_model
+from ..shared.models import missing_networks, model_named
 from ..shared.plain_text import plain
 from .family import data_of, family_of
 
@@ -25,7 +28,19 @@ def data_picker(model: Model) -> None:
     )
 
 
-def model_picker(model: Model) -> list[Model]:
+def opened(names: list[str]) -> list[Model]:
+    """Return those of the models that can run, and say of each other one what it needs."""
+    models = []
+    for name in names:
+        with errors_shown():
+            if missing_networks(name):
+                offer_networks(name, f"compare {name}")
+            else:
+                models.append(model_named(name))
+    return models
+
+
+def model_picker(model: Model) -> list[str]:
     session, data, family = st.session_state, data_of(model), family_of(model)
     compared, key = session.setdefault("compared", {}), f"compared {data}"
     wanted = compared.setdefault(data, [model.name] if data == OWN else [f"{data}-{each}" for each in FIRST_SHOWN])
@@ -41,4 +56,4 @@ def model_picker(model: Model) -> list[Model]:
     )
     if not names:
         st.info("Choose a model above.")
-    return [family[name] for name in names]
+    return names

@@ -1,5 +1,9 @@
 """The tabs that compare models by their finished studies."""
 
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
 import streamlit as st
 
 from core.data.catalogue import OWN
@@ -7,10 +11,12 @@ from core.data.shifts import NOISES
 from core.figures import charts, tables
 from core.figures.panels import CONFIG, Selection
 from core.model import Model
+from core.runtime.errors import DoubtscopeError
 from core.study.leaderboard import standing
 from core.study.plan import shift_title, study_shifts
 from core.study.storage import Study
 
+from ..shared.models import card_named, model_named
 from ..shared.plain_text import plain
 from ..shared.studies import all_studies
 from ..shared.view_state import view
@@ -23,23 +29,25 @@ from .url import compare_query
 METRICS = ("accuracy", "aleatoric", "epistemic", "total", "nll", "ece")
 
 
-def _studies(model: Model) -> dict[Model, Study]:
+def _studies(model: Model) -> dict[str, Study]:
     """Return a study for each model of the family that has one, and write the page's choices into the URL.
 
     A model's reference study comes first. Otherwise it gets the user's newest finished study of the same weights.
     """
     st.query_params.from_dict(to_query(view()) | compare_query())
-    family, found = family_of(model), dict[Model, Study]()
+    family, found = family_of(model), dict[str, Study]()
     for study in all_studies().values():
-        studied = family.get(study.plan.model)
-        if (
-            studied
-            and study.is_finished
-            and studied.fingerprint == study.plan.weights
-            and view().measure in study.measures
-        ):
-            found.setdefault(studied, study)
+        name = study.plan.model
+        if name in family and name not in found and study.is_finished and view().measure in study.measures:
+            with suppress(DoubtscopeError):  # A reference goes with its shipped model, which need not be opened.
+                if study.is_reference or model_named(name).fingerprint == study.plan.weights:
+                    found[name] = study
     return found
+
+
+def _listed(name: str) -> Any:
+    """A model's name and card, which are all that its standing needs. Opening it might take a download."""
+    return SimpleNamespace(name=name, card=card_named(name))
 
 
 def leaderboard(model: Model) -> None:
@@ -47,13 +55,13 @@ def leaderboard(model: Model) -> None:
         st.info("The leaderboard ranks the models of MNIST and of CIFAR-10. Study your own on the Hypotheses page.")
         return
     studies, now = _studies(model), view()
-    standings = [standing(study, each, now.sampling, now.measure) for each, study in studies.items()]
+    standings = [standing(study, _listed(name), now.sampling, now.measure) for name, study in studies.items()]
     standings.sort(key=lambda each: (-each.holding, each.test["nll"]))
     st.html(f"<style>{tables.study_css()}</style>")
     if standings:
         st.markdown(f"**{plain(advice(standings))}**")
         st.html(tables.leaderboard_html(standings))
-    _name_unstudied([each for each in family_of(model).values() if each not in studies])
+    _name_unstudied([each for each in family_of(model) if each not in studies])
     st.markdown("##### Epistemic scores for one network that is already trained")
     st.html(tables.scores_html(data_of(model)))
 
@@ -72,6 +80,6 @@ def curves(model: Model) -> None:
     _name_unstudied([each for each in models if each not in studies])
 
 
-def _name_unstudied(models: list[Model]) -> None:
+def _name_unstudied(models: list[str]) -> None:
     if models:
-        st.caption(plain(f"Run a study on the Hypotheses page to add {', '.join(each.name for each in models)}."))
+        st.caption(plain(f"Run a study on the Hypotheses page to add {', '.join(models)}."))

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import streamlit as st
 
+from core.analysis.one_image import with_maps
 from core.analysis.results import Result
 
 from ..shared.models import model_named
 from ..shared.thesis_examples import EXAMPLES, open_example
 from ..shared.view_state import first_view, suited, update, view
+from ..shared.worker import compute
 
 
 def action_buttons() -> None:
@@ -19,7 +21,7 @@ def action_buttons() -> None:
     if "pinned" in session:
         st.button("Unpin", icon=":material/keep_off:", on_click=session.pop, args=["pinned", None])
     else:
-        st.button("Pin to compare", icon=":material/keep:", on_click=lambda: session.update(pinned=session.shown))
+        st.button("Pin to compare", icon=":material/keep:", on_click=_pin)
     st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
     st.menu_button(
         "Examples",
@@ -28,6 +30,10 @@ def action_buttons() -> None:
         key="example",
         on_click=lambda: open_example(session.example),
     )
+
+
+def _pin() -> None:
+    st.session_state.pinned = compute(with_maps, st.session_state.shown)
 
 
 def _again(shown: Result) -> None:

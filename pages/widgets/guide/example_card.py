@@ -17,8 +17,9 @@ from ..shared.worker import compute
 
 def example_card(step: int, caption: str, shown: View) -> None:
     """Compute a view's result and draw it as a card. A click on the card opens the view on Explore."""
-    image = dataset_named(shown.data).take([shown.image]).images[0]
-    result = compute(examine, model_named(shown.model), image, replace(shown, heatmaps=False))
+    model = model_named(shown.model)
+    image = dataset_named(shown.data, model).take([shown.image]).images[0]
+    result = compute(examine, model, image, replace(shown, heatmaps=False))
     if picker(f"step {step} {caption}", card_html(result, caption)):
         open_view(shown)
         st.switch_page("pages/explore.py")

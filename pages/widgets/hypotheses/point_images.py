@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import streamlit as st
 
-from core.analysis.settings import is_large
+from core.analysis.settings import is_slow
 from core.data.catalogue import CATALOGUE, sample_of
 from core.figures.charts import condition_title
 from core.figures.panels import Selection
@@ -19,8 +19,8 @@ from core.study.storage import Study
 
 from ..shared.components import picker
 from ..shared.datasets import dataset_named, dataset_titles
-from ..shared.download_offer import offer_download
-from ..shared.models import model_named
+from ..shared.download_offer import offer_download, offer_networks
+from ..shared.models import missing_networks, model_named
 from ..shared.plain_text import plain
 from ..shared.view import View
 from ..shared.view_state import open_view
@@ -39,12 +39,15 @@ def show(shown: Selection, study_id: str, sampling: str, shift: str, level: floa
         plain(f"{study.title} · {study.plan.describe(data)} · {condition_title(shift, level)} · {sampling} sampling")
     )
     try:
+        if missing_networks(study.plan.model):
+            offer_networks(study.plan.model, "examples")
+            return
         model = model_named(study.plan.model)
         if model.fingerprint != study.plan.weights:
             raise DoubtscopeError(
                 f"{model.name} has been retrained since this study, so its results cannot be repeated."
             )
-        if data in dataset_titles():
+        if data in dataset_titles(model):
             _images(study, model, condition, metric if metric in PARTS else "total", shown.measure)
         else:
             _offers(study, data)
@@ -71,7 +74,7 @@ def _offers(study: Study, data: str) -> None:
 
 def _images(study: Study, model: Model, condition: Condition, part: str, measure: str) -> None:
     plan, summary = study.plan, study.summary(condition) or {}
-    data = check_data(plan, dataset_named(plan.data_of(condition)))
+    data = check_data(plan, dataset_named(plan.data_of(condition), model))
     rows = {
         f"The most uncertain ({part})": summary["most"].get(f"{measure}_{part}", []),
         "The least uncertain": summary["least"].get(f"{measure}_{part}", []),
@@ -94,7 +97,7 @@ def _images(study: Study, model: Model, condition: Condition, part: str, measure
         st.markdown(f"**{title}**" + ("" if found else ": none"))
         if (picked := picker(title, thumbnails_html("examples", items))) is not None:
             chosen = found[int(picked)]
-            settings = asdict(replace(chosen.settings, heatmaps=not is_large(model)))
+            settings = asdict(replace(chosen.settings, heatmaps=not is_slow(model)))
             open_view(View(**settings, model=model.name, data=data.name, image=chosen.number))
             st.switch_page("pages/explore.py")
 

@@ -15,9 +15,9 @@ from core.study.plan import THESIS_SHIFTS, shift_title, study_shifts
 from core.study.planning import QUICK_DRAWS
 
 from ..shared.datasets import dataset_titles, own_data
-from ..shared.download_offer import offer_download
+from ..shared.download_offer import offer_download, offer_networks
 from ..shared.given_setup import given_model
-from ..shared.models import command_with_data, model_named, model_names
+from ..shared.models import command_with_data, missing_networks, model_named, model_names
 from ..shared.plain_text import plain
 from .study_starter import default_images, given_for, start_study
 
@@ -34,6 +34,9 @@ def new_study() -> None:
             session["new model"] = first.name if first else THESIS_MODELS[0]
         name = st.selectbox("Model", models, key="new model", persist_state="session")
         try:
+            if missing_networks(name):
+                offer_networks(name, "new study")
+                return
             model = model_named(name)
         except DoubtscopeError as error:
             st.error(plain(str(error)))
@@ -42,7 +45,7 @@ def new_study() -> None:
         if own == OWN and not own_data(model):
             st.info(plain(f"To study it, start the app with its images: {command_with_data(model)}"))
             return
-        titles = dataset_titles()
+        titles = dataset_titles(model)
         sets = [OWN] if own == OWN else list(dict.fromkeys((best_present(own), sample_of(own))))
         data = st.selectbox("Data", sets, format_func=titles.__getitem__)
         foreign = list(named.sets)[1:] if (named := given_for(name, data)) else list(chain(*usual_foreign(data)))

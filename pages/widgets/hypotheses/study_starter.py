@@ -15,11 +15,11 @@ from core.study.setup import Setup
 from core.study.storage import Study
 
 from ..shared.classroom import is_classroom
-from ..shared.datasets import dataset_named
+from ..shared.datasets import dataset_named, setup_of
 from ..shared.errors import toasting
-from ..shared.given_setup import given
+from ..shared.given_setup import given_model
 from ..shared.launch import LAUNCH
-from ..shared.models import model_files, model_named
+from ..shared.models import given_networks, header_named, model_files, model_named
 from ..shared.view_state import most_draws
 from ..shared.worker import compute
 from . import background_studies as jobs
@@ -28,15 +28,15 @@ CLASSROOM_IMAGES = 200
 
 
 def given_for(model: str, data: str) -> Setup | None:
-    """Return the command line's set-up if it has this model and this data, because its foreign sets then apply."""
-    setup = given()
-    return setup if setup and (model, data) == (setup.model.name, setup.data.name) else None
+    """Return the model's set-up if it has this data, because its foreign sets then apply."""
+    setup = setup_of(model_named(model))
+    return setup if setup and data == setup.data.name else None
 
 
 def default_images(model: str, data: str, quick: bool = False) -> int:
     """Return how many images a study uses by default. It never counts those that the model has already seen."""
     most = QUICK_IMAGES if quick or is_classroom() else DEFAULT_IMAGES
-    return min(most, len(dataset_named(data)) - len(seen_in(model_named(model), data)))
+    return min(most, len(dataset_named(data, model_named(model))) - len(seen_in(model_named(model), data)))
 
 
 @toasting
@@ -51,7 +51,7 @@ def start_study(name: str, data: str, images: int | None = None, quick: bool = F
     plan = compute(setup.plan, **settings) if setup else compute(make_plan, model, data, **settings)
     if is_classroom() and (plan.images > CLASSROOM_IMAGES or plan.draws > most_draws(model)):
         raise DoubtscopeError(f"A classroom study has at most {CLASSROOM_IMAGES} images and {most_draws(model)} draws.")
-    seconds = compute(estimate_seconds, model, plan, dataset_named(data), plan.conditions)
+    seconds = compute(estimate_seconds, model, plan, dataset_named(data, model), plan.conditions)
     st.toast(f"{len(plan.conditions)} conditions will take up to about {duration(seconds)}.")
     if not is_classroom():
         jobs.start(plan, _source(name))
@@ -67,10 +67,10 @@ class _Token:
 
 def _source(name: str) -> jobs.Source:
     """Describe where the background process finds the model, and any data that is not in the catalogue."""
-    model, setup = model_named(name), given()
-    if not (setup and model is setup.model and LAUNCH.model):
-        return jobs.Source(str(model_files()[name]))
-    sets = {each: data for each, data in setup.sets.items() if each not in CATALOGUE}
+    setup = setup_of(model := model_named(name))
+    sets = {each: data for each, data in setup.sets.items() if each not in CATALOGUE} if setup else None
+    if not (model is given_model() and LAUNCH.model):
+        return jobs.Source(str(model_files()[name]), sets=sets, backbone=given_networks(header_named(name)))
     size = model.stated_size() if isinstance(model, Adaptable) else None
     return jobs.Source(LAUNCH.model, size, LAUNCH.method, sets, LAUNCH.backbone)
 

@@ -8,9 +8,11 @@ from .errors import toasting
 from .plain_text import plain
 
 
-def delete_button(title: str, key: str, delete: Callable[[], None], why_not: str | None = None) -> None:
+def delete_button(
+    title: str, key: str, delete: Callable[[], None], why_not: str | None = None, label: str = "Delete"
+) -> None:
     """Draw a button that asks once more before it calls `delete`. A reason in `why_not` disables it."""
-    with st.popover("Delete", key=f"delete {key}", disabled=bool(why_not), help=why_not):
+    with st.popover(label, key=f"delete {key}", disabled=bool(why_not), help=why_not):
         st.button(plain(f"Delete {title} for good"), key=f"really {key}", type="primary", on_click=toasting(delete))
 
 

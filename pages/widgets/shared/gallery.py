@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import streamlit as st
 
-from core.data.catalogue import sample_of
+from core.data.catalogue import CATALOGUE, sample_of
+from core.data.datasets import Dataset
 from core.data.pixels import fit
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
 from core.model import Model
@@ -19,7 +20,7 @@ THUMBNAILS = 10
 
 def gallery(model: Model) -> None:
     """Draw the gallery. It returns no image, because a click stores the image's index in the view."""
-    now, own, titles = view(), own_data(model), dataset_titles()
+    now, own, titles = view(), own_data(model), dataset_titles(model)
     names = sorted(titles, key=lambda name: (sample_of(name) != own, name != sample_of(name)))
     st.session_state.gallery = now.data
     st.selectbox(
@@ -27,42 +28,42 @@ def gallery(model: Model) -> None:
         names,
         format_func=lambda name: ("" if sample_of(name) == own else "Foreign: ") + titles[name],
         key="gallery",
-        on_change=lambda: _open_set(st.session_state.gallery),
+        on_change=lambda: _open_set(model, st.session_state.gallery),
         label_visibility="collapsed",
     )
-    data = dataset_named(now.data)
+    data = dataset_named(now.data, model)
     classes, shuffle = st.columns([5, 4], gap="xsmall")
     label = classes.selectbox(
         "Class",
         sorted({-1, *data.labels.tolist()}),
         format_func=lambda label: "All classes" if label < 0 else data.classes[label],
         key=f"class {now.data}",
-        on_change=lambda: _deal(st.session_state[f"class {now.data}"], 0),
+        on_change=lambda: _deal(data, st.session_state[f"class {now.data}"], 0),
         label_visibility="collapsed",
     )
-    shuffle.button("Random", width="stretch", on_click=lambda: _deal(label, random.getrandbits(31)))
-    html = thumbnails_html("gallery", _thumbnails(now.data, label, st.session_state.get("deal", 0)), now.image)
+    shuffle.button("Random", width="stretch", on_click=lambda: _deal(data, label, random.getrandbits(31)))
+    kind = "gallery" if now.data in CATALOGUE else "gallery smooth"
+    html = thumbnails_html(kind, _thumbnails(data, label, st.session_state.get("deal", 0)), now.image)
     picker("thumbnails", html, lambda index: update(image=int(index)))
 
 
-def _open_set(name: str) -> None:
+def _open_set(model: Model, name: str) -> None:
     update(data=name, image=0)
-    _deal(-1, 0)
+    _deal(dataset_named(name, model), -1, 0)
 
 
-def _deal(label: int, seed: int) -> None:
+def _deal(data: Dataset, label: int, seed: int) -> None:
     """Show a new set of thumbnails, shuffled by this seed, and choose the first of them."""
     st.session_state.deal = seed
-    update(image=_thumbnails(view().data, label, seed)[0].pick)
+    update(image=_thumbnails(data, label, seed)[0].pick)
 
 
 @lru_cache(maxsize=64)
-def _thumbnails(name: str, label: int, seed: int) -> list[Thumbnail]:
+def _thumbnails(data: Dataset, label: int, seed: int) -> list[Thumbnail]:
     """Return the first thumbnails of one class in a data set.
 
     A label of −1 means all classes. A seed of 0 keeps the set's own order, and any other seed shuffles it.
     """
-    data = dataset_named(name)
     order = data.shuffled_order(seed).tolist() if seed else range(len(data))
     labels = data.labels.tolist()
     indices = [index for index in order if label in (-1, labels[index])][:THUMBNAILS]

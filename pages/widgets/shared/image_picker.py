@@ -9,7 +9,7 @@ from core.data.pixels import fit
 from core.model import Model
 
 from .chosen_image import Chosen
-from .datasets import dataset_named
+from .datasets import dataset_named, own_data
 from .drawing_pad import drawing_pad
 from .gallery import gallery
 from .given_setup import given, given_model
@@ -19,14 +19,16 @@ from .view_state import view
 
 def image_picker(model: Model) -> Chosen:
     """Draw the chosen source and return its image. The gallery's image stands in until one is drawn or uploaded."""
-    st.session_state.setdefault("source", "Upload" if model is given_model() and not given() else "Gallery")
+    st.session_state.setdefault(
+        "source", "Upload" if model is given_model() and not (given() or own_data(model)) else "Gallery"
+    )
     pickers = {"Gallery": gallery, "Draw": drawing_pad, "Upload": upload}
     source = st.segmented_control(
         "Image", list(pickers), key="source", required=True, width="stretch", persist_state="session"
     )
     own = pickers[source or "Gallery"](model)
     now = view()
-    data = dataset_named(now.data)
+    data = dataset_named(now.data, model)
     partner = fit(data.partners([now.image]).images[0], model.input_shape) if now.other == "blend" else None
     if own:
         return own._replace(partner=partner)

@@ -1,9 +1,15 @@
 """The models that a visitor may use. A visitor only ever picks a name from this list, never a path."""
 
 import shlex
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 
+import streamlit as st
+
+from core.backbones.trunk import Origin
+from core.methods.building import names_code
+from core.methods.headers import Header
 from core.methods.model_files import describe_model, list_models, load_model
 from core.model import Card, Model
 from core.runtime.errors import DoubtscopeError, check_choice
@@ -12,6 +18,7 @@ from core.runtime.folders import SHIPPED_MODELS
 from .classroom import is_classroom
 from .given_setup import given_model
 from .launch import LAUNCH
+from .plain_text import plain
 from .worker import compute
 
 
@@ -37,7 +44,21 @@ def card_named(name: str) -> Card:
     """Return a model's card, without opening any network that its file names."""
     if (model := given_model()) and name == model.name:
         return model.card
-    return _card(*_file(name))
+    return header_named(name).card
+
+
+def header_named(name: str) -> Header:
+    return _header(*_file(name))
+
+
+def missing_networks(name: str) -> list[Origin]:
+    """Return the networks from the hub that must be downloaded before this model opens."""
+    return [] if (model := given_model()) and name == model.name else header_named(name).downloads
+
+
+def given_networks(header: Header) -> list[str]:
+    """Return the user's networks that the command line named, if this model file was fitted on any such network."""
+    return [each for each in (LAUNCH.model, *LAUNCH.backbone) if each and header.modules and names_code(each)]
 
 
 def _file(name: str) -> tuple[Path, int]:
@@ -60,16 +81,18 @@ def command_with_data(model: Model) -> str:
 
 
 @lru_cache(maxsize=64)
-def _card(path: Path, modified: int) -> Card:
-    return describe_model(path).card
+def _header(path: Path, modified: int) -> Header:
+    return describe_model(path)
 
 
 @lru_cache(maxsize=64)
 def _model(path: Path, modified: int) -> Model:
     """Load a model once for all visitors. Opening a page never starts a download."""
-    if missing := describe_model(path).downloads:
+    header = _header(path, modified)
+    if missing := header.downloads:
         raise DoubtscopeError(
-            f"{path.stem} needs {missing[0].name}, which is not on this machine. "
-            f"To download it, start the app once with: doubtscope app --model {shlex.quote(path.stem)}"
+            f"{path.stem} needs {missing[0].name}, which is not on this machine. Choose it on Explore to download that."
         )
-    return compute(load_model, path, LAUNCH.device)
+    names = " and ".join(each.description for each in header.networks.values())
+    with st.spinner(plain(f"Opening {names}")) if names else nullcontext():
+        return compute(load_model, path, LAUNCH.device, backbone=given_networks(header) or None)

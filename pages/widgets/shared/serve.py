@@ -7,21 +7,21 @@ from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.datastructures import MutableHeaders
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit import net_util
 from streamlit.web import cli
 
 sys.path.insert(0, str(Path(__file__).parents[3]))  # As Streamlit will for app.py.
 
 from core.runtime.headers import is_forwarded
-from core.runtime.launch import Launch
+from core.runtime.launch import UPLOAD_MEGABYTES, Launch
 
 
 def admitting_proxies(app: ASGIApp) -> ASGIApp:
     """Let a proxy's visitors past `server.allowedHosts`, which cannot know the proxy's name.
 
     That list is there to stop a web page that points its own name at loopback, and a page cannot add a forwarding
-    header to a WebSocket. The header stays, so these visitors get a classroom.
+    header to a WebSocket. The header stays, so these visitors get a classroom, and a classroom's limit on uploads.
     """
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -29,9 +29,22 @@ def admitting_proxies(app: ASGIApp) -> ASGIApp:
             own_names = headers.get("host"), headers.get("x-forwarded-host")
             if urlsplit(headers.get("origin", "")).netloc in own_names:
                 headers.update({"host": "localhost", "origin": "http://localhost"})
+        elif scope["type"] == "http" and is_forwarded(MutableHeaders(scope=scope)):
+            receive = _up_to((UPLOAD_MEGABYTES + 1) * 2**20, receive)
         await app(scope, receive, send)
 
     return serve
+
+
+def _up_to(room: int, receive: Receive) -> Receive:
+    """Break off a request whose body has more bytes than there is `room` for."""
+
+    async def limited() -> Message:
+        nonlocal room
+        room -= len((message := await receive()).get("body", b""))
+        return message if room >= 0 else {"type": "http.disconnect"}
+
+    return limited
 
 
 class _Config(uvicorn.Config):

@@ -10,6 +10,7 @@ from core.data.images import SUFFIXES, read_picture
 from core.figures.tiles import data_url, to_picture
 from core.model import Model
 from core.runtime.errors import DoubtscopeError
+from core.runtime.launch import UPLOAD_MEGABYTES
 
 from .chosen_image import Chosen
 from .model_picker import switch_model
@@ -52,7 +53,14 @@ def upload(model: Model) -> Chosen | None:
         else:
             _keep_upload(picture)
 
-    file = st.file_uploader("Picture", list(SUFFIXES), key="file", on_change=keep, label_visibility="collapsed")
+    file = st.file_uploader(
+        "Picture",
+        list(SUFFIXES),
+        key="file",
+        on_change=keep,
+        max_upload_size=UPLOAD_MEGABYTES,
+        label_visibility="collapsed",
+    )
     if file and st.session_state.get("upload_error"):
         st.error(plain(st.session_state.upload_error))
     if "upload" not in st.session_state:
@@ -73,5 +81,5 @@ def upload(model: Model) -> Chosen | None:
 
 
 def _discard() -> None:
-    for name in ("upload", "prepared", "pinned", "recent", "sweep_key", "trails"):
+    for name in ("upload", "prepared", "pinned", "recent", "kept", "trails"):
         st.session_state.pop(name, None)

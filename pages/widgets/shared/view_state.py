@@ -5,13 +5,13 @@ from typing import Any
 
 import streamlit as st
 
-from core.analysis.settings import default_draws, is_large
+from core.analysis.settings import default_draws, is_large, is_slow
 from core.data.catalogue import SHOWCASE
 from core.data.shifts import NOISES
 from core.model import MAX_DRAWS, Model
 
 from .classroom import is_classroom
-from .datasets import own_data
+from .datasets import dataset_named, dataset_titles, first_data
 from .given_setup import given_model
 from .models import model_named, model_names
 from .view import View
@@ -21,19 +21,22 @@ SLIDERS = (*NOISES, "level")
 
 def first_view() -> View:
     """Return the view that a new visitor sees. A URL holds only what differs from it."""
-    if not (model := given_model()):
-        return View()
-    data = own_data(model) or ("cifar10-sample" if model.input_shape[0] == 3 else View.data)
+    return opening_view(model) if (model := given_model()) else View()
+
+
+def opening_view(model: Model) -> View:
+    """Return the view of this model on its own first image, with nothing changed."""
+    data = first_data(model)
     return replace(suited(View(), model), data=data, image=SHOWCASE.get(data, 0))
 
 
 def suited(shown: View, model: Model) -> View:
     """Return the view with another model in it.
 
-    On a change between a small and a large model, the draws and the heatmaps go back to the new model's defaults.
+    On a change between a quick and a slow model, the draws and the heatmaps go back to the new model's defaults.
     """
-    if is_large(model) != (shown.model in model_names() and is_large(model_named(shown.model))):
-        shown = replace(shown, draws=default_draws(model), heatmaps=not is_large(model))
+    if is_slow(model) != (shown.model in model_names() and is_slow(model_named(shown.model))):
+        shown = replace(shown, draws=default_draws(model), heatmaps=not is_slow(model))
     return replace(shown, model=model.name)
 
 
@@ -57,6 +60,9 @@ def update(**changes: Any) -> None:
         changed = replace(
             changed, draws=min(changed.draws, most_draws(model)), heatmaps=changed.heatmaps and not is_large(model)
         )
+    if changed.data not in dataset_titles(model):  # They were another model's photos, or have been deleted.
+        changed = replace(changed, data=first_data(model), image=0)
+    changed = replace(changed, image=min(changed.image, len(dataset_named(changed.data, model)) - 1))
     changed = replace(changed, sampling="random") if model.card.why_not_fixed else changed
     st.session_state.view = changed.within(*model.input_shape[1:])
     for name in SLIDERS:

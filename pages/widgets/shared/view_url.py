@@ -1,5 +1,6 @@
 """Writing a view into a URL, and reading it back."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -8,7 +9,9 @@ import streamlit as st
 from core.runtime.errors import DoubtscopeError, check_choice, check_range
 
 from .datasets import dataset_named, dataset_titles
-from .models import model_named, model_names
+from .download_offer import offer_networks
+from .model_picker import switch_model
+from .models import missing_networks, model_named, model_names
 from .plain_text import plain
 from .view import DEFAULTS, View
 from .view_state import first_view, open_view, update, view
@@ -27,12 +30,36 @@ def read_url() -> None:
     except DoubtscopeError as error:  # It was deleted or damaged.
         st.toast(plain(str(error)), duration="long")
         update(model=first_view().model)
-    if st.session_state.arrived:
-        update()
+    update()
     query = {name: text for name, text in st.query_params.items() if name in DEFAULTS}
     # A change of page empties the URL, which is no wish to start afresh.
-    if not (st.session_state.arrived and query) or query == to_query(view()):
+    if st.session_state.arrived and query and query != to_query(view()):
+        follow(query)
+    _await_download()
+
+
+def _await_download() -> None:
+    """Offer the download that a chosen model needs, and go to that model once it has arrived."""
+    session = st.session_state
+    if not (wanted := session.pop("wanted", None)):
         return
+    if wanted["model"] in model_names() and missing_networks(wanted["model"]):
+        session.wanted = wanted
+        with st.container(border=True):
+            offer_networks(wanted["model"], "download wanted")
+            st.button("Not now", type="tertiary", on_click=session.pop, args=["wanted", None])
+    elif len(wanted) > 1:
+        follow(wanted)
+    else:
+        switch_model(wanted["model"])
+
+
+def follow(query: dict[str, str]) -> None:
+    """Show the view that a link's parameters describe."""
+    with suppress(DoubtscopeError):  # A model that is unknown or damaged is reported below.
+        if missing_networks(query.get("model", "")):
+            st.session_state.wanted = query
+            return
     open_view(first_view())
     ignored = []
     for name in DEFAULTS:
@@ -55,12 +82,11 @@ def _parse(name: str, text: str) -> Any:
     if kind is bool:
         check_choice(name, text, ("True", "False"))
         return text == "True"
-    value = kind(text)
+    value, model = kind(text), model_named(view().model)
     if name == "model":
         check_choice(name, value, model_names())
     elif name == "data":
-        check_choice(name, value, dataset_titles())
-        update(image=min(view().image, len(dataset_named(value)) - 1))
+        check_choice(name, value, dataset_titles(model))
     elif name == "image":
-        check_range(name, value, 0, len(dataset_named(view().data)) - 1)
+        check_range(name, value, 0, len(dataset_named(view().data, model)) - 1)
     return value

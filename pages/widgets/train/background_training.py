@@ -1,11 +1,14 @@
 """Training in the background. Nothing enters the user's folder until a model is whole."""
 
 import json
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from core.data.datasets import load_dataset
 from core.methods.fitting import train
@@ -16,7 +19,9 @@ from core.runtime.folders import SHIPPED_MODELS, check_writable, staged
 from core.training.recipe import Recipe
 from core.training.task import Figures
 
-HISTORY = "history.json"
+from . import fitting_photos
+
+HISTORY, UPLOADS = "history.json", "uploads"
 
 runs: list["Run"] = []  # The newest first.
 
@@ -24,14 +29,13 @@ runs: list["Run"] = []  # The newest first.
 @dataclass(frozen=True, eq=False)
 class Run:
     name: str
-    data: str
-    recipe: Recipe
+    recipe: Recipe | None  # A LeNet's. A fit to photos has stages in place of epochs.
     job: jobs.Job
     scratch: TemporaryDirectory[str]
-    _history: list[Figures] = field(default_factory=list)
+    _history: list[Any] = field(default_factory=list)
 
-    def history(self) -> list[Figures]:
-        """The figures of each epoch so far. While the file is missing or being replaced, they are those last read."""
+    def history(self) -> list[Any]:
+        """Each epoch or stage so far. While the file is missing or being replaced, they are those last read."""
         with suppress(OSError):
             self._history[:] = json.loads((Path(self.scratch.name) / HISTORY).read_bytes())
         return list(self._history)
@@ -47,8 +51,32 @@ def is_taken(name: str) -> bool:
 
 
 def start(name: str, data: str, recipe: Recipe, *, replace: bool = False, device: str = "auto") -> Run:
-    path = own_model_path(name)
+    """Start training a LeNet."""
     load_dataset(data)  # A missing set is refused now, not in the queue.
+    return _start(name, recipe, replace, lambda path, scratch: (_train, data, recipe, path, replace, scratch, device))
+
+
+def start_on_photos(name: str, order: Callable[[Path], fitting_photos.Order], replace: bool, device: str) -> Run:
+    """Start a fit to photos. `order` gets a folder for any uploads, which is emptied when the run ends."""
+
+    def work(path: Path, scratch: Path) -> Sequence[Any]:
+        (scratch / UPLOADS).mkdir()
+        return fitting_photos.fit, order(scratch / UPLOADS), path, replace, scratch / HISTORY, device
+
+    run = _start(name, None, replace, work)
+    run.job.future.add_done_callback(lambda _: shutil.rmtree(Path(run.scratch.name, UPLOADS), ignore_errors=True))
+    return run
+
+
+def free_name(stem: str) -> str:
+    """Return a name that no model or run has yet, with a number at its end if the plain one is taken."""
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if not is_taken(name))
+
+
+def _start(name: str, recipe: Recipe | None, replace: bool, work: Callable[[Path, Path], Sequence[Any]]) -> Run:
+    """`work` gets the model's path and a scratch folder, and gives the job's function followed by its arguments."""
+    path = own_model_path(name)
     check_writable(path.parent)
     with jobs.lock:
         if (SHIPPED_MODELS / path.name).exists():
@@ -56,8 +84,8 @@ def start(name: str, data: str, recipe: Recipe, *, replace: bool = False, device
         if is_taken(name) and not replace:
             raise DoubtscopeError(f"You already have a model named {name}. Choose another name, or replace it.")
         scratch = TemporaryDirectory(prefix="doubtscope-", ignore_cleanup_errors=True)
-        job = jobs.submit(Path(scratch.name), _train, data, recipe, path, replace, Path(scratch.name), device)
-        runs.insert(0, Run(name, data, recipe, job, scratch))
+        job = jobs.submit(Path(scratch.name), *work(path, Path(scratch.name)))
+        runs.insert(0, Run(name, recipe, job, scratch))
         return runs[0]
 
 

@@ -1,6 +1,5 @@
-"""The sidebar's form, which starts a training run."""
+"""The sidebar's form, which starts training a LeNet."""
 
-from itertools import count
 from typing import Any
 
 import streamlit as st
@@ -8,8 +7,6 @@ import streamlit as st
 from core.data.catalogue import describe, is_present
 from core.methods import METHODS
 from core.methods.method import recipe_for
-from core.methods.model_files import list_models
-from core.runtime.folders import SHIPPED_MODELS
 from core.training.recipe import TRAINING_DATA
 
 from ..shared.download_offer import offer_download
@@ -17,6 +14,7 @@ from ..shared.errors import toasting
 from ..shared.launch import LAUNCH
 from ..shared.plain_text import plain
 from . import background_training as runs
+from .name_field import chosen_name, name_field
 
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}
 KEPT: dict[str, Any] = {"persist_state": "session"}
@@ -25,7 +23,8 @@ KEPT: dict[str, Any] = {"persist_state": "session"}
 def form() -> None:
     present = sorted(filter(is_present, TRAINING_DATA), key=lambda name: name != "mnist-sample")
     data = st.selectbox("Data", present, format_func=lambda name: describe(name, "training"), key="train data", **KEPT)
-    method = st.selectbox("Method", list(METHODS), key="train method", **KEPT)
+    methods = [name for name, each in METHODS.items() if each.fit or each.builds_on]  # The others need a backbone.
+    method = st.selectbox("Method", methods, key="train method", **KEPT)
     st.caption(plain(METHODS[method].about[0].upper() + METHODS[method].about[1:] + "."))
     recipe, columns = recipe_for(data, method), st.columns(2)
     for place, (field, label) in enumerate(SETTINGS.items()):
@@ -42,9 +41,7 @@ def form() -> None:
             key=f"train {field}",
             **KEPT,
         )
-    name = st.text_input("Name", placeholder=_free_name(data, method), key="train name").strip()
-    if name in list_models() and list_models()[name].parent != SHIPPED_MODELS:
-        st.checkbox(plain(f"Replace my {name}"), key=f"train replace {name}")
+    name_field("train", f"my-{data}-{method}")
     st.button("Train", type="primary", width="stretch", on_click=_submit, args=[data, method])
     for name in TRAINING_DATA:
         if not is_present(name):
@@ -56,18 +53,11 @@ def _fields(method: str) -> list[str]:
     return [field for field in SETTINGS if METHODS[method].has_prior or field not in ("beta", "prior_std")]
 
 
-def _free_name(data: str, method: str) -> str:
-    """Return a name that no model or run has yet, with a number at its end if the plain one is taken."""
-    stem = f"my-{data}-{method}"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if not runs.is_taken(name))
-
-
 @toasting
 def _submit(data: str, method: str) -> None:
     """Start the run. The form is read only now, because the click may have committed the last thing typed."""
     session = st.session_state
     recipe = recipe_for(data, method, **{field: session[f"train {field}"] for field in _fields(method)})
-    name = session["train name"].strip() or _free_name(data, method)
-    runs.start(name, data, recipe, replace=session.get(f"train replace {name}", False), device=LAUNCH.device)
-    session.update({"train_tab": "Your models", "train name": ""})
+    name, replace = chosen_name("train", f"my-{data}-{method}")
+    runs.start(name, data, recipe, replace=replace, device=LAUNCH.device)
+    session["train name"] = ""

@@ -6,6 +6,7 @@ from core.data.containers.entries import Limits
 from core.data.images import SUFFIXES
 from core.model import Model
 from core.runtime.errors import DoubtscopeError
+from core.runtime.launch import UPLOAD_MEGABYTES
 
 from ..shared.classroom import is_classroom
 from ..shared.plain_text import plain
@@ -27,7 +28,14 @@ def uploader(model: Model) -> None:
         except DoubtscopeError as error:
             session.batch_error = str(error)
 
-    st.file_uploader("Pictures, or a zip", [*SUFFIXES, "zip"], accept_multiple_files=True, key="files", on_change=keep)
+    st.file_uploader(
+        "Pictures, or a zip",
+        [*SUFFIXES, "zip"],
+        accept_multiple_files=True,
+        key="files",
+        on_change=keep,
+        max_upload_size=UPLOAD_MEGABYTES if is_classroom() else None,
+    )
     if st.session_state.get("batch_error") and st.session_state.files:
         st.error(plain(st.session_state.batch_error))
     st.caption(

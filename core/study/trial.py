@@ -1,0 +1,105 @@
+"""Trying a model on frozen features against its plain classifier, on images that it never saw. One pass serves both."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..analysis.settings import Settings
+from ..analysis.yardstick import foreign_or_samples
+from ..data.datasets import Dataset
+from ..data.pixels import fit
+from ..measures.thresholds import READINGS
+from ..measures.uncertainty import decompose
+from ..model import Model, draws_given
+from ..runtime.devices import full_precision
+from ..training.task import OnProgress
+from .guard.guarding import first_copies
+from .planning import seen_in
+
+NOISE = 0.3  # The level of the Gaussian noise.
+MOST_HELD_OUT, MOST_OTHERS = 1000, 60
+CHUNK = 8
+STAGE = "Trying it on held-out photos"
+
+
+class Tried(NamedTuple):
+    """The answers for N images of one kind, which are in random order."""
+
+    data: str  # The name of their set.
+    gaussian: float  # Each image has the noise that goes with its place.
+    places: Tensor  # [N], in that set.
+    plain: Tensor  # [N,K], the plain classifier's probabilities.
+    probs: Tensor  # [T,N,K], what the model predicts under its default draws.
+
+    def settings(self, row: int) -> Settings:
+        """What repeats one of these answers on Explore."""
+        return _settings(self.gaussian, int(self.places[row]))
+
+    def image(self, row: int, data: Dataset, model: Model) -> Tensor:
+        return _image(model, data, self.gaussian, int(self.places[row]))
+
+    def readings(self, model: Model) -> Tensor:
+        """Places in `READINGS`, [N]."""
+        assert model.card.yardstick
+        _, epistemic, total = decompose(self.probs)
+        return model.card.yardstick.reader.read(total, epistemic)
+
+
+Trial = Sequence[Tried]  # The clean held-out images, then the same under noise, and then each foreign set.
+FIRST_FOREIGN = 2
+
+
+def _settings(gaussian: float, place: int) -> Settings:
+    return Settings(gaussian=gaussian, pattern=place if gaussian else 0)
+
+
+def _image(model: Model, data: Dataset, gaussian: float, place: int) -> Tensor:
+    return _settings(gaussian, place).apply(fit(data.take([place]).images[0], model.input_shape))
+
+
+def try_out(
+    model: Model,
+    data: Dataset,
+    foreign: Sequence[Dataset],
+    on_progress: OnProgress,
+    run: Callable[..., Any] = lambda function, *arguments: function(*arguments),
+) -> Trial:
+    """Try the model on `data`, which is a `Setup`'s. `run(function, *arguments)` does the computing."""
+    order, seen = data.shuffled_order(0), torch.tensor(seen_in(model, data.name))
+    unseen = order[~torch.isin(order, seen)][:MOST_HELD_OUT]
+    held_out = unseen[first_copies(data.take(part).images for part in unseen.split(CHUNK))]
+    kinds = [(data, 0.0, held_out), (data, NOISE, held_out[:MOST_OTHERS])]
+    kinds += [(each, 0.0, each.shuffled_order(0)[:MOST_OTHERS]) for each in foreign_or_samples(model, foreign)]
+    trial, done, total = [], 0, sum(len(places) for *_, places in kinds)
+    for each, gaussian, places in kinds:
+        answers = []
+        for part in places.split(CHUNK):
+            on_progress(STAGE, done, total)
+            images = torch.stack([_image(model, each, gaussian, place) for place in part.tolist()])
+            answers.append(run(_before_and_after, model, images))
+            done += len(part)
+        plain, probs = (torch.cat(column, dim=-2) for column in zip(*answers, strict=True))
+        trial.append(Tried(each.name, gaussian, places, plain, probs))
+    return trial
+
+
+@torch.inference_mode(False)  # As in `predict`, since heatmaps reuse the cached draws.
+@torch.no_grad()
+def _before_and_after(model: Any, images: Tensor) -> tuple[Tensor, Tensor]:
+    with full_precision(model.device):
+        features, fitted = model.features(images), model.fitted
+        plain = fitted.plain_logits(features) if features.logits is None else features.logits
+        drawn = fitted.drawn_logits(features, draws_given(model, Settings.draws), Settings.seed, None)
+    return plain.softmax(1).cpu(), drawn.softmax(2).cpu()
+
+
+def plainly_sure(model: Model, trial: Trial) -> Iterator[Tensor]:
+    """For each kind of image, whether the plain classifier is sure, [N].
+
+    Its softmax gets the limit at which it is sure of as many clean images as the model is, so the two start level.
+    """
+    count = int((trial[0].readings(model) == READINGS.index("sure")).sum())
+    limit = trial[0].plain.amax(1).topk(count).values[-1] if count else torch.inf
+    return (each.plain.amax(1) >= limit for each in trial)
