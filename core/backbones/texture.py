@@ -19,7 +19,7 @@ def texture(images: Tensor) -> Tensor:
         images = F.interpolate(images, [max(side, MIN_SIDE) for side in images.shape[2:]])
     grey = images.mean(1, keepdim=True)
     planes, brightness = torch.cat([grey, images - grey], dim=1), grey.mean((2, 3), keepdim=True)
-    black, white = (-50 * images.amax(1)).exp(), (50 * images.amin(1) - 50).exp()
+    black, white = ((-50 * gap.clamp_min(0)).exp() for gap in (images.amax(1), 1 - images.amin(1)))
     columns = [
         brightness.flatten(),
         _log_mean((grey - brightness).square(), 1e-4) / 2,

@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
     scores: Mapping[str, Tensor]  # As `scores_of` gives them.
     wrong: Tensor  # [N], 1 for a mistake and 0 otherwise.
     truth: Tensor  # [N], the probability of the true class.
+    classes: int
 
     @classmethod
     def of(cls, probs: Tensor, labels: Tensor) -> "Evidence":
@@ -41,10 +42,11 @@ class Evidence(NamedTuple):
         if labels.shape != mean.shape[:1] or not ((labels >= 0) & (labels < mean.shape[1])).all():
             raise DoubtscopeError(f"A guard needs one label from 0 to {mean.shape[1] - 1} for each of the images.")
         truth = mean.gather(1, labels[:, None])[:, 0]
-        return cls(scores_of(mean.amax(1), parts), 1 - metrics.correct(mean, labels), truth)
+        return cls(scores_of(mean.amax(1), parts), 1 - metrics.correct(mean, labels), truth, mean.shape[1])
 
     def take(self, which: Tensor | slice) -> "Evidence":
-        return Evidence({name: each[which] for name, each in self.scores.items()}, self.wrong[which], self.truth[which])
+        scores = {name: each[which] for name, each in self.scores.items()}
+        return Evidence(scores, self.wrong[which], self.truth[which], self.classes)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def set_rule(
         )
     split = math.ceil(CHOOSING * count)
     first, second = evidence.take(slice(split)), evidence.take(slice(split, None))
-    reader = reader or Reader.fit(first.scores["total"], first.scores["epistemic"])
+    reader = reader or Reader.fit(first.scores["total"], first.scores["epistemic"], first.classes)
     mistakes = promises.expected_mistakes(first.wrong, first.scores["softmax"])
     score = _best_score(first.scores, mistakes)
     chosen_on, tested_on = (unless_unfamiliar(part.scores, score, reader) for part in (first, second))

@@ -8,13 +8,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, float64
 
 from . import MEASURES
 from .uncertainty import decompose
 
 PERCENTILE = 98
 COIN_TOSS = 0.5  # The total variance of an even split between two classes. No answer above it is sure.
+TWO_CLASS_TOSS = 0.42  # With only two classes no answer is above that, so there the bound is a split of 70 to 30.
+DISAGREEMENT = 0.25  # An epistemic variance above this is unusual, however often clean images have it.
+ENOUGH = 49  # Fewer images than this have no 98th percentile that further images would keep to.
 MIN_SHARE = 0.1  # An epistemic part below this share of the total never makes an image unfamiliar.
 
 ADVICE = {
@@ -47,14 +50,14 @@ class Reader(NamedTuple):
     epistemic: float | None = None
 
     @classmethod
-    def fit(cls, total: Tensor, epistemic: Tensor) -> "Reader":
+    def fit(cls, total: Tensor, epistemic: Tensor, classes: int) -> "Reader":
         """Set the limits on clean images' parts."""
         if not len(total):
             raise ValueError("there are no clean images")
         has_epistemic = len(epistemic) and not epistemic.isnan().any()
         return cls(
-            Threshold.fit(total, PERCENTILE / 100, COIN_TOSS).limit,
-            Threshold.fit(epistemic, PERCENTILE / 100).limit if has_epistemic else None,
+            Threshold.fit(total, PERCENTILE / 100, TWO_CLASS_TOSS if classes == 2 else COIN_TOSS).limit,
+            Threshold.fit(epistemic, PERCENTILE / 100, DISAGREEMENT).limit if has_epistemic else None,
         )
 
     def read(self, total: Any, epistemic: Any) -> Any:
@@ -69,12 +72,14 @@ class Yardstick:
     """What a model's uncertainty is like on clean held-out images. A raw value means nothing without it."""
 
     percentiles: Mapping[str, Mapping[str, Sequence[float]]]  # Percentiles 0 to 100, by measure and part.
+    classes: int
+    images: int | None = None  # How many it was measured on. Model files before version 4 do not say.
     examples: Mapping[str, Tensor] = field(default_factory=dict, compare=False)  # Clean, noisy and foreign [T,N,K].
 
     @classmethod
     def of(cls, clean: Tensor, examples: Mapping[str, Tensor] | None = None) -> "Yardstick":
         """Measure it on the clean images' probabilities [T,N,K]."""
-        levels = torch.linspace(0, 1, 101, dtype=torch.float64)
+        levels = torch.linspace(0, 1, 101, dtype=float64)
         percentiles: dict[str, Any] = {
             measure: {
                 part: [] if values.isnan().any() else values.quantile(levels).tolist()
@@ -82,7 +87,7 @@ class Yardstick:
             }
             for measure in MEASURES
         }
-        return cls(percentiles, examples or {})
+        return cls(percentiles, clean.shape[2], clean.shape[1], examples or {})
 
     def percentile(self, measure: str, part: str, value: float) -> int | None:
         """The percentage of clean images that `value` is above. None for a measure that is newer than the model."""
@@ -94,8 +99,10 @@ class Yardstick:
 
     @cached_property
     def reader(self) -> Reader:
-        clean = self.percentiles["variance"]
-        return Reader.fit(*(torch.tensor(clean[part], dtype=torch.float64) for part in Reader._fields))
+        total, epistemic = (torch.tensor(self.percentiles["variance"][part], dtype=float64) for part in Reader._fields)
+        if self.images and self.images < ENOUGH:  # Then the fixed bounds alone decide.
+            total, epistemic = torch.ones_like(total), torch.ones_like(epistemic)
+        return Reader.fit(total, epistemic, self.classes)
 
     @property
     def thresholds(self) -> dict[str, Threshold]:
@@ -105,11 +112,15 @@ class Yardstick:
     @property
     def false_alarms(self) -> float:
         """The share of clean held-out images that do not read as sure."""
-        return 1 - bisect_left(self.percentiles["variance"]["total"], self.thresholds["total"].limit) / 100
+        return self._share_above("total")
+
+    def _share_above(self, part: str) -> float:
+        return max(1 - bisect_left(self.percentiles["variance"][part], self.thresholds[part].limit) / 100, 0)
 
     @property
     def statement(self) -> str:
-        rate = f"False alarms: {self.false_alarms:.0%} of clean held-out images do not read as sure"
+        some = f"the {self.images} " if self.images and self.images < 10 * ENOUGH else ""
+        rate = f"False alarms: {self.false_alarms:.0%} of {some}clean held-out images do not read as sure"
         if "epistemic" not in self.thresholds:
             return f"{rate}. One network cannot tell unfamiliar from ambiguous."
-        return f"{rate}, and at most {100 - PERCENTILE}% read as unfamiliar."
+        return f"{rate}, and at most {min(self._share_above('epistemic'), self.false_alarms):.0%} read as unfamiliar."

@@ -13,7 +13,7 @@ from ..backbones.backbone import Fitted
 from ..backbones.hub.files import is_downloaded
 from ..backbones.lenet.posterior import Posterior
 from ..backbones.trunk import HUB, MODULE, Origin, checked_shape
-from ..data.catalogue import CATALOGUE, OWN
+from ..data.catalogue import CATALOGUE, OWN, full_of
 from ..data.framing import Framing
 from ..data.pixels import SIDE
 from ..measures.thresholds import Yardstick
@@ -55,6 +55,7 @@ class Header(NamedTuple):
             "input_shape": card.input_shape,
             "framing": card.framing and asdict(card.framing),
             "other_names": card.other_names,
+            "reads_digits": card.reads_digits,
         }
         return json.dumps(
             {
@@ -64,6 +65,7 @@ class Header(NamedTuple):
                 **asdict(card.lineage),
                 "figures": {images: quality._asdict() for images, quality in card.figures.items()},
                 "percentiles": card.yardstick.percentiles,
+                "percentiles_of": card.yardstick.images,
                 **(frozen if self.networks else {}),
             }
         )
@@ -98,7 +100,7 @@ def read_header(path: Path) -> Header:
 def _card(given: dict[str, Any], shape: Any, networks: dict[str, Origin], why_not_random: str | None) -> Card:
     """Build the card, and check all that pages and commands rely on, so that damage shows here and not later."""
     lineage = Lineage(**{each.name: given[each.name] for each in fields(Lineage) if each.name in given})
-    yardstick = Yardstick(given["percentiles"])
+    yardstick = Yardstick(given["percentiles"], len(given["classes"]), given.get("percentiles_of"))
     card = Card(
         tuple(given["classes"]),
         checked_shape(shape),
@@ -109,10 +111,13 @@ def _card(given: dict[str, Any], shape: Any, networks: dict[str, Origin], why_no
         framing=Framing(**given["framing"]) if given.get("framing") else None,
         other_names=tuple(map(tuple, given.get("other_names", ()))),
         why_not_random=why_not_random,
+        reads_digits=bool(given.get("reads_digits", full_of(lineage.data) == "mnist")),
     )
     if not (
         given["data"] in (*CATALOGUE, OWN)
         and Recipe(**lineage.recipe).images
+        and all(each["data"] in CATALOGUE and each["images"] > 0 < each["validation"] for each in lineage.earlier_sets)
+        and (not card.reads_digits or card.input_shape == (1, SIDE, SIDE))
         and "test" in card.figures
         and len(card.other_names) in (0, len(card.classes))
         and all(isinstance(parts[part], list) for parts in yardstick.percentiles.values() for part in PARTS)

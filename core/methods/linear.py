@@ -28,6 +28,24 @@ class Linear(NamedTuple):
 
 @torch.inference_mode(False)
 @torch.enable_grad()
+def minimise(loss: Callable[..., Tensor], *guesses: Tensor) -> list[Tensor]:
+    """The arguments of the lowest loss, by L-BFGS."""
+    arguments = [each.clone().requires_grad_() for each in guesses]
+    optimiser = torch.optim.LBFGS(
+        arguments, max_iter=ITERATIONS, history_size=HISTORY, tolerance_change=1e-7, line_search_fn="strong_wolfe"
+    )
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        (value := loss(*arguments)).backward()
+        return value.detach()
+
+    optimiser.step(step)
+    return [each.detach() for each in arguments]
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
 def fit_linear(
     features: Tensor,
     labels: Tensor,
@@ -51,21 +69,15 @@ def fit_linear(
     centre = features.new_zeros(classes, features.shape[1]) if centre is None else centre
     offsets, first = features @ centre.T, (centre if guess is None else guess) - centre
     bias = (first[:, -1] + first[:, :-1] @ mean) / constant
-    change = torch.cat([first[:, :-1] * scale, bias[:, None]], dim=1).requires_grad_()
     penalties = F.pad(torch.full_like(mean, strength), (0, 1), value=BIAS_STRENGTH * constant**2)
-    optimiser = torch.optim.LBFGS(
-        [change], max_iter=ITERATIONS, history_size=HISTORY, tolerance_change=1e-7, line_search_fn="strong_wolfe"
-    )
 
-    def loss() -> Tensor:
+    def loss(change: Tensor) -> Tensor:
         losses = F.cross_entropy(offsets + inputs @ change.T, labels, reduction="none")
-        total = weights @ losses + (penalties * change.square()).sum() / 2
-        (change.grad,) = torch.autograd.grad(total, change)
-        return total.detach()
+        return weights @ losses + (penalties * change.square()).sum() / 2
 
-    optimiser.step(loss)
-    matrix = change.detach()[:, :-1] / scale
-    return centre + torch.cat([matrix, (constant * change.detach()[:, -1] - matrix @ mean)[:, None]], dim=1)
+    (change,) = minimise(loss, torch.cat([first[:, :-1] * scale, bias[:, None]], dim=1))
+    matrix = change[:, :-1] / scale
+    return centre + torch.cat([matrix, (constant * change[:, -1] - matrix @ mean)[:, None]], dim=1)
 
 
 def best_linear(

@@ -23,7 +23,7 @@ def too_often(failures, trials):
 
 def made_up(scores, wrong):
     nothing = torch.full_like(scores, math.nan)
-    return Evidence({"softmax": scores, "total": scores, "epistemic": nothing}, wrong.double(), 1 - scores)
+    return Evidence({"softmax": scores, "total": scores, "epistemic": nothing}, wrong.double(), 1 - scores, 10)
 
 
 @pytest.mark.parametrize(("accepted", "wrong"), [(1, 0), (149, 0), (300, 2), (40, 39), (7, 7)])

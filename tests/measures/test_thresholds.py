@@ -22,7 +22,31 @@ from core.measures.thresholds import Threshold, Yardstick
 )
 def test_the_rule(total, epistemic, reading):
     clean = {"total": [0] * 98 + [0.2, 1, 1], "epistemic": [0] * 98 + [0.04, 1, 1]}
-    assert Yardstick({"variance": clean}).read(total, epistemic) == reading
+    assert Yardstick({"variance": clean}, 10).read(total, epistemic) == reading
+
+
+def two_classes(*draws):
+    """A yardstick of images whose two draws give the first class these probabilities."""
+    first = torch.tensor(draws).T
+    return Yardstick.of(torch.stack([first, 1 - first], dim=2))
+
+
+def test_between_two_classes_a_near_toss_is_never_sure():
+    yardstick = two_classes(*[(0.5, 0.5)] * 60)
+    assert [yardstick.read(2 * p * (1 - p), 0) for p in (0.69, 0.71)] == ["ambiguous", "sure"]
+    assert yardstick.false_alarms == 1
+
+
+def test_draws_that_contradict_each_other_are_unfamiliar_even_if_some_clean_images_had_them():
+    yardstick = two_classes(*[(1.0, 1.0)] * 90, *[(1.0, 0.0)] * 11)
+    assert yardstick.read(0.5, 0.3) == "unfamiliar"
+    assert "10% of the 101 clean held-out images" in yardstick.statement
+    assert yardstick.statement.endswith("at most 10% read as unfamiliar.")
+
+
+def test_a_few_easy_images_do_not_make_every_other_one_unusual():
+    assert two_classes(*[(0.999, 0.998)] * 5).read(0.1, 0.05) == "sure"
+    assert two_classes(*[(0.999, 0.998)] * 50).read(0.1, 0.05) == "unfamiliar"
 
 
 def test_a_threshold_by_hand():

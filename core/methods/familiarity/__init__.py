@@ -11,22 +11,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...runtime.errors import check_range
 from ...training.features import FeatureFitting, FeatureTask
 from ...training.recipe import FEATURES, Recipe
-from ..linear import best_linear, layer_to_build_on
+from ..linear import best_linear, layer_to_build_on, minimise
 from ..method import Method
 from .examples import Examples, features_of_graphics, with_copies
 from .head import Familiarity, Odds, mean_of
 from .landmarks import Landmarks
-from .rehearsal import minimise, rehearse, standardising, weights_for
+from .rehearsal import rehearse, standardising, weights_for
 
 COPIES, VALIDATION_COPIES = 4000, 500
+MAX_FEATURES = 4096  # It keeps two matrices of this side.
 PENALTY = 3.0  # On the cues' weights in the sharpness, against the sum of the validation examples' losses.
 SHIFTS = ("gaussian", "poisson", "box", "rotation", "translation", "blur", "contrast", "salt-and-pepper", "jpeg")
 
 
 def fit_features(task: FeatureTask) -> FeatureFitting:
-    clean, held_out = task.training_features, task.validation_features
+    held_out = task.validation_features
+    check_range("For familiarity, the number of features", held_out.values.shape[1] - 1, 2, MAX_FEATURES)
+    clean = task.training_features
     training = with_copies(task, task.training, clean, COPIES, "Features of damaged copies")
     validation = with_copies(
         task, task.validation, held_out, VALIDATION_COPIES, "Features of damaged validation images"
@@ -54,7 +58,7 @@ def calibrated(fitted: Familiarity, validation: Examples) -> Familiarity:
         losses = F.cross_entropy(mean.log(), validation.labels, reduction="none")
         return shares @ losses + PENALTY * row.square().sum() / len(cues) / 2
 
-    (row,) = minimise(loss, scaling[:, 0])
+    (row,) = minimise(loss, torch.zeros_like(scaling[0]))
     return replace(fitted, weights=torch.cat([fitted.weights[:-1], (row @ scaling)[None]]))
 
 

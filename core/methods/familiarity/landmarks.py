@@ -35,7 +35,7 @@ class Cues(NamedTuple):
     graphic: Tensor  # It is above 0 where made-up graphics are nearer than any example.
 
 
-NOVELTIES = 4
+NOVELTIES, GRAPHIC = 4, Cues._fields.index("graphic")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from ...runtime.errors import DoubtscopeError
 from ...runtime.seeds import stream
-from ..linear import lowest_among
+from ..linear import lowest_among, minimise
 from .examples import Examples
 from .head import Odds
-from .landmarks import NEIGHBOURS, NOVELTIES, Landmarks
+from .landmarks import GRAPHIC, NEIGHBOURS, NOVELTIES, Landmarks
 
 CLASS_GROUPS, IMAGE_GROUPS, SHIFT_GROUPS, LEAST_ROUNDS = 8, 4, 3, 6
 MOST_ASKED = 500  # So many examples of each kind are looked at in a round.
@@ -83,14 +83,14 @@ def weights_for(rehearsed: Rehearsed, validation: Tensor) -> Tensor:
         losses = _nll(torch.cat([damaged, unforeseen]), layer, 0) + _nll(new_and_damaged, layer, 1)
         return losses / 2 + PENALTY * row[:-1].square().sum() / 2
 
-    of_damage, of_novelty = minimise(three_kinds, scaling[:, 0], novelty[:, 0])
+    of_damage, of_novelty = minimise(three_kinds, torch.zeros_like(constant), constant.new_zeros(2))
     # Where the user's own images are graphics, as handwriting is, it takes more to count as a foreign one.
-    limit = max(LEAST_GRAPHIC, float(torch.cat([clean, damaged])[:, -1].quantile(0.99)))
+    limit = max(LEAST_GRAPHIC, float(torch.cat([clean, damaged])[:, GRAPHIC].quantile(0.99)))
     rows = Odds(
         damaged=of_damage @ scaling,
         new=of_novelty @ novelty,
-        graphic=GRAPHIC_SLOPE * (constant.roll(-1) - limit * constant),
-        new_if_damaged=minimise(two_kinds, scaling[:, 0])[0] @ scaling + NEW_IF_DAMAGED * constant,
+        graphic=GRAPHIC_SLOPE * (torch.eye(len(constant)).to(constant)[GRAPHIC] - limit * constant),
+        new_if_damaged=minimise(two_kinds, torch.zeros_like(constant))[0] @ scaling + NEW_IF_DAMAGED * constant,
         caution=0 * constant,
         sharpness=0 * constant,
     )
@@ -107,7 +107,8 @@ def standardising(cues: Tensor) -> Tensor:
     do not, where a round knows just one.
     """
     deviations, means = torch.std_mean(cues, dim=0)
-    scales = F.pad(torch.where(deviations > 1e-3, 1 / deviations, 0)[:-1], (0, 1))
+    scales = torch.where(deviations > 1e-3, 1 / deviations, 0)
+    scales[GRAPHIC] = 0
     matrix = F.pad(scales, (0, 1), value=1).diag()
     matrix[:-1, -1] = -means * scales
     return matrix
@@ -115,19 +116,3 @@ def standardising(cues: Tensor) -> Tensor:
 
 def _nll(cues: Tensor, layer: Tensor, kind: int) -> Tensor:
     return -(F.pad(cues, (0, 1), value=1) @ layer.T).log_softmax(1)[:, kind].mean()
-
-
-@torch.inference_mode(False)
-@torch.enable_grad()
-def minimise(loss: Callable[..., Tensor], *like: Tensor) -> list[Tensor]:
-    """The arguments of the lowest loss, by L-BFGS from zeros that are shaped `like` these tensors."""
-    arguments = [torch.zeros_like(each, requires_grad=True) for each in like]
-    optimiser = torch.optim.LBFGS(arguments, max_iter=60, line_search_fn="strong_wolfe")
-
-    def step() -> Tensor:
-        optimiser.zero_grad()
-        (value := loss(*arguments)).backward()
-        return value.detach()
-
-    optimiser.step(step)
-    return [each.detach() for each in arguments]

@@ -28,7 +28,8 @@ def guard_of_study(
         return lacking("The study ran only random sampling, and a guard needs fixed draws.")
     clean = read(Condition(sampling_of(model), CLEAN))
     parts = Uncertainty(*(clean[f"variance_{part}"] for part in PARTS))
-    evidence = Evidence(scores_of(clean["confidence"], parts), 1 - clean["accuracy"], torch.exp(-clean["nll"]))
+    scores = scores_of(clean["confidence"], parts)
+    evidence = Evidence(scores, 1 - clean["accuracy"], torch.exp(-clean["nll"]), len(model.classes))
     distinct = first_copies(data.take(chunk).images for chunk in clean["image"].split(chunk_size(model)))
     try:
         guard = Guard.set(model, evidence.take(distinct), draws=plan.draws, seed=plan.seed, settle=True)
