@@ -82,3 +82,8 @@ def running_users_code(failure: str, advice: str = "", kinds: Any = (Exception, 
             raise
         words = " ".join(str(error).split())[:300].rstrip(".")
         raise DoubtscopeError(f"{failure} {type(error).__name__}: {words}. {advice}".rstrip()) from error
+
+
+def how_to_install(extra: str) -> str:
+    """A sentence for a message. Doubtscope is not on PyPI, so the command names no package."""
+    return f'Run `pip install ".[{extra}]"` in a clone of Doubtscope.'

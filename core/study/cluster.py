@@ -13,7 +13,7 @@ from ..data.shifts import SHIFTS
 from ..measures import MEASURES
 from ..model import Model, Movable
 from ..runtime.devices import pick_device, why_unusable
-from ..runtime.errors import DoubtscopeError
+from ..runtime.errors import DoubtscopeError, how_to_install
 from ..scores import SCORES
 from .batches import Batch
 from .local_cluster import local_cluster
@@ -108,7 +108,7 @@ def connect(model: Model, device: str, scheduler: str | None, workers: int | Non
     if scheduler and workers is not None:
         raise DoubtscopeError("Give --scheduler or --workers, not both.")
     if not find_spec("distributed"):
-        raise DoubtscopeError("Many workers need Dask: pip install 'doubtscope[cluster]'.")
+        raise DoubtscopeError(f"Many workers need Dask. {how_to_install('cluster')}")
     import dask
     from distributed import Client
 

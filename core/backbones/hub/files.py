@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...runtime.errors import DoubtscopeError
+from ...runtime.errors import DoubtscopeError, how_to_install
 
 CONFIG, PROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
 LIBRARIES = "huggingface_hub", "timm", "transformers"
@@ -34,7 +34,7 @@ def why_no_hub() -> str | None:
     """What to install for networks from the hub, if anything is missing."""
     if all(map(find_spec, LIBRARIES)):
         return None
-    return 'Pretrained networks need the hub extra. Run `pip install ".[hub]"` in a clone of Doubtscope.'
+    return f"Pretrained networks need the hub extra. {how_to_install('hub')}"
 
 
 def is_downloaded(name: str, revision: str | None = None) -> bool:

@@ -17,7 +17,7 @@ from ...data.pixels import fit
 from ...measures.rule import Decided, Rule
 from ...measures.thresholds import READINGS
 from ...model import Model, Movable
-from ...runtime.errors import DoubtscopeError, running_users_code
+from ...runtime.errors import DoubtscopeError, running_users_code, how_to_install
 from ...runtime.folders import staged
 from ...runtime.outputs import check_output
 from ...runtime.seeds import CPU, stream
@@ -33,7 +33,7 @@ NEED_A_GUARD = ("accepted", "plausible")
 def why_no_export() -> str | None:
     if all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         return None
-    return 'Export needs the extra for ONNX. Install it with: pip install "doubtscope[export]"'
+    return f"Export needs the extra for ONNX. {how_to_install('export')}"
 
 
 def write_onnx(model: Model, guard: Guard | None, path: Path) -> Path:
