@@ -1,6 +1,6 @@
 """How long the methods take: python -m benchmarks.methods [times] [epoch] [closed-form]
 
-`times` gives every shipped model's training and prediction times, and writes them to assets/timings.json. A training
+`times` gives every shipped LeNet's training and prediction times, and writes them to assets/timings.json. A training
 time is a few timed epochs on a part of the data, scaled to the recipe's steps. `epoch` compares an epoch with
 bayesian-torch's. `closed-form` compares the closed form's answers and time with those of sampling.
 """
@@ -22,13 +22,13 @@ from core.methods.fitting import train
 from core.methods.method import recipe_for
 from core.model import SAMPLINGS
 from core.runtime.devices import device_name
-from core.runtime.folders import SHIPPED_MODELS
 from core.study.leaderboard import TIMINGS
 from core.study.verdicts import spearman
 from core.training.recipe import Recipe
 from core.training.task import Task
 
 from .peers import bayesian_torch_lenet
+from .shipped import shipped_lenets
 from .timing import header, in_turn, ms, ratio, row, seconds
 
 PART = 4096
@@ -65,7 +65,7 @@ def training_seconds(name: str) -> float:
 def times() -> None:
     header("Model", "Training", *(f"1,000 images, {sampling}" for sampling in SAMPLINGS))
     table = {}
-    for model in map(load_model, sorted(SHIPPED_MODELS.iterdir())):
+    for model in map(load_model, sorted(shipped_lenets())):
         images = load_dataset(model.card.lineage.data).images[:1000]
         timed = {sampling: seconds(partial(model.predict, images, sampling=sampling), 0.2) for sampling in SAMPLINGS}
         table[model.name] = {"training": round(training_seconds(model.name))} | {

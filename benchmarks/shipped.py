@@ -1,9 +1,14 @@
 """The names of the models in models/."""
 
-from core.methods.model_files import list_models
+from core.methods.model_files import describe_model, list_models
 from core.runtime.folders import SHIPPED_MODELS
 
 
 def shipped_names(data: str = "") -> list[str]:
     """The shipped models for one data set, or for both, in the order of the methods. A user's own are left out."""
     return [name for name, path in list_models().items() if path.parent == SHIPPED_MODELS and name.startswith(data)]
+
+
+def shipped_lenets(data: str = "") -> list[str]:
+    """Those of them that need no network from the hub."""
+    return [name for name in shipped_names(data) if not describe_model(name).networks]

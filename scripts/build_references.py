@@ -12,18 +12,21 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks.shipped import shipped_names
+from benchmarks.shipped import shipped_lenets, shipped_names
 from core import load_dataset, load_model
 from core.data.downloads import SOURCES
 from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES
 
+IMAGES_FOR_LARGE = 300  # A backbone from the hub takes a thousand times as long over an image as LeNet does.
+
 
 def build(name: str) -> None:
     model = load_model(name, "cpu")  # So that every machine can repeat the random draws.
+    images = None if name in shipped_lenets() else IMAGES_FOR_LARGE
     with TemporaryDirectory() as folder:
-        study = run_study(model, make_plan(model, model.card.lineage.data), Path(folder))
+        study = run_study(model, make_plan(model, model.card.lineage.data, images=images), Path(folder))
         skipped = shutil.ignore_patterns("conditions", ".lock")
         shutil.copytree(study.folder, REFERENCES / model.name, ignore=skipped, dirs_exist_ok=True)
     (REFERENCES / model.name).chmod(0o755)

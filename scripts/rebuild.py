@@ -126,6 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="print the steps, and run nothing")
     add("--wheels", nargs=1, default=[], type=Path, metavar="FOLDER", help="for samples: see scripts/build_samples.py")
     add("--pictures", nargs="+", default=[], type=Path, metavar="FOLDER", help="for handwriting: real digits")
+    add("--photos", nargs=1, default=[], type=Path, metavar="FOLDER", help="see benchmarks/foreign_tasks.py")
     add("--from", dest="other", type=Path, metavar="TREE", help="run nothing, and take the step's files from TREE")
     add("--torch", metavar="VERSION", help="with --from: the version of torch that made them")
     add("--processor", metavar="NAME", help="with --from: the processor or GPU that made them")
@@ -139,7 +140,7 @@ def main(*words: str) -> None:
         parser.error(f"There is no step {unknown[0]}. Choose from: {', '.join(STEPS)}.")
     if (passed or options.other) and len(options.steps) != 1:
         parser.error("Name exactly one step with -- and with --from.")
-    if absent := [folder for folder in (*options.wheels, *options.pictures) if not folder.is_dir()]:
+    if absent := [folder for folder in (*options.wheels, *options.pictures, *options.photos) if not folder.is_dir()]:
         parser.error(f"{absent[0]} is not a folder.")
     if options.list:
         list_steps()
@@ -147,7 +148,7 @@ def main(*words: str) -> None:
         machine = {"torch": options.torch, "processor": options.processor}
         take_from(ROOT, options.other, STEPS[options.steps[0]], passed, machine)
     else:
-        chosen = choose(options.steps, passed, {"wheels": options.wheels, "pictures": options.pictures})
+        chosen = choose(options.steps, passed, vars(options))
         check_data([STEPS[name] for name in chosen])
         for name, arguments in chosen.items():
             run_step(ROOT, name, STEPS[name], arguments)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from benchmarks.shipped import shipped_names
+from benchmarks.shipped import shipped_lenets, shipped_names
 
 SECONDS, MINUTES, LONG, HOURS = "seconds", "minutes", "up to an hour", "hours"  # On two cores.
 
@@ -36,7 +36,7 @@ STEPS = {
     "lessons": Step("scripts.build_lessons", MINUTES, ["mnist"], {"lessons.json": ()}),
     "scores": Step("scripts.measure_scores", MINUTES, ALL, {"scores.json": _both("point")}),
     "faithfulness": Step("scripts.measure_maps", MINUTES, BOTH, {"faithfulness.json": _both("variational")}),
-    "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_names()}),
+    "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_lenets()}),
     "screenshots": Step("scripts.screenshots", MINUTES, (), PICTURES),
     "manual": Step("scripts.write_reference", SECONDS),
     "models": Step("scripts.measure_models", MINUTES, ALL),
@@ -44,6 +44,7 @@ STEPS = {
     "open-questions": Step("scripts.open_questions", LONG, ALL),
     "shift-aware": Step("scripts.measure_shift_aware", LONG, ALL),
     "attention": Step("scripts.measure_attention", LONG, BOTH),
+    "familiarity": Step("benchmarks.familiarity", LONG, ALL, needs="photos"),
     "propositions": Step("scripts.propositions", SECONDS, ["mnist"]),
     "uploads": Step("scripts.measure_uploads", MINUTES, ["cifar10"]),
     "handwriting": Step("scripts.measure_handwriting", MINUTES, needs="pictures"),
@@ -52,6 +53,7 @@ STEPS = {
     "speed-cifar10": Step("benchmarks.library cifar10-variational", MINUTES),
     "speed-epoch": Step("benchmarks.methods epoch", MINUTES, BOTH),
     "speed-features": Step("benchmarks.wide features", MINUTES),
+    "speed-frozen": Step("benchmarks.frozen", MINUTES, needs="photos"),
     "speed-pages": Step("benchmarks.page", MINUTES),
     "speed-classroom": Step("benchmarks.classroom", MINUTES),
     "speed-study": Step("benchmarks.study", MINUTES, ALL),

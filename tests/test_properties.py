@@ -8,6 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as values
 
+from benchmarks.shipped import shipped_lenets
 from core import DoubtscopeError, load_dataset, load_model
 from core.analysis.one_image import examine
 from core.analysis.settings import Settings
@@ -17,7 +18,6 @@ from core.data.shifts import further_shifts
 from core.figures.questions import PANELS, question_html
 from core.figures.readout import readout_html
 from core.measures import MEASURES
-from core.runtime.folders import SHIPPED_MODELS
 from pages.widgets.explore.questions import answer
 
 opened = cache(load_model)
@@ -45,7 +45,7 @@ IMAGES = values.one_of(
 
 @settings(max_examples=80)
 @given(
-    values.sampled_from(sorted(path.stem for path in SHIPPED_MODELS.iterdir())),
+    values.sampled_from(sorted(shipped_lenets())),
     IMAGES,
     values.fixed_dictionaries({"draws": values.integers(1, 4)}, optional=CHOICES),
     values.sampled_from(list(PANELS)[:3]),

@@ -98,7 +98,7 @@ def test_a_file_from_another_tree_is_recorded_with_that_trees_weights(tmp_path):
 
 def test_steps_run_in_the_tables_order_and_only_with_their_folders(tmp_path, capsys):
     assert list(rebuild.choose(["findings", "references"], [], {})) == ["references", "findings"]
-    chosen = rebuild.choose([], [], {"pictures": [tmp_path]})
+    chosen = rebuild.choose([], [], {"pictures": [tmp_path], "photos": [tmp_path]})
     assert set(STEPS) - set(chosen) == {"samples"}
     assert chosen["handwriting"] == [str(tmp_path.resolve())]
     assert capsys.readouterr().out == "Skipping samples: it needs --wheels FOLDER.\n"
