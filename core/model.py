@@ -37,6 +37,14 @@ class Lineage:
     history: Sequence[Mapping[str, float]] = field(default_factory=list)  # Each epoch's figures, its start's included.
     fitted: Mapping[str, float] = field(default_factory=dict)  # What the method found, such as a prior's precision.
     trained_on: str = ""  # The name of the device that it was trained on.
+    earlier_sets: Sequence[Mapping[str, Any]] = field(default_factory=list)  # The `named_sets` of its frozen networks.
+    tested: int = 0  # How many images were kept for the test.
+
+    @property
+    def named_sets(self) -> list[dict[str, Any]]:
+        """Each named set that it or its frozen networks saw, with the numbers of images that settle the split."""
+        own = {"data": self.data, "images": self.images, "validation": self.recipe.get("validation")}
+        return [*map(dict, self.earlier_sets), *([own] if self.data != OWN and self.images else [])]
 
     @property
     def method(self) -> str:
@@ -82,6 +90,7 @@ class Card:
     framing: Framing | None = None  # How a picture becomes its input. Without one, it gets the largest centre.
     other_names: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # For each class, such as its synset.
     why_not_random: str | None = None  # A sentence on why neither the seed nor the sampling changes its draws, if so.
+    reads_digits: bool = False  # If so, the ink in a picture is found and laid out as in MNIST.
 
 
 @runtime_checkable

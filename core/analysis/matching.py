@@ -2,19 +2,18 @@
 
 from PIL import Image
 
-from ..data.catalogue import full_of
 from ..data.containers.entries import Listing
 from ..data.datasets import Dataset
 from ..data.images import Prepared, prepare
 from ..data.labels import Match, match_labels
-from ..model import Model, sized_for
+from ..model import Adaptable, Model, sized_for
 from ..runtime.errors import DoubtscopeError
 
 CHECKED_IMAGES = 200  # Labels are checked against a model's answers for this many images.
 
 
 def reads_digits(model: Model) -> bool:
-    return full_of(model.card.lineage.data) == "mnist"
+    return not isinstance(model, Adaptable) and model.card.reads_digits  # A network without a size has no card yet.
 
 
 def prepare_for(picture: Image.Image, model: Model, find_ink: bool = True) -> Prepared:

@@ -86,6 +86,16 @@ def resized_hashes(pixels: np.ndarray) -> list[str]:
     return [_hash(image[:1] if (image == image[:1]).all() else image) for image in small]
 
 
+def prepared_hash(image: Tensor) -> str:
+    """A hash of the image [C,H,W] that a model gets. For a LeNet, it is the first of the `content_hashes`."""
+    return _hash(image.numpy())
+
+
+def pixel_key(image: Tensor) -> int:
+    """A number of 60 bits that an image shares only with its copies, as far as 8 bits can tell them apart."""
+    return int(hashlib.sha256((255 * image).round().byte().numpy(force=True).tobytes()).hexdigest()[:15], 16)
+
+
 def _hash(values: np.ndarray) -> str:
     return hashlib.blake2b(np.ascontiguousarray(values).data, digest_size=6).hexdigest()
 

@@ -20,7 +20,7 @@ from torch import Tensor
 from ..runtime.errors import DoubtscopeError
 from ..runtime.seeds import stream
 from .containers.entries import Listing, Skipped
-from .contents import as_image, check_not_normalised, content_hashes, measure
+from .contents import as_image, check_not_normalised, content_hashes, measure, prepared_hash
 from .datasets import Dataset
 from .framing import Framing
 from .pixels import MAX_SIDE, Shape
@@ -93,7 +93,7 @@ class OwnSet(Dataset):
     notes: tuple[str, ...] = ()  # How the set was read and prepared.
     given_labels: tuple[str, ...] = field(default=(), repr=False)  # The labels as the data spells them.
     splits: tuple[str, ...] = field(default=(), repr=False)
-    hashes: tuple[list[str], ...] = field(default=(), repr=False)  # Only a set for training has them.
+    hashes: tuple[list[str], ...] = field(default=(), repr=False)  # Only for training. The last is `prepared_hash`.
 
     @cached_property
     def images(self) -> Tensor:
@@ -177,12 +177,15 @@ class Surveyed:
                 own = self._hashes(index, content, shape[0]) if seen or for_training else []
                 if not seen.isdisjoint(own):
                     raise DoubtscopeError(SEEN)
-                image, kept[index] = as_image(content, listing.scales, shape, find_ink, framing)
+                image, how = as_image(content, listing.scales, shape, find_ink, framing)
+                if own and (last := prepared_hash(image)) in seen:
+                    raise DoubtscopeError(SEEN)
             except DoubtscopeError as error:
                 skipped.append((listing.names[index], str(error)))
                 continue
+            kept[index] = how
             file.append(image)
-            hashes += [own] if for_training else []
+            hashes += [[*own, last]] if for_training else []
             on_image(len(kept))
         left_out = sum(why == SEEN for _, why in skipped)
         notes = [f"Left out: {left_out:,} images that the model saw in training or validation."] if left_out else []

@@ -9,7 +9,7 @@ import torch
 from ..backbones.lenet.model import BayesianLeNet, HasPosterior
 from ..backbones.lenet.posterior import Posterior
 from ..backbones.lenet.stacked import Architecture
-from ..data.catalogue import OWN
+from ..data.catalogue import OWN, full_of
 from ..data.containers.listings import is_named
 from ..data.datasets import Dataset
 from ..data.own import OwnSet
@@ -18,7 +18,7 @@ from ..model import Card, Lineage, Model, Quality
 from ..runtime.devices import device_name, pick_device
 from ..runtime.errors import DoubtscopeError
 from ..training.recipe import Recipe
-from ..training.splits import hashes_for_card, in_order_of, own_data, split
+from ..training.splits import hashes_for_card, in_order_of, own_data, split, split_of
 from ..training.task import Figures, LeNetTask, Task
 from . import METHODS
 from .frozen_fitting import OnEpoch, quality, train_on_features
@@ -44,7 +44,7 @@ def train(
     if not (start or method.fit or method.builds_on):
         raise DoubtscopeError(f"{recipe.method} is fitted on a network's features. Give it a --backbone or a --start.")
     if start and not stays_lenet(method, start):
-        return train_on_features(data, recipe, start=start, on_epoch=on_epoch, test=test)
+        return train_on_features(data, recipe, start=start, on_epoch=on_epoch, test=test, skip_check=True)
     if not (is_named(data) or (isinstance(data, OwnSet) and data.hashes)):
         data = own_data(data, start.input_shape if start else None)
     name = data if isinstance(data, str) else OWN
@@ -55,11 +55,14 @@ def train(
     elif method.builds_on:
         start = train(data, replace(recipe, method=method.builds_on), device, on_epoch, test=False)
         if not stays_lenet(method, start):
-            return train_on_features(data, recipe, start=start, test=test)
-    training, validation, testing, seen = split(data, recipe)
-    hashes = hashes_for_card(data, [training, validation], start) if name == OWN else []
+            return train_on_features(data, recipe, start=start, test=test, skip_check=True)
+    training, validation, testing, seen = parts = (
+        split_of(start, data) if start and name == OWN else split(data, recipe)
+    )
+    hashes = hashes_for_card(data, parts, [start.card.lineage] if start else [])
     task = Task(recipe, training.images.to(target), training.labels.to(target))
-    card = Card(training.classes, tuple(task.images.shape[1:]), runs_users_code=False)  # type: ignore[arg-type]
+    shape: Any = tuple(task.images.shape[1:])
+    card = Card(training.classes, shape, runs_users_code=False, reads_digits=full_of(name) == "mnist")
     history, fitted = list(start.card.lineage.history) if start else [], {}
     try:
         for model, figures in _fit(method, task, card, start, validation):
@@ -77,7 +80,7 @@ def train(
     settings, judged = recipe.for_card(len(training)), {"validation": validation, "test": testing}
     card = replace(
         model.card,
-        lineage=Lineage(name, settings, seen, hashes, history, fitted, device_name(target)),
+        lineage=Lineage(name, settings, seen, hashes, history, fitted, device_name(target), tested=len(testing)),
         # Random sampling makes the yardstick typical of any seed's draws.
         yardstick=Yardstick.of(model.predict(validation.images, sampling="random")),
         figures={part: quality_of(model, images) for part, images in judged.items() if test or part != "test"},

@@ -10,8 +10,8 @@ from torch import Tensor
 from ..backbones.backbone import Features, Fitted
 from ..backbones.frozen import FrozenModel
 from ..backbones.module.wrapping import Size
-from ..data.catalogue import OWN
-from ..data.datasets import Dataset
+from ..data.catalogue import OWN, full_of
+from ..data.datasets import Dataset, load_dataset
 from ..measures.metrics import correct, ece, nll
 from ..measures.thresholds import Yardstick
 from ..model import Lineage, Model, Quality, is_model
@@ -19,9 +19,20 @@ from ..runtime.devices import device_name, full_precision
 from ..runtime.errors import DoubtscopeError
 from ..training.features import FeatureFitting, FeatureTask
 from ..training.recipe import Recipe
-from ..training.splits import Split, describe_data, describe_split, hashes_for_card, split
+from ..training.splits import (
+    Split,
+    describe_data,
+    divide_after,
+    hashes_for_card,
+    places_among,
+    seen_hashes,
+    sets_for_card,
+    split,
+    split_by,
+)
 from ..training.task import Figures, OnProgress, Task, unreported
 from . import METHODS
+from .frozen_checks import check_hides_pixels, check_start
 from .frozen_setup import Setup, set_up
 from .linear import layer_to_build_on
 from .method import Method
@@ -48,6 +59,7 @@ def train_on_features(
     on_progress: OnProgress = unreported,
     on_epoch: OnEpoch | None = None,
     test: bool = True,
+    skip_check: bool = False,
 ) -> FrozenModel:
     """Fit the recipe's method on frozen features. The arguments are those of the public `train`."""
     method = METHODS[recipe.method]
@@ -57,11 +69,20 @@ def train_on_features(
         device = next((str(each.device) for each in (start, backbone) if is_model(each)), device)
     setup = set_up(data, backbone, start, size, layer, device, on_progress)
     name = setup.data if isinstance(setup.data, str) else OWN
-    related = [card.lineage for card in setup.sources if card.lineage.data == name and card.lineage.images]
+    if recipe.method == "familiarity":
+        check_hides_pixels(setup.trunks.backbone)
+    sources = [card.lineage for card in setup.sources if card.lineage.images]
+    related = [each for each in sources if each.data == name]
     recipe = _following(recipe, setup, related)
-    parts = _parts(setup, recipe, related, say)
+    parts = _parts(setup, recipe, sources, say)
+    tested = len(parts.test)
+    if tested > MOST_JUDGED:
+        say(f"The test takes {MOST_JUDGED:,} of the {tested:,} test images.")
+        parts = parts._replace(test=parts.test.take(parts.test.shuffled_order(0)[:MOST_JUDGED]))
     task = FeatureTask(recipe, len(setup.card.classes), parts.training, parts.validation, setup.trunks, on_progress)
     if setup.trunks.start:
+        if not skip_check:
+            check_start(task)
         accuracy = _quality(task.validation_features.logits, parts.validation).accuracy  # type: ignore[arg-type]
         say(f"The start by itself is right on {accuracy:.1%} of the validation images.")
     history, found = list(related[0].history) if related else [], {}
@@ -83,10 +104,9 @@ def train_on_features(
     if test:
         features = task.features_of(parts.test, "Features of the test images")
         judged["test"] = _quality(_drawn(fitted, features), parts.test)
-    hashes = hashes_for_card(setup.data, [*parts[:2]], None) if name == OWN else []  # type: ignore[arg-type]
-    hashes += sorted({each for lineage in related for each in lineage.seen_hashes} - set(hashes))
+    hashes, sets = hashes_for_card(setup.data, parts, sources), sets_for_card(sources)
     settings = recipe.for_card(len(parts.training))
-    lineage = Lineage(name, settings, parts.seen, hashes, history, found, device_name(task.device))
+    lineage = Lineage(name, settings, parts.seen, hashes, history, found, device_name(task.device), sets, tested)
     # Random sampling makes the yardstick typical of any seed's draws.
     yardstick = Yardstick.of(_drawn(fitted, task.validation_features, 0).softmax(2))
     return replace(model, card=replace(card, lineage=lineage, yardstick=yardstick, figures=judged))
@@ -108,20 +128,31 @@ def _following(recipe: Recipe, setup: Setup, related: list[Lineage]) -> Recipe:
     return replace(recipe, **kept, validation=related[0].recipe["validation"] if related else recipe.validation)
 
 
-def _parts(setup: Setup, recipe: Recipe, related: list[Lineage], say: Say) -> Split:
+def _parts(setup: Setup, recipe: Recipe, sources: list[Lineage], say: Say) -> Split:
     """Split the data, and say what was found."""
-    training, validation, test, seen = split(setup.data, recipe)
-    if seen and related:  # An embedded sample's test images are all that did not train, so the networks' must go too.
-        test, seen = split(setup.data, replace(recipe, images=None)).test, sorted({*seen, *related[0].seen})
     if isinstance(setup.data, str):
-        lines = [f"{len(training):,} images for training and {len(validation):,} for validation."]
+        parts = _of_named(setup.data, recipe, sources)
+        lines = [f"{len(parts.training):,} images for training and {len(parts.validation):,} for validation."]
     else:
-        lines = [*describe_data(setup.data), describe_split(setup.data, recipe)]
+        division = divide_after(sources, setup.data, recipe)
+        parts, lines = split_by(setup.data, division), [*describe_data(setup.data), *division.lines]
     for line in (*lines, *setup.notes):
         say(line)
-    if len(test) > MOST_JUDGED:
-        say(f"The test takes {MOST_JUDGED:,} of the {len(test):,} test images.")
-        test = test.take(test.shuffled_order(0)[:MOST_JUDGED])
+    return parts
+
+
+def _of_named(name: str, recipe: Recipe, sources: list[Lineage]) -> Split:
+    """A network of the same set has the same split. What others saw is taken out of the held-out images."""
+    training, validation, test, seen = split(name, recipe)
+    # A network of a full set saw none of its sample's images.
+    known = set().union(*(seen_hashes(each, but=(name, full_of(name))) for each in sources))
+    if seen and sources:  # An embedded sample's test images are all that did not train, so the networks' must go too.
+        theirs = (each.seen for each in sources if each.data == name)
+        seen = sorted(set(seen).union(*theirs, places_among(load_dataset(name), known)))
+        test = load_dataset(name).without(seen)
+    validation, test = (part.without(places_among(part, known)) for part in (validation, test))
+    if not (len(validation) and len(test)):
+        raise DoubtscopeError(f"The start or the backbone has seen the images of {name} that are held out.")
     return Split(training, validation, test, seen)
 
 

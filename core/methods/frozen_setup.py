@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..backbones.module.wrapping import Size, parse_size
 from ..backbones.trunk import Trunks
-from ..data.catalogue import sample_of
+from ..data.catalogue import full_of, sample_of
 from ..data.datasets import Dataset, load_dataset
 from ..data.labels import match_labels
 from ..data.own import OwnSet
@@ -15,6 +15,7 @@ from ..runtime.errors import DoubtscopeError
 from ..training.recipe import TRAINING_DATA
 from ..training.splits import prepared_for_training, surveyed_for_training
 from ..training.task import OnProgress
+from .module_sizes import with_size
 from .networks import ShapeAt, Sides, is_from_hub, opened
 
 # A backbone from the hub takes images of these sides, unless the user gives a size. Enlarged pictures need more.
@@ -34,24 +35,29 @@ def set_up(
     data: Any, backbone: Any, start: Any, size: Size | None, layer: str | None, device: str, on_progress: OnProgress
 ) -> Setup:
     """`backbone` and `start` are what `resolved` gives, and one of them may be None."""
-    asked = backbone, start, parse_size(size), layer, device
+    sides = parse_size(size)
+    asked = backbone, start, sides, layer, device
     if isinstance(data, str) and data in TRAINING_DATA:
         return _of_ready(data, load_dataset(sample_of(data)), asked)
     if isinstance(data, OwnSet) and data.hashes:  # It has been prepared for training already.
         return _of_ready(data, data, asked)
     surveyed, match = surveyed_for_training(data)
     shapes = set(surveyed.shapes.values())
-    trunks, sources, notes = _open(surveyed.shape, shapes, *asked)
+    start, of_start = (start, []) if sides else with_size(start, surveyed, is_start=True)
+    backbone, of_backbone = (backbone, []) if sides else with_size(backbone, surveyed, is_start=False)
+    trunks, sources, notes = _open(surveyed.shape, shapes, backbone, start, sides, layer, device)
+    notes = [*of_start, *of_backbone, *notes]
     source, listing = sources[0], surveyed.listing
     card = Card(match.classes, source.input_shape, runs_users_code=trunks.runs_users_code, framing=source.framing)
+    card = replace(card, reads_digits=source.reads_digits)
     if trunks.start:
         known = source.classes, source.has_names
         match = match_labels(listing.labels or (), *known, listing.stated, listing.in_folders, source.other_names)
         card = replace(card, classes=match.classes, other_names=source.other_names)
         notes.append(f"The labels were matched to the start's classes {match.how}.")
-    elif _are_small(shapes, source.input_shape):
+    elif _are_small(shapes, source.input_shape) and not card.reads_digits:
         card = replace(card, input_shape=surveyed.shape(None), framing=None)
-    data = prepared_for_training(surveyed, match, card.input_shape, card.framing, on_progress)
+    data = prepared_for_training(surveyed, match, card.input_shape, card.framing, on_progress, card.reads_digits)
     return Setup(trunks, data, card, sources, notes)
 
 
@@ -66,7 +72,8 @@ def _of_ready(data: str | OwnSet, example: Dataset, asked: tuple[Any, ...]) -> S
     theirs, classes = sources[0].classes, example.classes
     if trunks.start and (theirs != classes if sources[0].has_names else len(theirs) != len(classes)):
         raise DoubtscopeError(f"The start, {trunks.start.origin.description}, has other classes than {example.title}.")
-    card = Card(classes, shape_at(None), runs_users_code=trunks.runs_users_code)
+    reads_digits = isinstance(data, str) and full_of(data) == "mnist"
+    card = Card(classes, shape_at(None), runs_users_code=trunks.runs_users_code, reads_digits=reads_digits)
     return Setup(trunks, data, card, sources, notes)
 
 

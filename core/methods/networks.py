@@ -89,4 +89,5 @@ def _of_trained(model: Any, is_start: bool) -> Opened:
         own = model.trunks.backbone.with_last_layer(model.fitted.last_layer)
         return Opened(model.trunks.by_role.get("start", own), card)
     trunk = model.trunks.backbone.with_last_layer(None)
-    return Opened(trunk, replace(card, input_shape=trunk.origin.shape))
+    reads_digits = card.reads_digits and trunk.origin.shape == card.input_shape  # Ink is laid out at MNIST's size.
+    return Opened(trunk, replace(card, input_shape=trunk.origin.shape, reads_digits=reads_digits))

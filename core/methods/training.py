@@ -13,8 +13,9 @@ from ..model import Model
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.outputs import check_output
 from ..runtime.printing import print_line
+from ..training.own_split import divide
 from ..training.recipe import FEATURES, Recipe
-from ..training.splits import describe_data, describe_split, own_data
+from ..training.splits import describe_data, own_data
 from ..training.task import Figures, OnProgress
 from . import METHODS, default_method, fitting
 from .frozen_fitting import Say, train_on_features
@@ -35,6 +36,7 @@ def train(
     layer: str | None = None,
     out: str | Path | None = None,
     force: bool = False,
+    skip_check: bool = False,
     images: int | None = None,
     epochs: int | None = None,
     beta: float | None = None,
@@ -56,6 +58,7 @@ def train(
     - `size` is that of the images that the network gets. A backbone from the hub gets 112, or 140 for tiny pictures.
     - `layer` names the linear layer of your module whose inputs are the features. By default it is the last that runs.
     - `out` is a file to write the model to. One that exists is replaced only with `force`.
+    - A start that does no better than chance on the data stops the training, unless `skip_check` is set.
     - `images`, `epochs`, `beta`, `prior`, `learning_rate` and `alpha` change the method's recipe, which
       docs/posteriors.md lists. The same `seed` gives the same model, and `device` is as for `load_model`.
     - `say` gets each line that would be printed. `on_progress` gets a stage's label, the amount done and the total,
@@ -77,7 +80,7 @@ def train(
     else:
         options: Any = {"size": size, "layer": layer, "device": device, "say": say, "on_progress": on_progress}
         recipe = recipe_for(FEATURES, method, **changes)
-        model = train_on_features(data, recipe, backbone=backbone, start=start, **options)
+        model = train_on_features(data, recipe, backbone=backbone, start=start, skip_check=skip_check, **options)
     test = model.card.figures["test"]
     figures = f"Test accuracy {test.accuracy:.2%}, NLL {test.nll:.4f}, ECE {test.ece:.4f}."
     if not path:
@@ -104,7 +107,7 @@ def _train_lenet(data: Any, recipe: Recipe, start: Any, device: str, say: Say, o
     if name == OWN:
         data = own_data(data, start.input_shape if start else None, on_progress)
         classes = f"Classes, in order: {some((start or data).classes, LISTED_CLASSES)}."
-        for line in (*describe_data(data), classes, *([] if start else [describe_split(data, recipe)])):
+        for line in (*describe_data(data), classes, *([] if start else divide(data, recipe).lines)):
             say(line)
 
     def report(model: Model, figures: Figures) -> None:

@@ -78,7 +78,7 @@ def set_up(
     as_is, count, match, stated = lineage.data != OWN, images or most, None, dict[str, int]()
     size = model.stated_size() if isinstance(model, Adaptable) else model.input_shape
     options: dict[str, Any] = {
-        "find_ink": (as_is and reads_digits(model)) or None,
+        "find_ink": reads_digits(model) or None,
         "seen": set() if as_is and all(map(is_named, (data, *foreign))) else seen_hashes(lineage),
         "on_image": on_image,
         "in_memory": in_memory,

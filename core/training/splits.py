@@ -1,12 +1,13 @@
 """Which images train, validate and test a model, and how its card records them."""
 
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 
 from ..data.catalogue import OWN, is_present, sample_of
-from ..data.containers.entries import TEST, TRAINING, VALIDATION, by_reason
+from ..data.containers.entries import TRAINING, by_reason
 from ..data.containers.listings import list_images
 from ..data.contents import resized_hashes
 from ..data.datasets import Dataset, load_dataset
@@ -16,10 +17,11 @@ from ..data.own import OwnSet, Surveyed
 from ..data.pixels import SIDE, Shape
 from ..model import Lineage, Model
 from ..runtime.errors import DoubtscopeError
+from .own_split import MIN_OWN, Division, divide, division_of
 from .recipe import Recipe
 from .task import OnProgress, unreported
 
-MIN_OWN, MAX_OWN = 30, 60_000
+MAX_OWN = 60_000
 READING = "Reading images"
 LISTED = 10
 SAMPLE_TEST, SAMPLE_VALIDATION = 300, 100
@@ -56,7 +58,12 @@ def surveyed_for_training(source: Any) -> tuple[Surveyed, Match]:
 
 
 def prepared_for_training(
-    surveyed: Surveyed, match: Match, shape: Shape, framing: Framing | None, on_progress: OnProgress
+    surveyed: Surveyed,
+    match: Match,
+    shape: Shape,
+    framing: Framing | None,
+    on_progress: OnProgress,
+    find_ink: bool = False,
 ) -> OwnSet:
     if shape[0] not in (1, 3):
         raise DoubtscopeError(f"Training takes grey or colour images, not {shape[0]} channels.")
@@ -66,6 +73,7 @@ def prepared_for_training(
         *(OWN, shape, count),
         classes=match.classes,
         indices=match.indices,
+        find_ink=find_ink or None,
         framing=framing,
         for_training=True,
         on_image=lambda done: on_progress(READING, done, count),
@@ -88,46 +96,46 @@ def _check_count(title: str, count: int) -> None:
         raise DoubtscopeError(f"Training takes {MIN_OWN} to {MAX_OWN:,} images, and {title} has {count:,} to train on.")
 
 
-def split_own(data: OwnSet, recipe: Recipe) -> Split:
-    """The splits that the data states. What it lacks is taken from the training images, a tenth each.
-
-    With a validation split and no test split, half of it is the test, so that a study on it finds unseen images.
-    """
-    parts: dict[str, list[int]] = {TRAINING: [], VALIDATION: [], TEST: []}
-    for place in data.shuffled_order(0).tolist():
-        parts[data.splits[data.pixels[place]] if data.splits else TRAINING].append(place)
-    training, validation, test = parts.values()
-    held = min(len(training) // 10, recipe.validation)
-    if not test and len(validation) > 1:
-        validation, test = validation[: len(validation) // 2], validation[len(validation) // 2 :]
-    if not test:
-        test, training = training[:held], training[held:]
-    if not validation:
-        validation, training = training[:held], training[held:]
-    return Split(data.take(training[: recipe.images]), data.take(validation), data.take(test), [])
+def split_by(data: OwnSet, division: Division) -> Split:
+    return Split(data.take(division.training), data.take(division.validation), data.take(division.test), [])
 
 
-def describe_split(data: OwnSet, recipe: Recipe) -> str:
-    training, validation, test = (len(part) for part in split_own(data, recipe)[:3])
-    sources = {
-        (True, True): "as the data splits them",
-        (True, False): "the last two being halves of the data's validation split",
-        (False, True): "the validation images being taken from the data's training split",
-        (False, False): "chosen at random",
-    }
-    how = sources[VALIDATION in data.splits, TEST in data.splits]
-    return f"{training:,} images for training, {validation:,} for validation and {test:,} for the test, {how}."
-
-
-def hashes_for_card(data: OwnSet, used: list[Dataset], start: Model | None) -> list[str]:
-    """List the used images' hashes. One for each image comes first, so that a later fit can check the split by them."""
-    images = [data.hashes[position] for part in used for position in part.pixels]
-    earlier = start.card.lineage.seen_hashes if start else []
-    differs = len(earlier) < len(images) or any(one not in own for one, own in zip(earlier, images, strict=False))
-    if start and start.card.lineage.images and differs:
+def split_of(start: Model, data: OwnSet) -> Split:
+    """The split that a LeNet was trained by, which whatever trains it further must keep."""
+    if not (division := division_of(start.card.lineage, data)):
         raise DoubtscopeError(f"{start.name} was trained on other images than {data.title} has.")
-    first = [own[0] for own in images]
-    return first + sorted({*earlier, *(one for own in images for one in own)} - set(first))
+    return split_by(data, division)
+
+
+def divide_after(sources: Sequence[Lineage], data: OwnSet, recipe: Recipe) -> Division:
+    """Divide the data so that these networks have seen none of the held-out images.
+
+    A network that was fitted on the same division is no hindrance: its validation images only validate again.
+    """
+    fresh = divide(data, recipe)
+
+    def held_out_the_same(source: Lineage) -> bool:
+        theirs = division_of(source, data) if source.data == OWN else None
+        return bool(theirs and (theirs.validation, theirs.test) == (fresh.validation, fresh.test))
+
+    others = [each for each in sources if not held_out_the_same(each)]
+    return divide(data, recipe, set().union(*map(seen_hashes, others)))
+
+
+def hashes_for_card(data: str | OwnSet, parts: Split, sources: Sequence[Lineage]) -> list[str]:
+    """The hashes of the user's images that trained or validated the model or its `sources`.
+
+    One for each of its own images comes first, so that a later fit can check the split by them.
+    """
+    images = [] if isinstance(data, str) else [data.hashes[position] for part in parts[:2] for position in part.pixels]
+    first, earlier = [own[0] for own in images], (each.seen_hashes for each in sources)
+    return first + sorted(set().union(*earlier, *images) - set(first))
+
+
+def sets_for_card(sources: Sequence[Lineage]) -> list[dict[str, Any]]:
+    """What tells which images of named sets these networks saw. Their hashes would take megabytes."""
+    sets = [each for source in sources for each in source.named_sets]
+    return [each for place, each in enumerate(sets) if each not in sets[:place]]
 
 
 def in_order_of(start: Model, data: OwnSet) -> OwnSet:
@@ -142,7 +150,7 @@ def in_order_of(start: Model, data: OwnSet) -> OwnSet:
 def split(data: str | OwnSet, recipe: Recipe) -> Split:
     """Split the data. A full set's training and validation images exclude the embedded ones, which the app shows."""
     if isinstance(data, OwnSet):
-        return split_own(data, recipe)
+        return split_by(data, divide(data, recipe))
     sample = load_dataset(sample_of(data))
     if data == sample.name:
         order = sample.shuffled_order(0).tolist()
@@ -155,10 +163,22 @@ def split(data: str | OwnSet, recipe: Recipe) -> Split:
     return Split(full.take(training), full.take(validation), load_dataset(data), [])
 
 
-def seen_hashes(lineage: Lineage) -> set[str]:
-    """Hashes of the images that trained or validated a model, as far as its card and this machine's sets tell."""
-    if lineage.data == OWN or not is_present(lineage.data):
-        return set(lineage.seen_hashes)
-    parts = split(lineage.data, Recipe(**lineage.recipe))[:2]
-    batches = (part.pixels[first : first + 1000] for part in parts for first in range(0, len(part), 1000))
-    return {each for batch in batches for each in resized_hashes(batch)}
+def seen_hashes(lineage: Lineage, but: Sequence[str] = ()) -> set[str]:
+    """Hashes of the images that any of a model's networks saw, as far as its card and this machine's sets tell.
+
+    The named sets in `but` are passed over.
+    """
+    hashes = set(lineage.seen_hashes)
+    for each in (each for each in lineage.named_sets if each["data"] not in but and is_present(each["data"])):
+        for part in split(each["data"], Recipe(images=each["images"], validation=each["validation"]))[:2]:
+            hashes.update(_hashes_of(part))
+    return hashes
+
+
+def places_among(data: Dataset, seen: Set[str]) -> list[int]:
+    """Which images of a named set have one of these hashes."""
+    return [place for place, each in enumerate(_hashes_of(data)) if each in seen] if seen else []
+
+
+def _hashes_of(data: Dataset) -> list[str]:
+    return [each for first in range(0, len(data), 1000) for each in resized_hashes(data.pixels[first : first + 1000])]

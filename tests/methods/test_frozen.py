@@ -156,7 +156,7 @@ def test_the_hash_of_weights_ignores_names_and_order_but_not_statistics():
 
 def test_two_networks_make_one_model_and_its_tensors_keep_their_types(borrowing, tmp_path):
     start, backbone, path = network(1, nn.Softplus()), network(2), tmp_path / "m.safetensors"
-    model = train(DATA, "borrowing", start=start, backbone=wrap(backbone, 20), out=path)
+    model = train(DATA, "borrowing", start=start, backbone=wrap(backbone, 20), out=path, skip_check=True)
     again = pickle.loads(pickle.dumps(load_model(path, "cpu", backbone=[start, backbone]).on(torch.device("cpu"))))
     assert [each.dtype for each in again.fitted.tensors().values()] == [torch.int8, torch.half, torch.float]
     assert (again.fingerprint, again.card.why_not_random) == (model.fingerprint, "Nothing is drawn.")
