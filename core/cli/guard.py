@@ -67,6 +67,7 @@ def guard(
         draws=draws,
         seed=seed,
         out=out,
+        force=force,
         skip_check=skip_check,
         say=note,
         show=print_line,

@@ -3,14 +3,17 @@
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..methods import METHODS, default_method
 from ..runtime.errors import DoubtscopeError, check_choice
 from .console import fail, note, progress, stages, table
-from .options import Device, Force, Seed
+from .options import Device, Force, Seed, SkipCheck
+
+if TYPE_CHECKING:
+    from ..model import Lineage
 
 RECIPES = "By default as in the method's recipe."
 NETWORKS = "a name on the hub, a model's name or file, or file.py:function"
@@ -23,6 +26,7 @@ def train(
     backbone: Annotated[str | None, typer.Option(help=f"A network whose features are used: {NETWORKS}.")] = None,
     start: Annotated[str | None, typer.Option(help=f"A trained classifier to build on: {NETWORKS}.")] = None,
     size: Annotated[str | None, typer.Option(help="What the network gets, such as 224 or 1x28x28.")] = None,
+    start_size: Annotated[str | None, typer.Option(help="What the start gets, in place of its own size.")] = None,
     layer: Annotated[str | None, typer.Option(help="The last linear layer of your network, by its name.")] = None,
     out: Annotated[Path | None, typer.Option(help="By default my-<data>-<method>, which the app lists.")] = None,
     epochs: Annotated[int | None, typer.Option(help=f"Passes over the images. {RECIPES}")] = None,
@@ -33,25 +37,30 @@ def train(
     alpha: Annotated[float | None, typer.Option(help=f"The attention method's strength. {RECIPES}")] = None,
     seed: Seed = 0,
     device: Device = "auto",
+    skip_check: SkipCheck = False,
     force: Force = False,
 ) -> None:
     """Fit a model on a network's frozen features, or train a LeNet."""
     from ..methods import training
     from ..methods.model_files import own_model_path
+    from ..methods.opening import open_model
 
     method = method or default_method(bool(backbone or start))
     check_choice("method", method, METHODS)
+    if start_size and not start:
+        raise DoubtscopeError("--start-size is for a --start. A backbone takes --size.")
     stem = re.sub(r"[^\w-]+", "-", Path(data).resolve().stem)[:30]
     path = out or own_model_path(f"my-{stem}-{method}")
     with stages() as show:
         model = training.train(
             *(data, method),
             backbone=backbone,
-            start=start,
+            start=open_model(start, device, start_size) if start and start_size else start,
             size=size,
             layer=layer,
             out=path,
             force=force,
+            skip_check=skip_check,
             images=images,
             epochs=epochs,
             beta=beta,
@@ -63,20 +72,32 @@ def train(
             say=note,
             on_progress=show,
         )
-    _suggest(str(path.with_stem(model.name)) if out else model.name, data, [backbone, start], model.card.lineage.data)
+    _suggest(str(path.with_stem(model.name)) if out else model.name, data, [backbone, start], model.card.lineage)
 
 
-def _suggest(model: str, data: str, networks: list[str | None], trained_on: str) -> None:
+def _suggest(model: str, data: str, networks: list[str | None], lineage: "Lineage") -> None:
     """Print the commands that use the new model."""
     from ..data.catalogue import OWN
+    from ..measures.calibration import RISK, images_needed, percentage
     from ..methods.building import names_code
 
     own = [word for each in dict.fromkeys(networks) if each and names_code(each) for word in ("--backbone", each)]
-    given = shlex.join(["--model", model, *own])
-    images = shlex.join(["--data", data]) if trained_on == OWN else ""
+    images = ["--data", data] if lineage.data == OWN else []
+
+    def show(command: str, *options: str) -> None:
+        note("  " + shlex.join(["doubtscope", command, "--model", model, *own, *options]))
+
     note("Next, look at it, test its uncertainty, or set a guard. Studies and guards leave out the images that it saw.")
-    for command, options in (("app", ""), ("study", "--out study"), ("guard", "--out guard.json")):
-        note("  " + " ".join(filter(None, ["doubtscope", command, given, images, options])))
+    show("app", *images)
+    show("study", *images, "--out", "study")
+    risk, needed = percentage(RISK), images_needed(RISK)
+    needs = f"A guard at a risk of {risk} needs about {needed:,} labelled images that the model never saw"
+    if lineage.tested < needed:
+        note(f"{needs}, and more if it makes mistakes. The test has only {lineage.tested:,}, so give it new photos:")
+        images = ["--data", "NEW_PHOTOS"]
+    else:
+        note(f"{needs}. If the model errs too often on these {lineage.tested:,}, it says which --risk they prove:")
+    show("guard", *images, "--out", "guard.json")
 
 
 def models() -> None:

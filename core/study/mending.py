@@ -105,6 +105,7 @@ def _training(why: str, given: Given, keeps_model: bool) -> Mending:
         options = f"start={SOME_MODEL}, " if start else ""
         call = f"train({source}, method={METHOD!r}, {options}backbone={BACKBONE!r}, out={OUT!r})"
         return Mending(sentences, f"from doubtscope.core import train; mended = {call}")
-    flags = {"--start": start, "--backbone": BACKBONE, "--method": METHOD, "--data": data, "--size": given.size}
+    flags = {"--start": start, "--backbone": BACKBONE, "--method": METHOD, "--data": data}
+    flags["--start-size"] = start and given.size
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
     return Mending(sentences, shlex.join(["doubtscope", "train", *words, "--out", OUT]))

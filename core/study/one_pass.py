@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..backbones.fingerprints import digest_of
+from ..data.contents import pixel_key
 from ..model import Model
 from ..runtime.devices import full_precision
 from ..scores import DISTANCES, SCORES
@@ -47,7 +47,7 @@ def pass_once(model: Any, images: Tensor, labels: Tensor | None) -> Record:
         logits, features = outputs_of(model.backbone(), images)
     record = {"energy": energy(logits)}
     if features is not None:
-        keys = torch.tensor([int(digest_of([(255 * image).round().byte()])[:15], 16) for image in images])
+        keys = torch.tensor([pixel_key(image) for image in images])
         record |= {"features": features, "key": keys, "class": logits.argmax(1) if labels is None else labels}
     return record
 

@@ -27,7 +27,7 @@ def test_the_command_ends_with_the_users_own_arguments_and_the_report_holds_no_p
     status, _, err = run(*audited, *QUICK, "--require", "H5")
     *_, advice, command = err.splitlines()
     method = ["--backbone", "facebook/dinov2-small", "--method", "familiarity"]
-    ending = ["--size", "32", "--out", "mended.safetensors"]
+    ending = ["--start-size", "32", "--out", "mended.safetensors"]
     assert shlex.split(command) == ["doubtscope", "train", "--start", model, *method, "--data", data, *ending]
     assert (status, "a later audit leaves out" in advice, "By AUROC" in err) == (1, True, True)
 

@@ -134,7 +134,7 @@ def test_draws_that_ignore_the_sampling_are_computed_once(model, monkeypatch):
 def test_both_samplings_share_one_pass_through_a_frozen_network(tmp_path, monkeypatch):
     start = wrap(nn.Sequential(nn.Flatten(), nn.Linear(1024, 10)), (1, 32, 32), device="cpu")
     digits = load_dataset("mnist-sample").take(list(range(900, 1000)))
-    model = train((digits.images, digits.labels), "laplace", start=start, say=str)
+    model = train((digits.images, digits.labels), "laplace", start=start, skip_check=True, say=str)
     images = digits.images[:2]
     assert epistemic_score(model, images).equal(epistemic_score(model, images, "input-perturbation"))
     plan = make_plan(model, "mnist-sample", **SMALL, samplings=["fixed", "random"])

@@ -11,14 +11,14 @@ from ...data.own import OwnSet
 from ...data.shifts import SHIFTS
 from ...measures.calibration import COVERAGE, RISK, Evidence, check_wishes
 from ...methods.opening import as_model
-from ...runtime.errors import check_choice
+from ...runtime.errors import DoubtscopeError, check_choice
 from ...runtime.printing import print_line
 from ..auditing import Bar
 from ..checking import Say, show_setup
 from ..foreign import foreign_sources
 from ..setup import set_up
 from .exporting import write_onnx
-from .files import read_guard
+from .files import check_replaceable, read_guard
 from .guarding import Guard, joined
 from .measuring import clean_effect, conditions, effects, held_out, predictions, report
 
@@ -37,6 +37,7 @@ def guard(
     draws: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
+    force: bool = False,
     skip_check: bool = False,
     say: Say = print_line,
     show: Say | None = None,
@@ -49,7 +50,8 @@ def guard(
     says how many it would take, and which risk they do prove. docs/guard.md explains both promises.
 
     Call the result with images to get `.label`, `.accepted`, `.plausible`, `.reading`, `.aleatoric`, `.epistemic`,
-    `.probabilities` and `.names`. Its `.save(path)` writes it, and so does `out` here.
+    `.probabilities` and `.names`. Its `.save(path)` writes it, and so does `out` here. Both replace an
+    earlier guard, but any other file only with `force`.
 
     - `model`, `data`, `foreign`, `skip_check`, `say` and `bar` are as for `audit`.
     - `shifts` names the shifts under which the guard is tried: by default all, and none for an empty list. `show` gets
@@ -59,6 +61,8 @@ def guard(
       order of the images.
     """
     check_wishes(risk, coverage)
+    if out is not None:
+        check_replaceable(Path(out).expanduser(), force)
     shifts = list(SHIFTS) if shifts is None else [shifts] if isinstance(shifts, str) else shifts
     for name in shifts:
         check_choice("shift", name, SHIFTS)
@@ -80,7 +84,7 @@ def guard(
         predicted = predictions(model, chosen, draws, seed, advance)
     check = Guard.set(model, joined(Evidence.of(*part) for part in predicted), risk, coverage, draws, seed)
     if out is not None:
-        say(f"Wrote {check.save(out)}.")
+        say(f"Wrote {check.save(out, force)}.")
     tried, others = [clean_effect(check, predicted)], [*setup.foreign, *setup.further_foreign]
     with bar("Shifts", len(conditions(model, shifts)) + len(others)) as advance:
         for effect in effects(check, chosen, shifts, others):
@@ -110,9 +114,11 @@ def export(model: Any, guard: Guard | str | Path | None = None, out: str | Path 
     guard or its file. A model that has readings of its own can go without one, and then lacks `accepted` and
     `plausible`. It needs the extra `export`, and docs/guard.md shows how to serve the file.
     """
-    model = as_model(model)
+    model, path = as_model(model), Path(out).expanduser()
+    if path.is_file() and path.suffix.lower() != ".onnx":
+        raise DoubtscopeError(f"{path} exists, and only a file whose name ends in .onnx is replaced.")
     if isinstance(guard, Guard):
         guard = Guard.of(guard.as_dict(), model, "The guard")
     elif guard is not None:
         guard = load_guard(guard, model)
-    return write_onnx(guard.model if guard else model, guard, Path(out).expanduser())
+    return write_onnx(guard.model if guard else model, guard, path)

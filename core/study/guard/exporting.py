@@ -17,7 +17,7 @@ from ...data.pixels import fit
 from ...measures.rule import Decided, Rule
 from ...measures.thresholds import READINGS
 from ...model import Model, Movable
-from ...runtime.errors import DoubtscopeError, running_users_code, how_to_install
+from ...runtime.errors import DoubtscopeError, how_to_install, running_users_code
 from ...runtime.folders import staged
 from ...runtime.outputs import check_output
 from ...runtime.seeds import CPU, stream

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,27 @@ def guard_text(guard: dict[str, Any]) -> str:
     return json.dumps(entries(guard), indent=1, allow_nan=False) + "\n"
 
 
-def write_guard(guard: dict[str, Any], path: Path) -> Path:
+def check_replaceable(path: Path, force: bool) -> None:
+    """Refuse to write over anything but a guard. A study's threshold.json holds more than that."""
     check_output(path, force=True)
+    if path.exists() and not force and not _holds_only_a_guard(path):
+        raise DoubtscopeError(f"{path} exists, and is not a guard's file. Choose another name, or give force=True.")
+
+
+def _holds_only_a_guard(path: Path) -> bool:
+    with suppress(ValueError, TypeError, RecursionError):
+        document = _document(path)
+        return list(document) == ["guard"] and "checksum" in document["guard"]
+    return False
+
+
+def _document(path: Path) -> Any:
+    with path.open("rb") as file:
+        return json.loads(file.read(MAX_BYTES))
+
+
+def write_guard(guard: dict[str, Any], path: Path, force: bool) -> Path:
+    check_replaceable(path, force)
     with staged(path) as scratch:
         scratch.write_text(guard_text(guard), encoding="utf-8")
     return path
@@ -48,8 +68,7 @@ def read_guard(path: Path) -> dict[str, Any]:
         raise DoubtscopeError(f"{path} is no file. Give a guard's file, or a study's threshold.json.")
     damaged = DoubtscopeError(f"{path.name} is damaged or was edited, or it is not a guard's file. {COMMAND}")
     try:
-        with path.open("rb") as file:
-            document = json.loads(file.read(MAX_BYTES))
+        document = _document(path)
         if not document.get("guard") and "refuse_above" in document:
             raise DoubtscopeError(f"{path.name} promises nothing. {document.get('why_no_guard', EARLIER)} {COMMAND}")
         body = document["guard"]

@@ -1,6 +1,5 @@
 """A model together with its rule."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from ...data.contents import pixel_key
 from ...measures.calibration import COVERAGE, RISK, Evidence, Promise, set_rule
 from ...measures.promises import CONFIDENCE
 from ...measures.rule import Outcome, Rule
@@ -78,9 +78,9 @@ class Guard:
             "statement": self.promise.sentences,
         }
 
-    def save(self, path: str | Path) -> Path:
-        """Write the guard as JSON, in place of any file at `path`."""
-        return write_guard(self.as_dict(), Path(path).expanduser())
+    def save(self, path: str | Path, force: bool = False) -> Path:
+        """Write the guard as JSON, in place of any guard at `path`. Another file is replaced only with `force`."""
+        return write_guard(self.as_dict(), Path(path).expanduser(), force)
 
     @classmethod
     def of(cls, stored: dict[str, Any], model: Model, title: str) -> "Guard":
@@ -118,12 +118,11 @@ def probabilities(model: Model, images: Tensor, draws: int, seed: int) -> Tensor
 
 
 def joined(parts: Iterable[Columns]) -> Columns:
-    """Join tuples of tensors, each with a row for every image of a chunk."""
-    return tree_map(lambda *columns: torch.cat(columns), *parts)
+    """Join tuples of tensors, each with a row for every image of a chunk. Anything else is the same in all."""
+    return tree_map(lambda *each: torch.cat(each) if isinstance(each[0], Tensor) else each[0], *parts)
 
 
 def first_copies(chunks: Iterable[Tensor]) -> Tensor:
     """For each image in these chunks, whether no earlier one has the same pixels. A copy is no further evidence."""
-    hashes = [hashlib.sha256(image.contiguous().numpy().data).digest() for chunk in chunks for image in chunk]
-    firsts: dict[bytes, int] = {}
-    return torch.tensor([firsts.setdefault(each, place) == place for place, each in enumerate(hashes)])
+    keys, firsts = (pixel_key(image) for chunk in chunks for image in chunk), dict[int, int]()
+    return torch.tensor([firsts.setdefault(each, place) == place for place, each in enumerate(keys)])

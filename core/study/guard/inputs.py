@@ -11,13 +11,14 @@ from PIL import Image
 from torch import Tensor
 
 from ...analysis.matching import reads_digits
-from ...data.containers.arrays import list_stack
+from ...data.containers.arrays import as_array, list_stack
 from ...data.containers.entries import Listing
 from ...data.containers.listings import list_images
-from ...data.contents import as_image
+from ...data.contents import as_image, check_not_normalised
 from ...data.images import SUFFIXES, read_bytes
 from ...data.own import Surveyed
 from ...data.pixels import as_batch
+from ...data.scales import Extent, Scale
 from ...model import Model
 from ...runtime.errors import DoubtscopeError
 
@@ -30,8 +31,11 @@ def chunk_size(model: Model) -> int:
 
 def read_images(source: Any, model: Model) -> tuple[Sequence[str], Iterator[Tensor]]:
     """The images' names, and the images in chunks. One that cannot be read is an error, so that no answer moves up."""
+    _check_axes(getattr(source, "shape", ()), model)
     if _is_prepared(source, model):
         images = as_batch(source, model.input_shape)
+        if len(images):  # `predict` allows more, for unclipped noise. The promises do not hold for such pixels.
+            check_not_normalised("The tensor", Extent.of(as_array(images)), Scale(0, 1))
         return [f"image {index}" for index in range(len(images))], iter(images.split(chunk_size(model)))
     listing = Surveyed.of(_listed(source)).listing
 
@@ -44,6 +48,17 @@ def read_images(source: Any, model: Model) -> tuple[Sequence[str], Iterator[Tens
 
     chunks = torch.arange(len(listing.names)).split(chunk_size(model))
     return listing.names, (torch.stack([image(index) for index in chunk.tolist()]) for chunk in chunks)
+
+
+def _check_axes(shape: Sequence[int], model: Model) -> None:
+    """Three axes are one colour picture or a stack of grey ones, and the stack's length must not decide which."""
+    if len(shape) != 3 or shape[0] == 1:
+        return
+    is_grey, may_be_one = model.input_shape[0] == 1, shape[2] in (1, 3)
+    if not may_be_one and (shape[0] == 3 if is_grey else shape[0] != model.input_shape[0]):
+        raise DoubtscopeError(
+            f"An array of shape {list(shape)} may be one picture or several grey ones. Give it four axes, [N,C,H,W]."
+        )
 
 
 def _is_prepared(source: Any, model: Model) -> bool:

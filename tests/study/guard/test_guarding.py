@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from PIL import Image
 from torch import nn
 
 from benchmarks.peers import plain_lenet
-from core import DoubtscopeError, audit, guard, load_dataset, load_guard, load_image, load_model, wrap
+from core import DoubtscopeError, audit, export, guard, load_dataset, load_guard, load_image, load_model, wrap
 from core.study import exports
 from core.study.storage import open_study
 
@@ -212,3 +213,31 @@ def test_stored_guards_open_and_answer_as_they_did(kind):
     opened = load_guard(STORED / f"guards/1/{kind}.json", model if kind == "model" else wrap(network, None, preprocess))
     answers, expected = opened(DIGITS.images[:20]), json.loads((STORED / "guards/1/answers.json").read_text())[kind]
     assert [answers.accepted.tolist(), answers.plausible.sum(1).tolist(), answers.reading] == expected
+
+
+def test_a_normalised_tensor_is_refused_as_an_array_is(check):
+    images = DIGITS.images[:4]
+    for each in (2 * images - 1, (images - 0.13) / 0.31, (2 * images - 1).numpy(), 2 * images[0] - 1):
+        with pytest.raises(DoubtscopeError, match="leave normalising"):
+            check(each)
+    assert check(1.02 * images - 0.01).label.equal(check(images).label)
+
+
+def test_three_grey_images_never_get_one_answer(check, colour_model):
+    grey, colour = DIGITS.images[:4, 0], replace(check, model=colour_model)
+    for asked, images in ((check, grey[:3]), (check, grey[:3].numpy()), (colour, grey), (colour, grey[:2].numpy())):
+        with pytest.raises(DoubtscopeError, match="one picture or several grey ones"):
+            asked(images)
+    assert [len(check(each).label) for each in (grey[:1], grey[:2], grey[:3, None], grey)] == [1, 2, 3, 4]
+    assert len(colour(load_dataset("cifar10-sample").images[0]).label) == 1
+
+
+def test_only_a_guards_file_is_replaced(check, model, tmp_path):
+    text = check.save(check.save(path := tmp_path / "guard.json")).read_text()
+    for content in (b"\x80\xff", b"3", b'{"guard": 3}', json.dumps(json.loads(text) | {"score": "total"}).encode()):
+        path.write_bytes(content)
+        for write in (check.save, lambda out: guard(model, out=out), lambda out: export(model, check, out)):
+            with pytest.raises(DoubtscopeError, match="exists, and"):
+                write(path)
+        assert path.read_bytes() == content
+    assert check.save(path, force=True).read_text() == text
