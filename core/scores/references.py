@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ..data.catalogue import OWN, full_of
+from ..data.catalogue import OWN
 from ..data.containers.listings import list_images
 from ..data.own import Surveyed
 from .distances import Reference, most_images
@@ -18,7 +18,7 @@ def fit_reference(model: Any, source: Any, seed: int) -> Reference:
     network, listing = model.backbone(), list_images(source, size=model.input_shape)
     labels = set(listing.labels or ())
     indices = {label: index for index, label in enumerate(sorted(labels))} if len(labels) > 1 and all(labels) else None
-    count, find_ink = most_images(network.last_layer.shape[1]), full_of(model.card.lineage.data) == "mnist" or None
+    count, find_ink = most_images(network.last_layer.shape[1]), model.card.reads_digits or None
     data = Surveyed.of(listing).prepare(
         OWN, model.input_shape, count, seed, indices=indices, find_ink=find_ink, framing=model.card.framing
     )

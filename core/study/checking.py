@@ -1,6 +1,5 @@
 """Checking that a model and its data fit, and showing how: a wrong set-up gives a plausible report."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from ..analysis.matching import CHECKED_IMAGES
 from ..backbones.backbone import HasBackbone
 from ..data.own import SEEN, OwnSet
 from ..data.rivals import Rival, find_rival
+from ..measures.chance import chance_of, is_near_chance
 from ..model import Model
 from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError
@@ -33,10 +33,7 @@ class Check(NamedTuple):
 
     @property
     def is_near_chance(self) -> bool:
-        """Whether accuracy is above chance by no more than luck gives, or than a tenth of the way to perfect."""
-        luck = 2.33 * math.sqrt(self.chance * (1 - self.chance) / self.checked)
-        margin = min(max(0.1 * (1 - self.chance), luck), 0.5 * (1 - self.chance))
-        return self.accuracy is not None and self.accuracy < self.chance + margin
+        return self.accuracy is not None and is_near_chance(self.accuracy, self.chance, self.checked)
 
     def refuse_if_wrong(self, setup: Setup) -> None:
         if self.rival and setup.match:
@@ -49,7 +46,7 @@ class Check(NamedTuple):
         if self.is_near_chance:
             how = f"the labels were matched {setup.match.how}, which may be wrong" if setup.match else "other classes"
             raise DoubtscopeError(
-                f"Clean accuracy is {self.accuracy:.0%}, and chance is {self.chance:.0%}, so no study was run. Likely "
+                f"Clean accuracy is {self.accuracy:.0%}, and chance is {self.chance:.0%}, so nothing was run. Likely "
                 f"causes: {how}; the preprocessing is missing or differs from training's, as images arrive in 0..1 and "
                 f"in RGB order; the size {'x'.join(map(str, setup.model.input_shape))} is not training's; the weights "
                 "were not loaded. If all that is right, add --skip-check."
@@ -69,9 +66,7 @@ def check(setup: Setup) -> Check:
     accuracy, chance = None, 1 / len(classes)
     if setup.match or labels.min() >= 0:
         accuracy = float((predictions == labels).double().mean())
-        if len(labels.unique()) > 1:  # What guessing with the network's own preferences would get.
-            shares = [each.bincount(minlength=len(classes)).double() / len(each) for each in (labels, predictions)]
-            chance = max(chance, float(shares[0] @ shares[1]))
+        chance = chance_of(labels, predictions, len(classes))
     rival = None
     if setup.match and isinstance(data, OwnSet):
         given = [data.given_labels[position] for position in data.pixels[: len(chosen)]]
