@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ..analysis.results import Result, Tested
+from ..analysis.settings import is_large
 from ..attribution import HEATMAPS
 from ..attribution.faithfulness import BASELINES, measured
 from ..data.catalogue import OWN, full_of
@@ -27,9 +28,11 @@ class Entry(NamedTuple):
 
 
 def _scores(result: Result, part: str) -> dict[str, list[float]]:
-    """Each map's blur test on test images. There is none for a model of the user's own data."""
+    """Each map's blur test on test images. It was measured on LeNets, so it says nothing of other data or networks."""
     data = full_of(result.model.card.lineage.data)
-    return {} if data == OWN else {name: tests["blur 5%"] for name, tests in measured(data, part).items()}
+    if data == OWN or is_large(result.model):
+        return {}
+    return {name: tests["blur 5%"] for name, tests in measured(data, part).items()}
 
 
 def entries(result: Result, tested: Mapping[str, Mapping[str, Tested]]) -> dict[str, list[Entry]]:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..analysis.settings import Settings
 from ..analysis.yardstick import foreign_or_samples
+from ..data.catalogue import OWN
 from ..data.datasets import Dataset
 from ..data.pixels import fit
 from ..measures.thresholds import READINGS
@@ -19,7 +20,8 @@ from .guard.guarding import first_copies
 from .planning import seen_in
 
 NOISE = 0.3  # The level of the Gaussian noise.
-MOST_HELD_OUT, MOST_OTHERS = 1000, 60
+MOST_HELD_OUT, MOST_NAMED = 1000, 300  # Clean images of the user's, or of one of Doubtscope's own sets.
+MOST_OTHERS = 60  # Of each other kind.
 CHUNK = 8
 STAGE = "Trying it on held-out photos"
 
@@ -68,7 +70,7 @@ def try_out(
 ) -> Trial:
     """Try the model on `data`, which is a `Setup`'s. `run(function, *arguments)` does the computing."""
     order, seen = data.shuffled_order(0), torch.tensor(seen_in(model, data.name))
-    unseen = order[~torch.isin(order, seen)][:MOST_HELD_OUT]
+    unseen = order[~torch.isin(order, seen)][: MOST_HELD_OUT if data.name == OWN else MOST_NAMED]
     held_out = unseen[first_copies(data.take(part).images for part in unseen.split(CHUNK))]
     kinds = [(data, 0.0, held_out), (data, NOISE, held_out[:MOST_OTHERS])]
     kinds += [(each, 0.0, each.shuffled_order(0)[:MOST_OTHERS]) for each in foreign_or_samples(model, foreign)]

@@ -21,9 +21,14 @@ def kept(name: str, key: object, function: Callable[..., R], *args: Any) -> R:
 
 
 def followed(name: str, key: object, function: Callable[..., R], *args: Any) -> R | None:
-    """Like `kept`, but return None until the result is there. The next step of a slider breaks the work off."""
+    """Like `kept`, but return None until the result is there. The next step of a slider breaks the work off.
+
+    One piece is computed at a time, in the order in which a run asks for them.
+    """
     pieces, slot = st.session_state.setdefault("kept", {}), f"followed {name}"
     if slot not in pieces or pieces[slot][0] != key or _gave_way(pieces[slot][1]):
+        if st.session_state.is_awaited:
+            return None
         pieces[slot] = key, when_idle(function, *args)
     if (future := pieces[slot][1]).done() and not _gave_way(future):
         return future.result()
@@ -38,5 +43,6 @@ def _gave_way(future: Future[Any]) -> bool:
 def look_again_if_awaited() -> None:
     """Have the browser rerun the present fragment shortly, if something that was `followed` has not arrived."""
     session = st.session_state
-    session.looks = session.get("looks", 0) + 1 if session.pop("is_awaited", False) else 0
-    component("again", key="again_soon", data={"looks": session.looks}, on_due_change=lambda: None)
+    session.looks = session.get("looks", 0) + 1  # The browser hears only of data that has changed.
+    data = {"looks": session.looks if session.is_awaited else 0}
+    component("again", key="again_soon", data=data, on_due_change=lambda: None)

@@ -53,6 +53,7 @@ def _result(model: Model, chosen: Chosen, downloads: DeltaGenerator) -> None:
     For a large model a step is one prediction, and all else follows.
     """
     now, session, later = view(), st.session_state, followed if is_large(model) else kept
+    session.is_awaited = False
     subject = model, *(each.numpy().tobytes() for each in (chosen.image, chosen.partner) if each is not None)
     drawing = now.draws, now.sampling, now.seed, now.repeat, now.measure
     unshifted = kept("unshifted", (subject, drawing), predict_one, model, chosen.image, now)
@@ -62,13 +63,15 @@ def _result(model: Model, chosen: Chosen, downloads: DeltaGenerator) -> None:
     if session.pop("again", False):
         session.recent = [*session.recent, result][-RECENT:]
     sweep_of = None if is_slow(model) else _sweep(model, chosen, subject, later)
+    panel = now.panel if now.panel in panels_for(model) else next(iter(panels_for(model)))
+    find_answer = partial(later, "panel", (subject, now), answer, result, panel, now.regrad)
+    if is_large(model):
+        find_answer()  # It comes before the clouds, which take longest.
     sets = model, now.measure, *cloud_sets(model)
     around = sweep_of, later("clouds", sets, clouds, *sets) or {}, trail(result, chosen)
     stage.show(chosen, readout_html(result, *around, session.get("pinned"), session.get("recent", ())), {})
     # This panel is computed last, so that the browser can paint the stage meanwhile.
-    panel = now.panel if now.panel in panels_for(model) else next(iter(panels_for(model)))
-    found = None if result.awaits_maps else later("panel", (subject, now), answer, result, panel, now.regrad)
-    html = question_html(result, panel, FOLLOWS if found is None else found, now.regrad)
+    html = question_html(result, panel, FOLLOWS if (found := find_answer()) is None else found, now.regrad)
     picker("inquiry", html, lambda pick: stage.apply(json.loads(pick)))
     if is_large(model):
         look_again_if_awaited()

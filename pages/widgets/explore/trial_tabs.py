@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from core.backbones.frozen import HasTrunks
+from core.data.catalogue import best_present
 from core.data.datasets import Dataset
 from core.figures.trial import before_after_html, guard_stage
 from core.model import Model
@@ -64,7 +65,7 @@ def _trial(model: Model) -> tuple[Trial, dict[str, Dataset]]:
         bar = st.empty()
         trial = _trials[model] = try_out(
             model,
-            setup.data if setup else dataset_named(str(own_data(model)), model),
+            setup.data if setup else dataset_named(best_present(str(own_data(model))), model),
             setup.foreign if setup else [],
             lambda stage, done, total: bar.progress(done / total, plain(f"{stage}: {done:,} of {total:,}")),
             compute,

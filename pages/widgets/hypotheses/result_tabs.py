@@ -7,10 +7,14 @@ import streamlit as st
 from core.figures import contents, tables
 from core.figures.panels import Selection
 from core.study.findings import THESIS_MODELS, Reproduction
-from core.study.mending import mending
+from core.study.mending import NOTHING_GIVEN, Given, mending
+from core.study.storage import Study
 from core.study.verdicts import HYPOTHESES
 
+from ..shared.classroom import is_classroom
 from ..shared.components import picker
+from ..shared.given_setup import given
+from ..shared.launch import LAUNCH
 from ..shared.thesis_examples import EXAMPLES, open_example
 from .exhibit import show_exhibit
 
@@ -31,8 +35,17 @@ def verdicts(shown: Selection) -> None:
         part = replace(shown, studies=tuple(group))
         st.html(tables.cases_html(part, name))
         show_exhibit(contents.FOR_HYPOTHESIS[name], part, place)
-    if len(shown.studies) == 1 and (remedy := tables.mending_html(mending(shown.studies[0], shown.measure))):
+    study, *others = shown.studies
+    if not others and (remedy := tables.mending_html(mending(study, shown.measure, _given(study)))):
         st.html(remedy)
+
+
+def _given(study: Study) -> Given:
+    """Return how the command line named this study's model and data, if it did. A classroom is not shown a path."""
+    setup = None if is_classroom() else given()
+    if not (setup and setup.model.fingerprint == study.plan.weights):
+        return NOTHING_GIVEN
+    return Given(LAUNCH.model, LAUNCH.data, LAUNCH.size, needs_backbone=bool(LAUNCH.backbone))
 
 
 def thesis_figures(shown: Selection) -> None:

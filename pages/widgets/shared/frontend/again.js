@@ -1,12 +1,9 @@
-// Asks for another run shortly, while Python awaits something. The longer that takes, the less often it asks.
+// Asks for another run shortly, while Python awaits something.
 
-const SOONEST_MS = 150
-const LATEST_MS = 600
+const WAIT_MS = 200
 
 export default function ({ data, parentElement, setTriggerValue }) {
   clearTimeout(parentElement.timer)
-  if (data.looks) {
-    const ask = () => parentElement.isConnected && setTriggerValue("due", data.looks)
-    parentElement.timer = setTimeout(ask, Math.min(SOONEST_MS + 25 * data.looks, LATEST_MS))
-  }
+  const ask = () => parentElement.isConnected && setTriggerValue("due", data.looks)
+  if (data.looks) parentElement.timer = setTimeout(ask, WAIT_MS)
 }
