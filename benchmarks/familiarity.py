@@ -137,7 +137,7 @@ def quality(model: FrozenModel, measured: Measured, labels: Tensor) -> dict[str,
     noisy = torch.cat([probs_of(fitted, measured.shifted[name]) for name in NOISES], dim=1)
     is_own = own[:SHIFTED].repeat(len(NOISES))
     far = torch.cat([probs_of(fitted, each) for each in measured.far], dim=1)
-    found, sets = {}, (clean[:, own], noisy[:, is_own], clean[:, ~own], noisy[:, ~is_own], far)
+    found, sets = dict[str, float](), (clean[:, own], noisy[:, is_own], clean[:, ~own], noisy[:, ~is_own], far)
     for kind, probs in zip(KINDS, sets, strict=True):
         _, epistemic, total = decompose(probs)
         readings = [*map(yardstick.read, total.tolist(), epistemic.tolist())]
@@ -182,8 +182,8 @@ def means(folds: list[dict[str, float]]) -> dict[str, float]:
 
 
 def report(name: str, found: dict[str, dict[str, float]], quality: dict[str, float], judged: list[Any]) -> None:
-    for each in found.values():
-        each["worst"] = min(each[column] for column in WORST_OF)
+    for figures in found.values():
+        figures["worst"] = min(figures[column] for column in WORST_OF)
     own = found.pop(OURS)
     best = {column: max(found, key=lambda peer: found[peer][column]) for column in COLUMNS}
     header(name, *COLUMNS)

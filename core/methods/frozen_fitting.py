@@ -32,7 +32,7 @@ from ..training.splits import (
 )
 from ..training.task import Figures, OnProgress, Task, unreported
 from . import METHODS
-from .frozen_checks import check_hides_pixels, check_start
+from .frozen_checks import check_start
 from .frozen_setup import Setup, set_up
 from .linear import layer_to_build_on
 from .method import Method
@@ -69,8 +69,6 @@ def train_on_features(
         device = next((str(each.device) for each in (start, backbone) if is_model(each)), device)
     setup = set_up(data, backbone, start, size, layer, device, on_progress)
     name = setup.data if isinstance(setup.data, str) else OWN
-    if recipe.method == "familiarity":
-        check_hides_pixels(setup.trunks.backbone)
     sources = [card.lineage for card in setup.sources if card.lineage.images]
     related = [each for each in sources if each.data == name]
     recipe = _following(recipe, setup, related)

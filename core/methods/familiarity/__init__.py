@@ -14,6 +14,7 @@ from torch import Tensor
 from ...runtime.errors import check_range
 from ...training.features import FeatureFitting, FeatureTask
 from ...training.recipe import FEATURES, Recipe
+from ..frozen_checks import check_hides_pixels
 from ..linear import best_linear, layer_to_build_on, minimise
 from ..method import Method
 from .examples import Examples, features_of_graphics, with_copies
@@ -28,6 +29,7 @@ SHIFTS = ("gaussian", "poisson", "box", "rotation", "translation", "blur", "cont
 
 
 def fit_features(task: FeatureTask) -> FeatureFitting:
+    check_hides_pixels(task.trunks.backbone)
     held_out = task.validation_features
     check_range("For familiarity, the number of features", held_out.values.shape[1] - 1, 2, MAX_FEATURES)
     clean = task.training_features

@@ -32,7 +32,8 @@ class Examples(NamedTuple):
         return self.shifts == CLEAN
 
     def take(self, rows: Tensor) -> "Examples":
-        features = self.features._make(None if each is None else each[rows] for each in self.features)
+        values, *others = self.features
+        features = Features(values[rows], *(None if each is None else each[rows] for each in others))
         return Examples(features, *(each[rows] for each in self[1:]))
 
 

@@ -67,7 +67,9 @@ class Landmarks:
         ]
         kept, usual = _some(~is_clean, MOST_COPIES), textures[is_clean].mean(0)
         return Landmarks(
-            *map(_in_eight_bits, (points[_some(is_clean, MOST_CLEAN)], points[kept], _directions(graphics))),
+            clean=_in_eight_bits(points[_some(is_clean, MOST_CLEAN)]),
+            copies=_in_eight_bits(points[kept]),
+            graphics=_in_eight_bits(_directions(graphics)),
             severities=examples.severities[kept],
             centres=torch.cat([means, clean.mean(0, keepdim=True)]),
             whitenings=torch.stack([_whitening(spread, SHRINKAGE) for spread in spreads]).half(),
