@@ -109,7 +109,7 @@ def test_the_pages_have_them(run):
     result = explore.session_state.shown
     assert (result.model.card.lineage.method, result.settings.measure) == ("tempered", "top")
     assert float(result.image.max()) == pytest.approx(0.5, abs=0.01)
-    assert "tempered" in page("train").selectbox(key="train method").options
+    assert "tempered" in page("train", train_tab="A LeNet").selectbox(key="train method").options
 
 
 def test_what_was_stored_before_them_is_still_whole(tmp_path):

@@ -49,14 +49,14 @@ def start_app(
     classroom = classroom or (host is not None and not is_loopback(host))
     may_train = bool(data) and not (model or size or method or backbone or classroom)
     model = model or (DEFAULT_MODEL if data or foreign or size or method or backbone else None)
-    launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device, backbone or [])
+    launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device, backbone or [], skip_check)
     stored = {path.name.removesuffix(".safetensors") for path in home_folder().glob("*/*")}
     if unknown := [name for name in launch.show if name not in stored]:
         raise DoubtscopeError(f"You have no model named {unknown[0]!r}, and no study with that id.")
     if may_train:
-        launch = _checked_or_for_training(launch, skip_check)
+        launch = _checked_or_for_training(launch)
     elif model:
-        _check(launch, model, skip_check)
+        _check(launch, model)
     launch = replace(launch, device=_server_device(device))
     if classroom:
         note("Classroom mode: no training, no downloads, nothing stored, and your own work is hidden.")
@@ -90,14 +90,14 @@ def _server_device(name: str) -> str:
     return device.type
 
 
-def _checked_or_for_training(launch: Launch, skip_check: bool) -> Launch:
+def _checked_or_for_training(launch: Launch) -> Launch:
     """Data without a model is for the default model if that knows its classes, and otherwise for the Train page."""
     from ..data.containers.listings import list_images
     from ..training.splits import surveyed_for_training
 
     lines: list[str] = []
     try:
-        _check(launch, DEFAULT_MODEL, skip_check, lines.append)
+        _check(launch, DEFAULT_MODEL, lines.append)
     except DoubtscopeError:
         surveyed, match = surveyed_for_training(launch.data)
         for each in launch.foreign:
@@ -110,7 +110,7 @@ def _checked_or_for_training(launch: Launch, skip_check: bool) -> Launch:
     return launch
 
 
-def _check(launch: Launch, model: str, skip_check: bool, note: Callable[[str], object] = note) -> None:
+def _check(launch: Launch, model: str, note: Callable[[str], object] = note) -> None:
     """Check the model and its data before the server starts, while a mistake can still be one line in the terminal."""
     from ..methods.opening import open_model
     from ..study.checking import show_setup
@@ -126,4 +126,4 @@ def _check(launch: Launch, model: str, skip_check: bool, note: Callable[[str], o
     setup = set_up(opened, launch.data, launch.foreign, most=FIRST_IMAGES, in_memory=True)
     if recognised := setup.model.card.recognised:
         note(recognised)
-    show_setup(setup, note, skip_check)
+    show_setup(setup, note, launch.skip_check)

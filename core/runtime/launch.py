@@ -23,6 +23,7 @@ class Launch:
     method: str | None = None
     device: str = "auto"
     backbone: list[str] = field(default_factory=list)  # The user's networks that the model file was fitted on.
+    skip_check: bool = False
 
     @classmethod
     def read(cls) -> "Launch":

@@ -5,7 +5,7 @@ from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ..model import Model
+from ..model import Card
 from ..runtime.folders import ASSETS
 from .storage import Study
 
@@ -38,17 +38,17 @@ def score_results() -> dict[str, dict[str, dict[str, float]]]:
     return json.loads(SCORE_RESULTS.read_bytes())
 
 
-def standing(study: Study, model: Model, sampling: str, measure: str) -> Standing:
+def standing(study: Study, card: Card, sampling: str, measure: str) -> Standing:
     sampling = sampling if sampling in study.plan.samplings else study.plan.samplings[0]
     verdicts = study.rows("verdicts", sampling=sampling, measure=measure)
     detection = study.rows("detection", sampling=sampling, measure=measure, against="clean")
     parts = {row["part"] for row in detection}
     effects = {row["hypothesis"]: [case["effect"] for case in row["cases"]] or [None] for row in verdicts}
-    timed = timings()["models"].get(model.name, {})
+    timed = timings()["models"].get(study.plan.model, {})
     return Standing(
         study,
         verdicts,
-        model.card.figures["test"]._asdict(),
+        card.figures["test"]._asdict(),
         {part: fmean(row["auroc"] for row in detection if row["part"] == part) for part in parts},
         {name: None if None in effects[name] else max(effects[name]) for name in ("H5", "H6")},
         timed.get("training"),

@@ -155,7 +155,9 @@ def test_a_stored_yes_by_the_old_rule_is_never_repeated(ensemble_study, tmp_path
 @pytest.mark.parametrize("measure", MEASURES)
 def test_the_leaderboard_recommends_only_what_serves_the_purpose(data, measure):
     names = [f"{data}-{method}" for method in ("thesis", "ensemble", "point")]
-    standings = [standing(open_study(REFERENCES / name), load_model(name, "cpu"), "fixed", measure) for name in names]
+    standings = [
+        standing(open_study(REFERENCES / name), load_model(name, "cpu").card, "fixed", measure) for name in names
+    ]
     picks, _, lacking = advice(standings).partition("None ")
     assert "best probabilities" in picks
     for purpose in ("spotting foreign images", "fastest epistemic part", "most hypotheses"):
@@ -166,4 +168,4 @@ def test_the_leaderboard_recommends_only_what_serves_the_purpose(data, measure):
 def test_a_model_that_only_guesses_is_not_recommended_at_all():
     study = open_study(REFERENCES / "mnist-point")
     guessing = SimpleNamespace(name="guess", card=Card((), (1, 32, 32), figures={"test": Quality(0.1, 2.31, 0)}))
-    assert advice([standing(study, guessing, "fixed", "variance")]).startswith("None ")
+    assert advice([standing(study, guessing.card, "fixed", "variance")]).startswith("None ")

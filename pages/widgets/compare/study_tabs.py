@@ -1,8 +1,6 @@
 """The tabs that compare models by their finished studies."""
 
 from contextlib import suppress
-from types import SimpleNamespace
-from typing import Any
 
 import streamlit as st
 
@@ -45,17 +43,12 @@ def _studies(model: Model) -> dict[str, Study]:
     return found
 
 
-def _listed(name: str) -> Any:
-    """A model's name and card, which are all that its standing needs. Opening it might take a download."""
-    return SimpleNamespace(name=name, card=card_named(name))
-
-
 def leaderboard(model: Model) -> None:
     if data_of(model) == OWN:
         st.info("The leaderboard ranks the models of MNIST and of CIFAR-10. Study your own on the Hypotheses page.")
         return
     studies, now = _studies(model), view()
-    standings = [standing(study, _listed(name), now.sampling, now.measure) for name, study in studies.items()]
+    standings = [standing(study, card_named(name), now.sampling, now.measure) for name, study in studies.items()]
     standings.sort(key=lambda each: (-each.holding, each.test["nll"]))
     st.html(f"<style>{tables.study_css()}</style>")
     if standings:

@@ -11,7 +11,8 @@ from core.data.datasets import Dataset
 from core.figures.trial import before_after_html, guard_stage
 from core.model import Model
 from core.study.risks import Stop, stops
-from core.study.trial import Trial, try_out
+from core.study.trial import Trial
+from core.study.trying import try_out
 
 from ..shared.albums import album_of
 from ..shared.classroom import is_classroom

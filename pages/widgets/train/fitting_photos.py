@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -21,7 +21,7 @@ from core.runtime.seeds import stream
 from core.study.album import Album, album_path, save_album
 from core.study.mending import METHOD
 from core.study.setup import set_up
-from core.study.trial import MOST_HELD_OUT, try_out
+from core.study.trying import MOST_HELD_OUT, try_out
 from core.training.splits import MIN_OWN
 
 HELD_OUT = 0.3  # A guard needs far more images than a test of accuracy does.
@@ -74,8 +74,10 @@ def fit(check: Callable[..., None], order: Order, path: Path, force: bool, histo
     progress("Opening the photos and the network", 0, 1)
     listing = with_test_split(list_images(order.data, for_training=True))
     start = given and open_model(str(given.model), device, given.size, given.method, given.backbone)
-    options = {"backbone": order.backbone, "start": start, "size": order.size, "device": device}
-    model = train(listing, METHOD, **options, say=str, on_progress=progress)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"backbone": order.backbone, "start": start, "size": order.size, "device": device}
+    model = train(
+        listing, METHOD, **options, skip_check=bool(given and given.skip_check), say=str, on_progress=progress
+    )
     progress("Keeping the held-out photos", 0, 1)
     # This leaves out every copy of a photo that trained or validated the model.
     setup = set_up(model, listing, order.foreign, most=MOST_HELD_OUT, on_image=check)
