@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ PERCENTILE = 98
 COIN_TOSS = 0.5  # The total variance of an even split between two classes. No answer above it is sure.
 TWO_CLASS_TOSS = 0.42  # With only two classes no answer is above that, so there the bound is a split of 70 to 30.
 DISAGREEMENT = 0.25  # An epistemic variance above this is unusual, however often clean images have it.
+CONTRADICTION = 0.1  # An epistemic variance above this is unfamiliar if it is over twice the aleatoric one.
 ENOUGH = 49  # Fewer images than this have no 98th percentile that further images would keep to.
 MIN_SHARE = 0.1  # An epistemic part below this share of the total never makes an image unfamiliar.
 
@@ -64,7 +65,8 @@ class Reader(NamedTuple):
         """A place in `READINGS`, for one prediction's parts or for tensors of them."""
         is_unusual, limit = total > self.total, math.inf if self.epistemic is None else self.epistemic
         is_unfamiliar = is_unusual & (epistemic > limit) & (epistemic > MIN_SHARE * total)
-        return 1 * is_unusual + 1 * is_unfamiliar
+        contradicts = (epistemic > CONTRADICTION) & (epistemic > 2 * (total - epistemic))
+        return 1 * (is_unusual | contradicts) + 1 * (is_unfamiliar | contradicts)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Yardstick:
 
     percentiles: Mapping[str, Mapping[str, Sequence[float]]]  # Percentiles 0 to 100, by measure and part.
     classes: int
-    images: int | None = None  # How many it was measured on. Model files before version 4 do not say.
+    counts: tuple[int, ...] = ()  # How many of the images got each reading. Model files before version 4 do not say.
     examples: Mapping[str, Tensor] = field(default_factory=dict, compare=False)  # Clean, noisy and foreign [T,N,K].
 
     @classmethod
@@ -87,7 +89,10 @@ class Yardstick:
             }
             for measure in MEASURES
         }
-        return cls(percentiles, clean.shape[2], clean.shape[1], examples or {})
+        # Its limits depend on the number of images, and their readings on its limits.
+        unread, parts = cls(percentiles, clean.shape[2], (clean.shape[1],), examples or {}), decompose(clean.cpu())
+        readings = unread.reader.read(parts.total, parts.epistemic)
+        return replace(unread, counts=tuple(readings.bincount(minlength=len(READINGS)).tolist()))
 
     def percentile(self, measure: str, part: str, value: float) -> int | None:
         """The percentage of clean images that `value` is above. None for a measure that is newer than the model."""
@@ -100,7 +105,7 @@ class Yardstick:
     @cached_property
     def reader(self) -> Reader:
         total, epistemic = (torch.tensor(self.percentiles["variance"][part], dtype=float64) for part in Reader._fields)
-        if self.images and self.images < ENOUGH:  # Then the fixed bounds alone decide.
+        if 0 < sum(self.counts) < ENOUGH:  # Then the fixed bounds alone decide.
             total, epistemic = torch.ones_like(total), torch.ones_like(epistemic)
         return Reader.fit(total, epistemic, self.classes)
 
@@ -112,15 +117,15 @@ class Yardstick:
     @property
     def false_alarms(self) -> float:
         """The share of clean held-out images that do not read as sure."""
-        return self._share_above("total")
-
-    def _share_above(self, part: str) -> float:
-        return max(1 - bisect_left(self.percentiles["variance"][part], self.thresholds[part].limit) / 100, 0)
+        if self.counts:
+            return 1 - self.counts[0] / sum(self.counts)
+        return 1 - bisect_left(self.percentiles["variance"]["total"], self.reader.total) / 100
 
     @property
     def statement(self) -> str:
-        some = f"the {self.images} " if self.images and self.images < 10 * ENOUGH else ""
+        some = f"the {sum(self.counts):,} " if self.counts else ""
         rate = f"False alarms: {self.false_alarms:.0%} of {some}clean held-out images do not read as sure"
         if "epistemic" not in self.thresholds:
             return f"{rate}. One network cannot tell unfamiliar from ambiguous."
-        return f"{rate}, and at most {min(self._share_above('epistemic'), self.false_alarms):.0%} read as unfamiliar."
+        share = f"{self.counts[UNFAMILIAR] / sum(self.counts):.0%}" if self.counts else f"at most {100 - PERCENTILE}%"
+        return f"{rate}, and {share} read as unfamiliar."

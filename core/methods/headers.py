@@ -65,7 +65,7 @@ class Header(NamedTuple):
                 **asdict(card.lineage),
                 "figures": {images: quality._asdict() for images, quality in card.figures.items()},
                 "percentiles": card.yardstick.percentiles,
-                "percentiles_of": card.yardstick.images,
+                "readings": card.yardstick.counts,
                 **(frozen if self.networks else {}),
             }
         )
@@ -76,7 +76,7 @@ def reading(path: Path) -> Iterator[None]:
     """Report whatever shows that the file's parts do not fit together as damage."""
     try:
         yield
-    except (safetensors.SafetensorError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise DoubtscopeError(f"{path.name} is damaged, or is not a Doubtscope model file.") from error
 
 
@@ -100,7 +100,7 @@ def read_header(path: Path) -> Header:
 def _card(given: dict[str, Any], shape: Any, networks: dict[str, Origin], why_not_random: str | None) -> Card:
     """Build the card, and check all that pages and commands rely on, so that damage shows here and not later."""
     lineage = Lineage(**{each.name: given[each.name] for each in fields(Lineage) if each.name in given})
-    yardstick = Yardstick(given["percentiles"], len(given["classes"]), given.get("percentiles_of"))
+    yardstick = Yardstick(given["percentiles"], len(given["classes"]), tuple(given.get("readings", ())))
     card = Card(
         tuple(given["classes"]),
         checked_shape(shape),
@@ -122,6 +122,7 @@ def _card(given: dict[str, Any], shape: Any, networks: dict[str, Origin], why_no
         and len(card.other_names) in (0, len(card.classes))
         and all(isinstance(parts[part], list) for parts in yardstick.percentiles.values() for part in PARTS)
         and "total" in yardstick.thresholds
+        and yardstick.statement
     ):
         raise ValueError("the parts do not fit together")
     return card

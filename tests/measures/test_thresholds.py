@@ -13,7 +13,9 @@ from core.measures.thresholds import Threshold, Yardstick
 @pytest.mark.parametrize(
     ("total", "epistemic", "reading"),
     [
-        (0.2, 0.15, "sure"),
+        (0.2, 0.12, "sure"),
+        (0.2, 0.15, "unfamiliar"),
+        (0.09, 0.09, "sure"),
         (0.8, 0.6, "unfamiliar"),
         (0.8, 0.05, "ambiguous"),
         (0.25, 0.03, "ambiguous"),
@@ -39,9 +41,9 @@ def test_between_two_classes_a_near_toss_is_never_sure():
 
 def test_draws_that_contradict_each_other_are_unfamiliar_even_if_some_clean_images_had_them():
     yardstick = two_classes(*[(1.0, 1.0)] * 90, *[(1.0, 0.0)] * 11)
-    assert yardstick.read(0.5, 0.3) == "unfamiliar"
-    assert "10% of the 101 clean held-out images" in yardstick.statement
-    assert yardstick.statement.endswith("at most 10% read as unfamiliar.")
+    assert yardstick.read(0.5, 0.26) == "unfamiliar"
+    assert "11% of the 101 clean held-out images" in yardstick.statement
+    assert yardstick.statement.endswith("and 11% read as unfamiliar.")
 
 
 def test_a_few_easy_images_do_not_make_every_other_one_unusual():
