@@ -46,13 +46,14 @@ BACKBONE = "facebook/dinov2-small"
 SHIFTED = 400  # So many test images, own and foreign, meet each shift.
 GRADED = 300  # So many own images meet every level of the thesis's noises, for the verdicts.
 STEPS = 20  # They meet it at so many severities, each image at one.
+BLANK = 0.01  # A few of notMNIST's images are plain white, as is any image under a large white box.
 FAMILIES = (
     *(["gaussian", "poisson", "salt-and-pepper"], ["rotation", "translation"]),
     *(["box"], ["blur"], ["contrast"], ["jpeg"]),
 )
 OURS = "familiarity"
 KINDS = ("own", "own, noisy", "near foreign", "near foreign, noisy", "far foreign")
-COLUMNS = ("clean", "far", "noises", "trained", "left out", "unseen", "worst")
+COLUMNS = ("clean", "far", "far, not blank", "noises", "trained", "left out", "unseen", "worst")
 WORST_OF = ("clean", "trained", "left out", "unseen")
 
 
@@ -72,6 +73,7 @@ class Measured:
 
         some, side = task.images[:SHIFTED], task.images.shape[-1]
         self.clean, self.far = of(task.images, rough=False), [*map(of, task.far.values())]
+        self.not_blank = [images.flatten(1).std(1) > BLANK for images in task.far.values()]
         parts = list(enumerate(some.tensor_split(STEPS), start=1))
         self.shifted = {
             name: of(torch.cat([at_severity(name, part, step / STEPS, step) for step, part in parts]))
@@ -92,11 +94,13 @@ def probs_of(fitted: Fitted, features: Features) -> Tensor:
 
 def aurocs(score: Callable[[Features], Tensor], measured: Measured, labels: Tensor) -> dict[str, float]:
     """Near foreign images against own ones that are clean or under each shift, and far ones against clean."""
-    own, scores = labels >= 0, score(measured.clean)
+    own, scores, far = labels >= 0, score(measured.clean), [*map(score, measured.far)]
+    not_blank = measured.not_blank
     found = {name: auroc(score(each)[own[:SHIFTED]], scores[~own]) for name, each in measured.shifted.items()}
     return found | {
         "clean": auroc(scores[own], scores[~own]),
-        "far": min(auroc(scores[own], score(each)) for each in measured.far),
+        "far": min(auroc(scores[own], each) for each in far),
+        "far, not blank": min(auroc(scores[own], each[kept]) for each, kept in zip(far, not_blank, strict=True)),
         "noises": fmean(found[name] for name in NOISES),
         "trained": (trained := fmean(found[name] for name in RECIPE.shifts)),
         "left out": trained,  # A detector that is fitted on no shift has left them all out.

@@ -104,7 +104,8 @@ def test_the_tutorial_works_in_an_empty_folder(follow, tmp_path):
     for file in ("sheet.png", "first-study/report.html", "my-audit/report.html"):
         assert (tmp_path / file).is_file()
     digits, letters = (
-        float(names["refused"](images).float().mean()) for images in (names["unseen"][0], names["letters"].images)
+        1 - float(names["check"](images).accepted.float().mean())
+        for images in (names["unseen"][0], names["letters"].images)
     )
     assert digits < 0.25
     assert digits < letters < 0.9

@@ -53,7 +53,7 @@ def test_doubt_is_epistemic_for_a_new_class_and_aleatoric_if_damage_hides_it():
 
     assert parts(odds(-50.0)) == pytest.approx([0, 0], abs=1e-6)
     assert parts(odds(50.0)) == pytest.approx([0, 0.75], abs=0.04)
-    assert parts(odds(0.0, damaged=50.0)) == pytest.approx([0.75, 0], abs=1e-3)
+    assert parts(odds(0.0, damaged=50.0)) == pytest.approx([5 / 6, 0], abs=1e-3)
 
 
 @given(st.integers(2, 40), st.integers(1, 30), st.integers(0, 1000))

@@ -13,7 +13,7 @@ from .landmarks import NEIGHBOURS, Cues, Landmarks
 
 RIVALS = 4  # A foreign image may be any of so many of its likeliest classes.
 MOST_LEVELLED = 0.99  # The rest keeps the head's label the likeliest.
-SUSPICION = 1.75  # Doubt starts to count as epistemic at log odds that are this much below even.
+SUSPICION = 2.25  # Doubt starts to count as epistemic at log odds that are this much below even.
 STEEPNESS = 4
 
 
@@ -37,8 +37,9 @@ class Odds(NamedTuple):
         return torch.stack([self.new - F.softplus(self.damaged), self.graphic]).logsumexp(0) + self.caution
 
     @property
-    def chance_of_damage(self) -> Tensor:
-        return (self.damaged - F.softplus(self.new)).sigmoid()
+    def damage(self) -> Tensor:
+        """It rises from 0, where damage is as likely as not, to 1, where it is certain."""
+        return (2 * (self.damaged - F.softplus(self.new)).sigmoid() - 1).clamp_min(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +82,16 @@ class Familiarity(Landmarks, Fitted):
         if features.logits is not None:
             return features.logits
         clean, damaged = features.values @ self.layers[0].T, features.values @ self.layers[-1].T
-        return clean + (damaged - clean) * (2 * odds.chance_of_damage - 1).clamp_min(0)[:, None]
+        return clean + (damaged - clean) * odds.damage[:, None]
 
 
 def mean_of(logits: Tensor, odds: Odds) -> Tensor:
     """The mean prediction [N,K]. It is levelled by the chance of being foreign, whether damaged or not."""
     probs = (logits * odds.sharpness.clamp(-4, 4).exp()[:, None]).softmax(1)
+    hidden = MOST_LEVELLED * odds.damage * odds.new_if_damaged.sigmoid()
+    probs = probs + (1 / logits.shape[1] - probs) * hidden[:, None]
     rivals = (logits >= logits.topk(min(RIVALS, logits.shape[1])).values[:, -1:]).float()
-    familiar = (-odds.foreign).sigmoid() * (1 - odds.chance_of_damage * odds.new_if_damaged.sigmoid())
-    return probs + (rivals / rivals.sum(1, keepdim=True) - probs) * MOST_LEVELLED * (1 - familiar[:, None])
+    return probs + (rivals / rivals.sum(1, keepdim=True) - probs) * MOST_LEVELLED * odds.foreign.sigmoid()[:, None]
 
 
 def draws_of(mean: Tensor, foreign: Tensor, draws: int) -> Tensor:

@@ -23,7 +23,6 @@ MOST_ASKED = 500  # So many examples of each kind are looked at in a round.
 PENALTY = 1e-2
 GRAPHIC_SLOPE, LEAST_GRAPHIC = 16, 0.12
 FALSE_ALARMS = 0.025  # The mean chance of being foreign that clean images may get.
-NEW_IF_DAMAGED = -1.0  # The log odds before any cue is seen.
 PATIENCE = 10  # With so many validation images, half of the difference that they show is believed.
 
 
@@ -90,7 +89,7 @@ def weights_for(rehearsed: Rehearsed, validation: Tensor) -> Tensor:
         damaged=of_damage @ scaling,
         new=of_novelty @ novelty,
         graphic=GRAPHIC_SLOPE * (torch.eye(len(constant)).to(constant)[GRAPHIC] - limit * constant),
-        new_if_damaged=minimise(two_kinds, torch.zeros_like(constant))[0] @ scaling + NEW_IF_DAMAGED * constant,
+        new_if_damaged=minimise(two_kinds, torch.zeros_like(constant))[0] @ scaling,
         caution=0 * constant,
         sharpness=0 * constant,
     )
