@@ -202,7 +202,7 @@ def report(name: str, found: dict[str, dict[str, float]], quality: dict[str, flo
         row(kind, *(f"{quality[f'{kind} {word}']:.0%}" for word in ADVICE))
     header("Figure", "Reached", "Target")
     for column in ("clean", "far"):
-        row(f"{column}, less the best peer's", f"{own[column] - found[best[column]][column]:+.3f}", "≥ −0.01")
+        row(f"{column}, less the best peer's", f"{own[column] - found[best[column]][column]:+.4f}", "≥ −0.01")
     row("noises", f"{own['noises']:.3f}", "≥ 0.97")
     share = (1 - own["worst"]) / (1 - found[best["worst"]]["worst"])
     row("1 − worst, over the best peer's", f"{share:.2f}", "≤ 0.33" if name == "flowers" else "≤ 0.5")

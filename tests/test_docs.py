@@ -1,6 +1,7 @@
 """The manual, followed as a reader would: each page's examples run in order, in one folder."""
 
 import ast
+import json
 import re
 import shlex
 import shutil
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from core import load_model
+from core import decompose, load_model
 from core.runtime.folders import ROOT
 from core.runtime.registry import Registry
 from scripts import write_reference
@@ -103,12 +104,21 @@ def test_the_tutorial_works_in_an_empty_folder(follow, tmp_path):
     names = follow(TUTORIAL)
     for file in ("sheet.png", "first-study/report.html", "my-audit/report.html"):
         assert (tmp_path / file).is_file()
-    digits, letters = (
-        1 - float(names["check"](images).accepted.float().mean())
-        for images in (names["unseen"][0], names["letters"].images)
-    )
-    assert digits < 0.25
-    assert digits < letters < 0.9
+    model, check, (digits, labels), letters = (names[name] for name in ("model", "check", "unseen", "letters"))
+    answers = check(digits)
+    assert (answers.label != labels)[answers.accepted].float().mean() <= check.promise.risk
+    assert 0.1 < check(letters.images).accepted.float().mean() < answers.accepted.float().mean()
+
+    # The file's other fields serve a program that applies the study's threshold by itself.
+    threshold = json.loads((tmp_path / "my-audit/threshold.json").read_text())
+
+    def refused(images):
+        probs = model.predict(images, threshold["draws"], threshold["sampling"], threshold["seed"])
+        scores = {"softmax": 1 - probs.mean(0).amax(1), **decompose(probs, threshold["measure"])._asdict()}
+        return float((scores[threshold["score"]] > threshold["refuse_above"]).float().mean())
+
+    assert refused(digits) < 0.25
+    assert refused(digits) < refused(letters.images) < 0.9
 
 
 @pytest.fixture

@@ -190,7 +190,7 @@ def test_the_page_offers_a_download_that_goes_on_through_a_rerun(publish, server
     rerun()
     publish("notmnist", notmnist_files(), "busy")
     press()
-    download_offer._downloads["notmnist"].join()
+    download_offer._downloads["notMNIST"].join()
     assert "try again" in rerun().error[0].value
     publish("notmnist", notmnist_files(), "slow")
     server.requests.clear()
@@ -199,7 +199,7 @@ def test_the_page_offers_a_download_that_goes_on_through_a_rerun(publish, server
     with pytest.raises(DoubtscopeError, match="being downloaded already"):
         download("notmnist")
     server.released.set()
-    download_offer._downloads["notmnist"].join()
+    download_offer._downloads["notMNIST"].join()
     assert any("notMNIST test set" in caption.value for caption in rerun().caption)
     assert len(server.requests) == 1
 

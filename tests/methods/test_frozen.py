@@ -242,7 +242,10 @@ def test_a_network_from_the_hub(hub, tmp_path):
         (folder := tmp_path / "photos" / ("n01440764", "n03028079")[number % 2]).mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(folder / f"{number}.png")
     whole = load_model(RESNET, "cpu")
-    start = load_model(save_model(train(folder.parent, "temperature", start=RESNET), tmp_path / "start"), "cpu")
+    with pytest.raises(DoubtscopeError, match="right on 0% of 24 images"):  # These pictures are noise.
+        train(folder.parent, "temperature", start=RESNET)
+    start = train(folder.parent, "temperature", start=RESNET, skip_check=True)
+    start = load_model(save_model(start, tmp_path / "start"), "cpu")
     assert (start.classes, start.input_shape, start.card.framing) == (whole.classes, (3, 224, 224), whole.card.framing)
     assert start.card.other_names == whole.card.other_names
 

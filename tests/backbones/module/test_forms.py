@@ -78,9 +78,10 @@ def test_a_quantised_network_predicts_and_refuses_what_it_cannot_do():
     torch.testing.assert_close(plain_probabilities(model, IMAGES), module(IMAGES).softmax(1), atol=0.01, rtol=0)
     assert "quantised layers get none" in model.card.recognised
     assert (epistemic_score(model, IMAGES, "input-perturbation") > 0).all()
-    for call in (explain, lambda *given: explain(*given, method="gradient"), epistemic_score):
+    assert epistemic_score(model, IMAGES).equal(epistemic_score(model, IMAGES, "input-perturbation"))
+    for call, method in ((explain, "lrp"), (explain, "gradient"), (epistemic_score, "weight-perturbation")):
         with pytest.raises(DoubtscopeError, match="quantised"):
-            call(model, IMAGES[:1])
+            call(model, IMAGES[:1], method=method)
 
 
 @pytest.mark.parametrize("name", ["mnist-point", "cifar10-point"])
