@@ -55,7 +55,7 @@ def divide(data: OwnSet, recipe: Recipe, seen: Set[str] = frozenset()) -> Divisi
     sizes = f"{len(training):,} images for training, {len(validation):,} for validation and {len(test):,} for the test"
     lines = [f"{sizes}, {how}."]
     if copies := len(data) - len(distinct):
-        lines.append(f"Left out: {copies:,} copies of other images.")
+        lines.append(f"Left out as copies of other images: {copies:,}.")
     if known:
         lines.append(
             f"The start or the backbone has seen {len(known):,} of the images, so those are only for training."

@@ -42,7 +42,7 @@ def test_an_image_counts_once():
     parts = numbers(data, division := divide(data, Recipe()))
     assert [*map(len, parts)] == [40, 5, 5]
     assert sorted(each % 50 for part in parts for each in part) == [*range(50)]
-    assert "Left out: 200 copies of other images." in division.lines
+    assert "Left out as copies of other images: 200." in division.lines
     with pytest.raises(DoubtscopeError, match="has 20 without copies"):
         divide(own_data((X[:20].repeat(2, 1, 1, 1), Y[:20].repeat(2))), Recipe())
 

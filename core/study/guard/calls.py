@@ -75,7 +75,7 @@ def guard(
     if model.card.recognised:
         say(model.card.recognised)
     if copies:
-        say(f"Left out: {copies:,} copies of other images.")
+        say(f"Left out as copies of other images: {copies:,}.")
     if len(chosen) + copies == count and not images:
         say(f"The guard takes {count:,} images. For more, add --images, or images= in Python.")
     if draws is None:  # A model's own yardstick was measured under the usual number.
