@@ -16,7 +16,7 @@ SCORE_RESULTS = ASSETS / "scores.json"
 class Standing(NamedTuple):
     study: Study
     verdicts: list[dict[str, Any]]
-    test: dict[str, float]  # Accuracy, NLL and ECE on the model's whole test set.
+    test: dict[str, float]  # Accuracy, NLL and ECE on the model's test images.
     auroc: dict[str, float]  # How well each estimable part spots foreign images, as a mean over the foreign sets.
     leaks: dict[str, float | None]  # The worst leak in H5 and in H6, or None if it is undecided or undefined.
     training: float | None  # The seconds that training took. Only shipped models are timed.
