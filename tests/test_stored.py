@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from benchmarks.peers import plain_lenet
-from core import audit, load_dataset, load_model, wrap
+from core import audit, decompose, load_dataset, load_model, shift, wrap
 from core.analysis.one_image import examine
 from core.analysis.settings import Settings
 from core.figures.report import report_html
@@ -52,6 +52,14 @@ def test_a_stored_model_of_a_users_network_still_knows_that_network(digits):
     model = load_model(STORED / "4/module.safetensors", "cpu", backbone=users_network())
     expected = load_model("mnist-point", "cpu").logits(digits[:5]) / model.card.lineage.fitted["temperature"]
     torch.testing.assert_close(model.logits(digits[:5]), expected, atol=1e-3, rtol=1e-4)
+
+
+def test_a_stored_familiarity_model_still_splits_its_doubt_as_it_did(digits):
+    """It knows the digits 0 to 3. The JSON file has both parts for these images, from the release that wrote it."""
+    images = torch.cat([digits[900:908], shift(digits[900:904], "box", 20)])
+    parts = decompose(load_model(STORED / "4/familiarity.safetensors", "cpu").predict(images))
+    expected = torch.tensor(json.loads((STORED / "4/familiarity.json").read_text()), dtype=torch.float64)
+    torch.testing.assert_close(torch.stack(parts[:2]), expected, atol=1e-3, rtol=0)
 
 
 def stored_audit(folder):
