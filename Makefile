@@ -8,7 +8,7 @@ run: $(VENV)/.app
 	$(BIN)/python -m streamlit run app.py
 
 test: check $(VENV)/.browser
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check .
