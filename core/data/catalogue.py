@@ -10,13 +10,31 @@ DIGITS = tuple("0123456789")
 LETTERS = tuple("ABCDEFGHIJ")
 OBJECTS = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 CLOTHES = ("T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot")
+MORE_OBJECTS = (
+    "apple", "aquarium fish", "baby", "bear", "beaver", "bed", "bee", "beetle", "bicycle", "bottle", "bowl", "boy",
+    "bridge", "bus", "butterfly", "camel", "can", "castle", "caterpillar", "cattle", "chair", "chimpanzee", "clock",
+    "cloud", "cockroach", "couch", "crab", "crocodile", "cup", "dinosaur", "dolphin", "elephant", "flatfish", "forest",
+    "fox", "girl", "hamster", "house", "kangaroo", "keyboard", "lamp", "lawn mower", "leopard", "lion", "lizard",
+    "lobster", "man", "maple tree", "motorcycle", "mountain", "mouse", "mushroom", "oak tree", "orange", "orchid",
+    "otter", "palm tree", "pear", "pickup truck", "pine tree", "plain", "plate", "poppy", "porcupine", "possum",
+    "rabbit", "raccoon", "ray", "road", "rocket", "rose", "sea", "seal", "shark", "shrew", "skunk", "skyscraper",
+    "snail", "snake", "spider", "squirrel", "streetcar", "sunflower", "sweet pepper", "table", "tank", "telephone",
+    "television", "tiger", "tractor", "train", "trout", "tulip", "turtle", "wardrobe", "whale", "willow tree", "wolf",
+    "woman", "worm",
+)  # fmt: skip
+TUNING_ALPHABETS = ("Sanskrit", "Tagalog")  # Models' settings are chosen on these, so Omniglot's test split lacks them.
+ALPHABETS = ("Balinese", "Early Aramaic", "Greek", "Japanese (katakana)", "Korean", "Latin", *TUNING_ALPHABETS)
+CAPITALS = tuple("ACEFHKMNPRUVWXY")  # Those that resemble no digit.
+SCRIPTS = ("Greek", "Cyrillic", "Hebrew", "Katakana", "Hangul")
 
 
 @dataclass(frozen=True)
 class Entry:
     title: str
     classes: tuple[str, ...]
-    sample: str | None = None  # The embedded stand-in. None for a set that is itself embedded.
+    sample: str | None = None  # The embedded stand-in, if it has one.
+    embedded: bool = False  # Whether it comes with Doubtscope. Any other set is a download.
+    foreign_only: bool = False  # Whether it is kept out of all training, so that it stays a fair test.
 
 
 CATALOGUE = {
@@ -24,16 +42,21 @@ CATALOGUE = {
     "cifar10": Entry("CIFAR-10", OBJECTS, "cifar10-sample"),
     "notmnist": Entry("notMNIST", LETTERS, "letters-sample"),
     "fashion-mnist": Entry("Fashion-MNIST", CLOTHES, "fashion-mnist-sample"),
-    "mnist-sample": Entry("MNIST", DIGITS),
-    "cifar10-sample": Entry("CIFAR-10", OBJECTS),
-    "letters-sample": Entry("Letters", LETTERS),
-    "fashion-mnist-sample": Entry("Fashion-MNIST", CLOTHES),
+    "omniglot": Entry("Omniglot", ALPHABETS, "characters-sample", foreign_only=True),
+    "cifar100": Entry("CIFAR-100", MORE_OBJECTS, foreign_only=True),
+    "mnist-sample": Entry("MNIST", DIGITS, embedded=True),
+    "cifar10-sample": Entry("CIFAR-10", OBJECTS, embedded=True),
+    "letters-sample": Entry("Letters", LETTERS, embedded=True),
+    "fashion-mnist-sample": Entry("Fashion-MNIST", CLOTHES, embedded=True),
+    "characters-sample": Entry("Characters", (*CAPITALS, *SCRIPTS), embedded=True, foreign_only=True),
 }
 
 OWN = "own"  # The user's data: in a study, and on the card of a model that is meant for it.
 
-# The foreign sets that enter verdicts, by the sample of the model's own data.
+# The foreign sets that enter verdicts, by the sample of the model's own data. The thesis's are far: they look nothing
+# like that data. A near set has the same look and other content.
 FOREIGN = {"mnist-sample": ("notmnist", "cifar10"), "cifar10-sample": ("notmnist", "mnist")}
+NEAR = {"mnist-sample": ("omniglot",), "cifar10-sample": ("cifar100",)}
 FURTHER_FOREIGN = ("fashion-mnist",)
 
 SHOWCASE = {"mnist-sample": 3, "cifar10-sample": 1}  # The image that stands for a set: a 3, and a ship.
@@ -41,7 +64,11 @@ SHOWCASE = {"mnist-sample": 3, "cifar10-sample": 1}  # The image that stands for
 
 def location(name: str) -> Path:
     check_choice("data set", name, CATALOGUE)
-    return (data_folder() if CATALOGUE[name].sample else ASSETS / "samples") / f"{name}.npz"
+    return (ASSETS / "samples" if is_embedded(name) else data_folder()) / f"{name}.npz"
+
+
+def is_embedded(name: str) -> bool:
+    return name in CATALOGUE and CATALOGUE[name].embedded
 
 
 def is_present(name: str) -> bool:
@@ -49,6 +76,7 @@ def is_present(name: str) -> bool:
 
 
 def sample_of(name: str) -> str:
+    """The embedded stand-in, or the set itself if it has none."""
     return CATALOGUE[name].sample or name if name in CATALOGUE else name
 
 
@@ -64,10 +92,29 @@ def best_present(name: str) -> str:
 def describe(name: str, split: str = "test") -> str:
     """How results name their data."""
     entry = CATALOGUE[name]
-    return f"{entry.title} {split} set" if entry.sample else f"{entry.title} (embedded sample)"
+    return f"{entry.title} (embedded sample)" if entry.embedded else f"{entry.title} {split} set"
 
 
-def usual_foreign(data: str) -> tuple[list[str], list[str]]:
-    """The foreign sets for one of Doubtscope's own: those that enter verdicts, and those that are only reported."""
-    judged = FOREIGN.get(sample_of(data), ())
-    return [*map(best_present, judged)], [best_present(name) for name in FURTHER_FOREIGN if judged]
+def near_sets(data: str) -> tuple[str, ...]:
+    """The full near sets for one of Doubtscope's own sets, whether or not they are on this machine."""
+    return NEAR.get(sample_of(data), ())
+
+
+def is_near(name: str, data: str) -> bool:
+    """Whether this foreign set, or the one that it stands in for, has the look of `data`."""
+    return full_of(name) in near_sets(data)
+
+
+def absent_near(data: str) -> list[str]:
+    """The near sets that `usual_foreign` leaves out, because they are not downloaded and have no stand-in."""
+    return [name for name in near_sets(data) if not is_present(best_present(name))]
+
+
+def usual_foreign(data: str, *, near: bool = True) -> tuple[list[str], list[str]]:
+    """The foreign sets for one of Doubtscope's own: those that enter verdicts, and those that are only reported.
+
+    The far sets come first. Without `near`, the sets that enter verdicts are the thesis's.
+    """
+    far = FOREIGN.get(sample_of(data), ())
+    judged = [*far, *(name for name in near_sets(data) if near and name not in absent_near(data))]
+    return [*map(best_present, judged)], [best_present(name) for name in FURTHER_FOREIGN if far]

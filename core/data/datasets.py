@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.seeds import stream
-from .catalogue import CATALOGUE, describe, location, sample_of
+from .catalogue import CATALOGUE, describe, location
 from .pixels import to_images
 
 
@@ -69,17 +69,17 @@ def load_dataset(name: str, split: str = "test") -> Dataset:
     The result has `.images`, which are floats [N,C,32,32] in 0..1 on the CPU, `.labels` [N], which are class indices,
     and `.classes`, which are the classes' names.
 
-    The sets "mnist-sample", "cifar10-sample", "letters-sample" and "fashion-mnist-sample" come with Doubtscope. `name`
-    may also be "mnist", "cifar10", "notmnist" or "fashion-mnist" once `download` has fetched that set. `split` is
-    "test" or "train", but the samples and notMNIST have a test split only.
+    The sets "mnist-sample", "cifar10-sample", "letters-sample", "fashion-mnist-sample" and "characters-sample" come
+    with Doubtscope. `name` may also be "mnist", "cifar10", "notmnist", "fashion-mnist", "omniglot" or "cifar100" once
+    `download` has fetched that set. `split` is "test" or "train", but the samples, notMNIST and CIFAR-100 have a test
+    split only. Omniglot's "train" split holds the two alphabets on which settings are chosen, and is never trained on.
     """
     path = location(name)
     check_choice("split", split, ("train", "test"))
     if not path.is_file():
-        raise DoubtscopeError(
-            f"{CATALOGUE[name].title} is not on this machine. "
-            f"Run `doubtscope download {name}`, or use the embedded {sample_of(name)}."
-        )
+        entry = CATALOGUE[name]
+        instead = f", or use the embedded {entry.sample}" if entry.sample else ""
+        raise DoubtscopeError(f"{entry.title} is not on this machine. Run `doubtscope download {name}`{instead}.")
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             if split == "train" and "x_train" not in arrays:
