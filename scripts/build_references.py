@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.shipped import shipped_lenets, shipped_names
 from core import load_dataset, load_model
-from core.data.downloads import SOURCES
+from core.data.catalogue import CATALOGUE
 from core.study.planning import make_plan
 from core.study.run import run_study
 from core.study.storage import REFERENCES
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=shipped_names(), help="by default, all shipped models")
     parser.add_argument("--processes", type=int, default=1, help="how many studies run at once, sharing the cores")
     options = parser.parse_args()
-    for name in SOURCES:
+    for name in CATALOGUE:
         load_dataset(name)  # Stops here if one is missing: a reference never uses a sample.
     threads = max(1, torch.get_num_threads() // options.processes)
     with ProcessPoolExecutor(options.processes, get_context("spawn"), torch.set_num_threads, (threads,)) as pool:

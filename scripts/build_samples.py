@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from core.data.catalogue import LETTERS, location
-from core.data.downloads import read_idx
+from core.data.unpacking import read_idx
 
 Sample = tuple[np.ndarray, np.ndarray]
 

@@ -51,6 +51,9 @@ CATALOGUE = {
     "characters-sample": Entry("Characters", (*CAPITALS, *SCRIPTS), embedded=True, foreign_only=True),
 }
 
+HUMAN_COUNTS = "cifar10h"  # A download without images: how many people chose each label for CIFAR-10's test images.
+TITLES = {name: entry.title for name, entry in CATALOGUE.items()} | {HUMAN_COUNTS: "CIFAR-10H"}
+
 OWN = "own"  # The user's data: in a study, and on the card of a model that is meant for it.
 
 # The foreign sets that enter verdicts, by the sample of the model's own data. The thesis's are far: they look nothing
@@ -63,7 +66,7 @@ SHOWCASE = {"mnist-sample": 3, "cifar10-sample": 1}  # The image that stands for
 
 
 def location(name: str) -> Path:
-    check_choice("data set", name, CATALOGUE)
+    check_choice("data set", name, TITLES)
     return (ASSETS / "samples" if is_embedded(name) else data_folder()) / f"{name}.npz"
 
 

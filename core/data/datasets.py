@@ -3,7 +3,8 @@
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.seeds import stream
-from .catalogue import CATALOGUE, describe, location
+from .catalogue import CATALOGUE, HUMAN_COUNTS, TITLES, describe, location, sample_of
 from .pixels import to_images
 
 
@@ -74,19 +75,34 @@ def load_dataset(name: str, split: str = "test") -> Dataset:
     `download` has fetched that set. `split` is "test" or "train", but the samples, notMNIST and CIFAR-100 have a test
     split only. Omniglot's "train" split holds the two alphabets on which settings are chosen, and is never trained on.
     """
-    path = location(name)
+    check_choice("data set", name, CATALOGUE)
     check_choice("split", split, ("train", "test"))
+    with _opened(name) as arrays:
+        if split == "train" and "x_train" not in arrays:
+            raise DoubtscopeError(f"{name} has a test split only.")
+        pixels, labels = arrays[f"x_{split}"], arrays[f"y_{split}"]
+    return Dataset(name, describe(name, split), CATALOGUE[name].classes, pixels, torch.tensor(labels).long())
+
+
+def load_human_counts() -> Tensor:
+    """How many people chose each class for each of CIFAR-10's test images, as integers [10000,10] in that set's order.
+
+    They are from Peterson, Battleday, Griffiths and Russakovsky, "Human uncertainty makes classification more robust".
+    """
+    with _opened(HUMAN_COUNTS) as arrays:
+        return torch.tensor(arrays["counts"]).long()
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[Mapping[str, np.ndarray]]:
+    path = location(name)
     if not path.is_file():
-        entry = CATALOGUE[name]
-        instead = f", or use the embedded {entry.sample}" if entry.sample else ""
-        raise DoubtscopeError(f"{entry.title} is not on this machine. Run `doubtscope download {name}`{instead}.")
+        instead = f", or use the embedded {sample_of(name)}" if sample_of(name) != name else ""
+        raise DoubtscopeError(f"{TITLES[name]} is not on this machine. Run `doubtscope download {name}`{instead}.")
     try:
         with path.open("rb") as file, np.load(file) as arrays:
-            if split == "train" and "x_train" not in arrays:
-                raise DoubtscopeError(f"{name} has a test split only.")
-            pixels, labels = arrays[f"x_{split}"], arrays[f"y_{split}"]
+            yield arrays
     except DoubtscopeError:
         raise
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DoubtscopeError(f"{path} is damaged. Run `doubtscope download {name}` to get it again.") from error
-    return Dataset(name, describe(name, split), CATALOGUE[name].classes, pixels, torch.tensor(labels).long())

@@ -1,59 +1,29 @@
 """Fetching a full data set: checked against its publisher's MD5, and put in place only once it is whole."""
 
-import gzip
-import io
 import shutil
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.folders import staged
-from .catalogue import LETTERS, location
+from .catalogue import HUMAN_COUNTS, location
 from .transfer import FAILURES, fetch
+from .unpacking import (
+    Arrays,
+    unpack_cifar10,
+    unpack_cifar100,
+    unpack_counts,
+    unpack_idx,
+    unpack_notmnist,
+    unpack_omniglot,
+)
 
-Arrays = dict[str, np.ndarray]
-
-
-def read_idx(path: Path) -> np.ndarray:
-    content = gzip.decompress(path.read_bytes())
-    axes = content[3]
-    return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(np.frombuffer(content, ">u4", axes, 4))
-
-
-def _unpack_idx(files: list[Path]) -> Arrays:
-    return dict(zip(("x_train", "y_train", "x_test", "y_test"), map(read_idx, files), strict=True))
-
-
-def _unpack_cifar(files: list[Path]) -> Arrays:
-    """Read CIFAR-10's binary batches, in which a record is a label and then three colour planes."""
-    with tarfile.open(files[0]) as archive:
-        batches = {Path(member.name).name: file.read() for member in archive if (file := archive.extractfile(member))}
-    arrays = {}
-    for split, prefix in (("train", "data_batch"), ("test", "test_batch")):
-        content = b"".join(batches[name] for name in sorted(batches) if name.startswith(prefix))
-        records = np.frombuffer(content, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
-        arrays[f"x_{split}"] = records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-        arrays[f"y_{split}"] = records[:, 0]
-    return arrays
-
-
-def _unpack_notmnist(files: list[Path]) -> Arrays:
-    pixels, labels = [], []
-    with zipfile.ZipFile(files[0]) as archive:
-        for name in sorted(archive.namelist()):
-            if name.endswith(".png") and (letter := Path(name).parent.name) in LETTERS:
-                with suppress(UnidentifiedImageError):  # The published archive has two unreadable files.
-                    pixels.append(np.asarray(Image.open(io.BytesIO(archive.read(name)), formats=["PNG"]).convert("L")))
-                    labels.append(LETTERS.index(letter))
-    return {"x_test": np.stack(pixels), "y_test": np.array(labels, np.uint8)}
+CIFAR, CIFAR_MIRRORS = "https://cave.cs.toronto.edu/kriz/", ("https://www.cs.toronto.edu/~kriz/",)
 
 
 @dataclass(frozen=True)
@@ -75,21 +45,21 @@ SOURCES = {
             "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
         },
         12,
-        _unpack_idx,
+        unpack_idx,
         ("https://storage.googleapis.com/cvdf-datasets/mnist/",),
     ),
     "cifar10": Source(
-        "https://cave.cs.toronto.edu/kriz/",
+        CIFAR,
         {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
         170,
-        _unpack_cifar,
-        ("https://www.cs.toronto.edu/~kriz/",),
+        unpack_cifar10,
+        CIFAR_MIRRORS,
     ),
     "notmnist": Source(
         "https://zenodo.org/record/8274268/files/",
         {"notMNIST_small.zip": "3de91fb69221d9c2d5c57387101ebc6c"},
         13,
-        _unpack_notmnist,
+        unpack_notmnist,
     ),
     "fashion-mnist": Source(
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
@@ -100,8 +70,26 @@ SOURCES = {
             "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
         },
         31,
-        _unpack_idx,
+        unpack_idx,
         ("https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",),
+    ),
+    "omniglot": Source(
+        "https://raw.githubusercontent.com/brendenlake/omniglot/master/python/",
+        {
+            "images_background_small1.zip": "e704a628b5459e08445c13499850abc4",
+            "images_background_small2.zip": "b75a71a51d3b13f821f212756fe481fd",
+        },
+        3,
+        unpack_omniglot,
+    ),
+    "cifar100": Source(
+        CIFAR, {"cifar-100-binary.tar.gz": "03b5dce01913d631647c71ecec9e9cb8"}, 169, unpack_cifar100, CIFAR_MIRRORS
+    ),
+    HUMAN_COUNTS: Source(
+        "https://raw.githubusercontent.com/jcpeterson/cifar-10h/master/data/",
+        {"cifar10h-counts.npy": "f1284b6fba48a67d3db69bbafb5685ad"},
+        1,
+        unpack_counts,
     ),
 }
 
@@ -109,8 +97,9 @@ SOURCES = {
 def download(name: str, *, force: bool = False, on_progress: Callable[[float], object] | None = None) -> Path:
     """Fetch a full data set, check it against its publisher's MD5, and give the path of its file.
 
-    `name` is "mnist", "cifar10", "notmnist" or "fashion-mnist". A set that is already here and whole is fetched again
-    only with `force`. `on_progress` is called with the share done, from 0 to 1.
+    `name` is "mnist", "cifar10", "notmnist", "fashion-mnist", "omniglot" or "cifar100", or "cifar10h" for people's
+    labels of CIFAR-10's test images. A set that is already here and whole is fetched again only with `force`.
+    `on_progress` is called with the share that has arrived, from 0 to 1.
 
     A broken transfer is tried again, on each mirror in turn. What has arrived outlives a failure or a kill, and the
     next call goes on from there.
@@ -157,6 +146,6 @@ def _fetch_all(source: Source, folder: Path, on_progress: Callable[[float], obje
 def _is_whole(name: str) -> bool:
     try:
         with zipfile.ZipFile(location(name)) as archive:
-            return "x_test.npy" in archive.namelist() and archive.testzip() is None
+            return not {"x_test.npy", "counts.npy"}.isdisjoint(archive.namelist()) and archive.testzip() is None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
         return False

@@ -7,7 +7,7 @@ from functools import partial
 import streamlit as st
 
 from core.backbones.hub.files import download_pretrained, is_downloaded, why_no_hub
-from core.data.catalogue import CATALOGUE, is_present
+from core.data.catalogue import TITLES, is_present
 from core.data.downloads import SOURCES, download
 from core.runtime.errors import explained, is_for_the_user
 
@@ -41,7 +41,7 @@ _starting = threading.Lock()
 def offer_download(name: str, key: str) -> None:
     """Show a button that downloads a data set, or the progress of its download. The page reruns when that ends."""
     size = f" (about {SOURCES[name].megabytes} MB)"
-    _offer(CATALOGUE[name].title, size, partial(download, name), partial(is_present, name), f"{key} {name}")
+    _offer(TITLES[name], size, partial(download, name), partial(is_present, name), f"{key} {name}")
 
 
 def offer_networks(model: str, key: str) -> None:
