@@ -119,7 +119,10 @@ def models() -> None:
 
 
 def download(
-    name: Annotated[str, typer.Argument(help="mnist, cifar10, notmnist or fashion-mnist.")], force: Force = False
+    name: Annotated[
+        str, typer.Argument(help="mnist, cifar10, notmnist, fashion-mnist, omniglot, cifar100 or cifar10h.")
+    ],
+    force: Force = False,
 ) -> None:
     """Get a full data set."""
     from ..data import downloads
