@@ -45,9 +45,14 @@ def risks(uncertainty: Tensor, right: Tensor) -> Tensor:
 
 def auroc(negatives: Tensor, positives: Tensor) -> float:
     """The chance that a positive scores above a negative; a tie counts as half."""
-    ordered = negatives.sort().values
+    return float(aurocs(negatives, positives))
+
+
+def aurocs(negatives: Tensor, positives: Tensor) -> Tensor:
+    """The AUROC of each row of scores, for negatives [..., N] and positives [..., M]."""
+    ordered, positives = negatives.contiguous().sort().values, positives.contiguous()
     ranks = torch.searchsorted(ordered, positives) + torch.searchsorted(ordered, positives, right=True)
-    return float(ranks.double().mean()) / (2 * len(negatives))
+    return ranks.double().mean(-1) / (2 * negatives.shape[-1])
 
 
 def fpr_at_95_tpr(negatives: Tensor, positives: Tensor) -> float:

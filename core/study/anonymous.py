@@ -40,7 +40,7 @@ class _Anonymous(Study):
 
     def rows(self, table: str, **wanted: str) -> list[dict[str, Any]]:
         rows = super().rows(table, **wanted)
-        return [row | {"sentence": self._sentence(row)} for row in rows] if table == "verdicts" else rows
+        return [row | {"sentence": self._sentence(row)} for row in rows] if table.startswith("verdicts") else rows
 
     def _sentence(self, verdict: dict[str, Any]) -> str:
         """A stored sentence names the foreign sets that it is about. Its cases say the same under neutral names."""

@@ -35,7 +35,7 @@ def fetch(plan: Plan, condition: Condition, data: Dataset, positions: range) -> 
 
 def shifted_images(plan: Plan, batch: Batch, channels: int) -> Tensor:
     """A batch's images as the model gets them."""
-    (_, name, level), images = batch.condition, match_channels(batch.images, channels)
+    name, level, images = plan.shift_of(batch.condition), batch.condition.level, match_channels(batch.images, channels)
     if not level:
         return images
     colour = BOXES.get(name, "black")

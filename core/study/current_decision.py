@@ -7,7 +7,7 @@ confidence of another prediction than the one being judged, and called any gain 
 from functools import lru_cache
 from typing import Any
 
-from .decision import BASELINE, TARGETS, conditions_needed, decide
+from .decision import BASELINE, TARGETS, conditions_needed, decide_study
 from .storage import Study
 
 CANNOT_DECIDE = (
@@ -32,8 +32,7 @@ def _decided_again(study: Study, measure: str, sampling: str) -> dict[str, Any]:
     about = {"model": study.plan.model, "sampling": sampling, "measure": measure}
     needed = conditions_needed(study.plan, sampling)
     if all(map(study.has, needed)):
-        clean, *foreign = map(study.record, needed)
-        return about | decide(clean, foreign, measure, study.plan.seed)
+        return about | decide_study(study.plan, map(study.record, needed), measure)
     # The uncertainties' own thresholds never depended on the baseline, so they still hold.
     thresholds = {
         score: threshold

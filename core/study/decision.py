@@ -1,9 +1,11 @@
 """The question that a study opens with: is each uncertainty of more use than the prediction's own confidence?
 
 The second question is whether a score, which needs no draws, is of more use than both.
+
+Every score is judged on the foreign set that it finds least well, so that an easy set cannot hide a hard one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -16,7 +18,7 @@ from ..measures.thresholds import Threshold
 from ..measures.uncertainty import PARTS
 from ..runtime.seeds import stream
 from ..scores import ONE_PASS
-from .plan import CLEAN, Condition, Plan
+from .plan import CLEAN, POOLED, Condition, Plan, Record, joined
 
 BASELINE = "softmax"  # 1 − the confidence of the prediction that is judged, which is the mean over the draws.
 SCORE_COLUMN = "score_"  # A record's column for a score is named by this prefix and the score's name.
@@ -33,6 +35,18 @@ def conditions_needed(plan: Plan, sampling: str) -> list[Condition]:
     return [Condition(sampling, name) for name in (CLEAN, *plan.foreign)]
 
 
+def decide_study(plan: Plan, records: Iterable[Record], measure: str) -> dict[str, Any]:
+    """Decide by the study's own rule, from the records of `conditions_needed`. The earlier rule pools foreign sets."""
+    clean, *foreign = records
+    pooled = foreign and plan.rule == POOLED
+    decision = decide(clean, [joined(foreign)] if pooled else foreign, measure, plan.seed)
+    rows = decision["catches"]["foreign"]
+    for row in () if isinstance(rows, str) else rows.values():
+        if "weakest" in row:
+            row["weakest"] = plan.foreign[row["weakest"]]
+    return decision
+
+
 def decide(
     clean: Mapping[str, Tensor], foreign: Sequence[Mapping[str, Tensor]], measure: str, seed: int
 ) -> dict[str, Any]:
@@ -47,12 +61,11 @@ def decide(
     def scores(record: Mapping[str, Tensor]) -> Tensor:
         return torch.stack([*(record[column] for column in columns.values()), 1 - record["confidence"]])
 
-    own = scores(clean)
-    odd = torch.cat([own[:, :0], *map(scores, foreign)], dim=1)
+    own, odd = scores(clean), [*map(scores, foreign)]
     right = clean["accuracy"].bool() if "accuracy" in clean else None
     compare = partial(_compare, parts=parts, seed=seed)
     catches = {
-        "mistakes": "The data has no labels." if right is None else compare(own[:, right], own[:, ~right]),
+        "mistakes": "The data has no labels." if right is None else compare(own[:, right], [own[:, ~right]]),
         "foreign": compare(own, odd) if foreign else "No foreign data was given.",
     }
     return {
@@ -61,27 +74,44 @@ def decide(
             target: rows if isinstance(rows, str) else dict(zip(names, rows, strict=True))
             for target, rows in catches.items()
         },
-        "thresholds": {name: _threshold(own[place], odd[place], right) for place, name in enumerate(names)},
+        "thresholds": {
+            name: _threshold(own[place], [each[place] for each in _large_enough(odd).values()], right)
+            for place, name in enumerate(names)
+        },
     }
 
 
-def _compare(negatives: Tensor, positives: Tensor, parts: int, seed: int) -> list[dict[str, Any]] | str:
+def _large_enough(sets: Sequence[Tensor]) -> dict[int, Tensor]:
+    """The sets that count, by their places. A handful of images would be the weakest by chance alone."""
+    fewest = min(MIN_CASES, max((each.shape[1] for each in sets), default=0))
+    return {place: each for place, each in enumerate(sets) if each.shape[1] >= fewest}
+
+
+def _compare(negatives: Tensor, sets: Sequence[Tensor], parts: int, seed: int) -> list[dict[str, Any]] | str:
     """Compare each row of scores with the last, giving a paired bootstrap interval of the difference in AUROC.
 
     The first `parts` rows are the uncertainties. Each score between them and the last row is compared with them too.
+    A row's AUROC is its lowest over the `sets` of positives. If there are several, "weakest" is that set's place.
     """
-    counts = negatives.shape[1], positives.shape[1]
+    positives = _large_enough(sets)
+    counts = negatives.shape[1], max(each.shape[1] for each in sets)
     if min(counts) < MIN_CASES:
         return (
             f"It takes {MIN_CASES} images to catch and {MIN_CASES} to pass, and there are {counts[1]} and {counts[0]}."
         )
     generator = stream(seed, "decision")
 
-    def aurocs(resampled: bool) -> list[float]:
-        low, high = (torch.randint(n, (n,), generator=generator) if resampled else torch.arange(n) for n in counts)
-        return [metrics.auroc(first[low], second[high]) for first, second in zip(negatives, positives, strict=True)]
+    def resampled(values: Tensor) -> Tensor:
+        return values[:, torch.randint(values.shape[1], (values.shape[1],), generator=generator)]
 
-    scores, samples = aurocs(False), torch.tensor([aurocs(True) for _ in range(RESAMPLES)])
+    def aurocs(low: Tensor, *highs: Tensor) -> Tensor:
+        """[sets, rows]"""
+        return torch.stack([metrics.aurocs(low, high) for high in highs])
+
+    compared = negatives, *positives.values()
+    lowest, weakest = aurocs(*compared).min(0)
+    scores = lowest.tolist()
+    samples = torch.stack([aurocs(*map(resampled, compared)).amin(0) for _ in range(RESAMPLES)]).float()
     ends = torch.tensor([0.025, 0.975])
     floors = samples.quantile(ends[0], dim=0).tolist()
 
@@ -92,6 +122,8 @@ def _compare(negatives: Tensor, positives: Tensor, parts: int, seed: int) -> lis
     rows = [{"auroc": score, **against(row, -1)} for row, score in enumerate(scores)]
     for row in range(parts, len(rows) - 1):
         rows[row]["beats_all"] = all(against(row, rival)["verdict"] == "better" for rival in (*range(parts), -1))
+    if len(sets) > 1:
+        return [row | {"weakest": list(positives)[place]} for row, place in zip(rows, weakest.tolist(), strict=True)]
     return rows
 
 
@@ -103,7 +135,7 @@ def _verdict(gain: float, interval: Sequence[float], lowest_auroc: float) -> str
     return "worse" if gain <= -MIN_GAIN and high < 0 else "no clear gain"
 
 
-def _threshold(own: Tensor, foreign: Tensor, right: Tensor | None) -> dict[str, Any]:
+def _threshold(own: Tensor, foreign: Sequence[Tensor], right: Tensor | None) -> dict[str, Any]:
     """Fit a threshold on the first half of the shuffled images, and measure its effect on the second."""
     half = len(own) // 2
     threshold = Threshold.fit(own[:half], 1 - REFUSED)
@@ -119,7 +151,7 @@ def _threshold(own: Tensor, foreign: Tensor, right: Tensor | None) -> dict[str, 
         "refused": mean(~kept),
         "accuracy": mean(None if right is None else right[half:]),
         "accuracy_of_kept": mean(None if right is None else right[half:][kept]),
-        "foreign_refused": mean(threshold.flags(foreign)),
+        "foreign_refused": min((float(threshold.flags(each).double().mean()) for each in foreign), default=None),
     }
 
 
@@ -170,7 +202,9 @@ def _of_uncertainties(rows: Mapping[str, Any], min_gain: float) -> str:
         answer = f"yes, {_listed(better, rows)} uncertainty catches them"
     else:
         answer = "no, none of the uncertainties catches them clearly"
-    return f"{answer} better than softmax confidence (AUROC {rows[BASELINE]['auroc']:.3f}), by at least {min_gain:g}."
+    baseline = f"AUROC {rows[BASELINE]['auroc']:.3f}"
+    where = ", each on its weakest foreign set" if "weakest" in rows[BASELINE] else ""
+    return f"{answer} better than softmax confidence ({baseline}), by at least {min_gain:g}{where}."
 
 
 def _of_scores(rows: Mapping[str, Any]) -> str:

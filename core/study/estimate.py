@@ -16,7 +16,7 @@ def estimate_seconds(model: Model, plan: Plan, data: Dataset, conditions: Iterab
     """Estimate how long these conditions take in this process, by timing a few noisy images under each sampling."""
     images = dict.fromkeys(plan.samplings, 0)
     for condition in to_compute(model, plan, list(conditions)):
-        images[condition.sampling] += plan.counts[plan.data_of(condition)]
+        images[condition.sampling] += plan.count_of(condition)
 
     def seconds(sampling: str, total: int) -> float:
         condition, count, took = Condition(sampling, "gaussian", 0.1), 1, 0.0

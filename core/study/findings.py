@@ -1,6 +1,7 @@
 """Each finding of the thesis, checked against studies of `mnist-thesis` and `cifar10-thesis`.
 
-The thesis gives plots but hardly any numbers, so each check states how we read its words.
+The thesis gives plots but hardly any numbers, so each check states how we read its words. The thesis had only
+far foreign sets, so no check looks at a near one.
 """
 
 from collections.abc import Callable
@@ -44,8 +45,9 @@ class Reproduction:
         rows = [
             (study, row)
             for study in self.both
-            for row in study.rows("verdicts", hypothesis=hypothesis, measure=self.measure)
-            if row["sampling"] in samplings
+            for sampling in samplings
+            for row in study.verdicts(sampling, self.measure, "far")
+            if row["hypothesis"] == hypothesis
         ]
         words = dict.fromkeys(f"{row['verdict']} on {_data(study)}" for study, row in rows)
         return {row["verdict"] for _, row in rows}, f"{hypothesis}: {', '.join(words)}"
@@ -128,7 +130,7 @@ def _colours_agree(ours: Reproduction, part: str) -> Outcome:
 
 
 def _escape_code(ours: Reproduction) -> Outcome:
-    counts = [(ours.mnist.summary(Condition("fixed", name)) or {})["predicted"] for name in ours.mnist.plan.foreign]
+    counts = [(ours.mnist.summary(Condition("fixed", name)) or {})["predicted"] for name in ours.mnist.plan.far]
     notmnist, cifar = (int(np.argmax(each)) for each in counts)
     return {notmnist, cifar} == {4, 8}, f"the commonest label is {notmnist} on notMNIST and {cifar} on CIFAR-10"
 

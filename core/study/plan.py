@@ -17,13 +17,15 @@ CLEAN = "clean"
 BOXES = {"box": "black", "box-grey": "grey", "box-white": "white"}
 THESIS_SHIFTS = (*PIXEL_NOISES, *BOXES)
 
+# The rules by which several foreign sets are judged. A study keeps the one that it began under.
+POOLED, WEAKEST = 1, 2
 
 # The fields of a plan that make its id. The optional ones count only where they are not empty, so that older ids hold.
 IDENTITY = (
     *("weights", "data", "foreign", "further_foreign", "fingerprints", "counts"),
     *("levels", "samplings", "draws", "seed", "device"),
 )
-OPTIONAL_IDENTITY = ("seen", "answers", "scores")
+OPTIONAL_IDENTITY = ("seen", "answers", "scores", "near")
 
 
 Answers = dict[str, list[float]]  # "means", and for a network that ignores the seed also their "errors".
@@ -37,12 +39,17 @@ def joined(parts: Iterable[Record]) -> Record:
 
 class Condition(NamedTuple):
     sampling: str
-    shift: str  # CLEAN, one of `study_shifts`, or a foreign set's name.
+    shift: str  # CLEAN, one of `study_shifts`, a foreign set's name, or what `under` makes of such a name.
     level: float = 0
 
     @property
     def key(self) -> str:
         return f"{self.sampling}_{self.shift}_{self.level:g}"
+
+
+def under(foreign: str, noise: str) -> str:
+    """The shift of a condition whose images are a foreign set's, with a noise."""
+    return f"{foreign}+{noise}"
 
 
 def study_shifts() -> list[str]:
@@ -79,6 +86,11 @@ class Plan:
     seen: list[int] = field(default_factory=list)  # Images of `data` that trained the model, and are left out.
     answers: Answers = field(default_factory=dict, repr=False)  # A user's network's; see `answers_for`.
     scores: list[str] = field(default_factory=list)  # The decision ranks these beside the uncertainties.
+    near: list[str] = field(default_factory=list)  # Those of `foreign` that have the look of `data`.
+    rule: int = WEAKEST
+    # These two follow from the fields above, and so are no part of the id.
+    foreign_levels: dict[str, list[float]] = field(default_factory=dict)  # The noises that `foreign` is put under.
+    noisy_images: int = 0  # The most images of a foreign set at each of those levels.
     # The rest is for readers, and no part of the id.
     caveat: str = ""  # What must be said wherever its verdicts appear.
     notes: list[str] = field(default_factory=list)
@@ -96,6 +108,8 @@ class Plan:
         names = [*IDENTITY, *(name for name in OPTIONAL_IDENTITY if getattr(self, name))]
         if self.answers:  # Unlike a model file, a network may come back with other names for its classes.
             names.append("classes")
+        if self.rule != POOLED:
+            names.append("rule")
         return {"model": None} | {name: getattr(self, name) for name in names}
 
     @cached_property
@@ -117,11 +131,27 @@ class Plan:
     def all_foreign(self) -> list[str]:
         return self.foreign + self.further_foreign
 
+    @property
+    def far(self) -> list[str]:
+        return [name for name in self.foreign if name not in self.near]
+
+    @property
+    def kinds(self) -> dict[str, list[str]]:
+        """The judged sets under "far" and "near". A kind that the study lacks is left out."""
+        return {kind: names for kind, names in (("far", self.far), ("near", self.near)) if names}
+
+    @cached_property
+    def noisy_foreign(self) -> dict[str, tuple[str, str]]:
+        """The foreign set and the noise of each shift that is made of both."""
+        return {under(name, noise): (name, noise) for name in self.foreign for noise in self.foreign_levels}
+
     @cached_property
     def conditions(self) -> list[Condition]:
         """Every condition in the order of running. Samplings alternate, so that all curves fill in together."""
         changes = [(name, 0.0) for name in (CLEAN, *self.all_foreign)]
         changes += [(name, level) for name, levels in self.levels.items() for level in levels if level]
+        for name, (_, noise) in self.noisy_foreign.items():
+            changes += [(name, level) for level in self.foreign_levels[noise]]
         return [Condition(sampling, name, level) for name, level in changes for sampling in self.samplings]
 
     def curve(self, sampling: str, shift: str) -> list[Condition]:
@@ -129,4 +159,14 @@ class Plan:
         return [Condition(sampling, shift if level else CLEAN, level) for level in self.levels[shift]]
 
     def data_of(self, condition: Condition) -> str:
+        if condition.shift in self.noisy_foreign:
+            return self.noisy_foreign[condition.shift][0]
         return condition.shift if condition.shift in self.all_foreign else self.data
+
+    def shift_of(self, condition: Condition) -> str:
+        """The condition's shift, without the foreign set that it may be applied to."""
+        return self.noisy_foreign[condition.shift][1] if condition.shift in self.noisy_foreign else condition.shift
+
+    def count_of(self, condition: Condition) -> int:
+        count = self.counts[self.data_of(condition)]
+        return min(count, self.noisy_images) if condition.shift in self.noisy_foreign else count

@@ -1,11 +1,11 @@
 """Making a plan. It is checked whole before any work starts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..analysis.matching import check_classes
-from ..data.catalogue import usual_foreign
+from ..data.catalogue import CATALOGUE, is_near, is_present, near_sets, usual_foreign
 from ..data.datasets import Dataset, load_dataset
 from ..data.own import OwnSet
 from ..data.shifts import NOISES
@@ -22,6 +22,11 @@ DEFAULT_IMAGES, MAX_IMAGES = 1000, 50_000
 QUICK_IMAGES, QUICK_DRAWS = 120, 5
 QUICK_NOTE = "A quick study: few levels, draws and images, so read its verdicts as a first look."
 
+NOISY_SHARE = 0.1  # Foreign images under noise add at most this share to the images that a study predicts.
+# Their levels, as places along a noise's, and the fewest images for each. The first choice that fits is taken.
+NOISY_CHOICES = (((0.1, 0.25, 0.5), 20), ((0.1, 0.5), 20), ((0.25,), 10))
+QUICK_PLACES = (0, 0.1, 0.25, 0.5, 1)  # They lie closer together where accuracy is still falling.
+
 
 def seen_in(model: Model, data: str) -> list[int]:
     """The images of `data` that went into the model's training."""
@@ -33,6 +38,7 @@ def make_plan(
     data: str | Dataset,
     *,
     foreign: Sequence[Dataset] | None = None,
+    near: Collection[str] = (),
     further: Sequence[Dataset] = (),
     images: int | None = None,
     draws: int | None = None,
@@ -42,7 +48,10 @@ def make_plan(
     seed: int = 0,
     quick: bool = False,
 ) -> Plan:
-    """Check the settings and make a plan of them. By default the foreign sets are the usual ones for `data`."""
+    """Check the settings and make a plan of them. By default the foreign sets are the usual ones for `data`.
+
+    `near` has the names of those in `foreign` that have the look of `data`. The catalogue's near sets need no naming.
+    """
     asked = (QUICK_DRAWS if quick else 15) if draws is None else draws
     draws, shifts = draws_given(model, asked), (NOISES if quick else study_shifts()) if shifts is None else shifts
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
@@ -61,6 +70,9 @@ def make_plan(
     sets = [own, *foreign, *further]
     if len({each.name for each in sets}) < len(sets):
         raise DoubtscopeError("A data set is named twice.")
+    for name in near:
+        check_choice("foreign set", name, [each.name for each in foreign])
+    near = [each.name for each in foreign if each.name in near or is_near(each.name, own.name)]
     levels = {
         name: list(levels_for(base_shift(name), min(model.input_shape[1:])))
         for name in study_shifts()
@@ -71,6 +83,7 @@ def make_plan(
         notes.append(note)
     if seen:
         notes.append(f"Left out: {len(seen):,} images seen in training.")
+    notes += absent_near_notes(own.name)
     plan = Plan(
         model=model.name,
         weights=model.fingerprint,
@@ -79,13 +92,14 @@ def make_plan(
         further_foreign=[each.name for each in further],
         fingerprints={each.name: each.fingerprint for each in sets},
         counts={each.name: min(int(images), len(each)) for each in sets},
-        levels={name: _fewer(steps) if quick else steps for name, steps in levels.items()},
+        levels={name: _at(steps, QUICK_PLACES) if quick else steps for name, steps in levels.items()},
         samplings=list(samplings),
         draws=int(draws),
         seed=int(seed),
         device=model.device.type,
         seen=seen,
         scores=sorted(set(scores) - set(ONE_PASS)),  # Every study ranks those, so they are no part of its id.
+        near=near,
         caveat=model.card.lineage.caveat,
         notes=[QUICK_NOTE, *notes] if quick else notes,
         quick=quick,
@@ -95,7 +109,30 @@ def make_plan(
         files={each.name: list(each.files) for each in users},
         skipped={each.name: [*map(list, each.skipped)] for each in users},
     )
+    plan = _with_noisy_foreign(plan, levels)
     return replace(plan, answers=answers_for(model, plan, {each.name: each for each in sets}))
+
+
+def absent_near_notes(data: str) -> list[str]:
+    """A sentence for each usual near set of `data` that is not downloaded, with how to get it."""
+    return [
+        f"The near foreign set {CATALOGUE[name].title} is not on this machine, so studies "
+        f"{'take an embedded stand-in' if CATALOGUE[name].sample else 'go without it, which is an easier test'}. "
+        f"`doubtscope download {name}` gets it."
+        for name in near_sets(data)
+        if not is_present(name)
+    ]
+
+
+def _with_noisy_foreign(plan: Plan, levels: dict[str, list[float]]) -> Plan:
+    """Add as many levels of noise on the foreign sets as the budget allows. A very small study gets none."""
+    budget = NOISY_SHARE * sum(map(plan.count_of, plan.conditions)) / len(plan.samplings)
+    for places, fewest in NOISY_CHOICES:
+        chosen = {name: [level for level in _at(levels[name], places) if level] for name in NOISES if name in levels}
+        conditions = len(plan.foreign) * sum(map(len, chosen.values()))
+        if conditions and budget >= fewest * conditions:
+            return replace(plan, foreign_levels=chosen, noisy_images=int(budget / conditions))
+    return plan
 
 
 def _check_names(what: str, chosen: Sequence[str], known: Sequence[str]) -> None:
@@ -121,7 +158,7 @@ def _samplings(model: Model, asked: Sequence[str] | None, quick: bool) -> tuple[
     return chosen[:1] if not asked and (quick or card.own_draws_are_costly) else chosen, notes
 
 
-def _fewer(levels: list[float]) -> list[float]:
-    """The clean level and four more, which lie closer together where accuracy is still falling."""
+def _at(levels: list[float], shares: Sequence[float]) -> list[float]:
+    """The levels that lie these shares of the way along the list."""
     last = len(levels) - 1
-    return [levels[place] for place in sorted({math.ceil(share * last) for share in (0, 0.1, 0.25, 0.5, 1)})]
+    return [levels[place] for place in sorted({math.ceil(share * last) for share in shares})]

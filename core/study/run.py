@@ -21,7 +21,7 @@ from .one_pass import ONE_NETWORK, pass_once, score_once
 from .plan import Condition, Plan, Record, joined
 from .sameness import agree, answers_for
 from .shared_pass import apart, as_fixed, predict_both, samplings_agree, shares_pass, together
-from .storage import Study, claim
+from .storage import Study, begun_earlier, claim
 from .summary import conclude
 
 PASSES_PER_CHUNK = 30_000  # So many images × draws are run between two calls of `on_progress`, which may cancel.
@@ -44,7 +44,10 @@ def run_study(
 
     `sets` holds the user's own data. An `evaluator` does the work elsewhere. `just_planned` says that the plan's
     answers came from this very model a moment ago, so that it need not give them again.
+    If the folder has this study unfinished from before today's rule, it is finished as it was planned then.
     """
+    if folder and (earlier := begun_earlier(folder, plan)):
+        plan, just_planned = earlier, False
     same_weights = stored_part(model.fingerprint) == stored_part(plan.weights)
     if not (same_weights and (evaluator or model.device.type == plan.device)):
         raise DoubtscopeError(f"This study was planned for other weights or another device than {model.name} has now.")
@@ -82,7 +85,8 @@ def run_study(
                 else:  # It follows its fixed counterpart, which it equals unless that one carried its columns.
                     record = study.record(as_fixed(condition)) if samplings_agree(model, plan) else carried
                 study.save_record(condition, record)
-            results = conclude(plan, study.record, len(model.classes), score_once(model, plan, passes))
+            reader = model.card.yardstick.reader if model.card.yardstick else None
+            results = conclude(plan, study.record, len(model.classes), score_once(model, plan, passes), reader)
             results |= {"history": model.card.lineage.history, "model": _about(model)}
             study.save_results(results | {"guard": guard_of_study(model, plan, data[plan.data], study.record)})
         on_progress(len(plan.conditions))
@@ -126,7 +130,7 @@ def chunks_of(model: Model, plan: Plan, condition: Condition) -> list[range]:
     step = min(
         PASSES_PER_CHUNK // max(plan.draws, 30), max(VALUES_PER_CHUNK // torch.Size(model.input_shape).numel(), 1)
     )
-    positions = range(plan.counts[plan.data_of(condition)])
+    positions = range(plan.count_of(condition))
     return [positions[first : first + step] for first in positions[::step]]
 
 

@@ -81,10 +81,10 @@ def answers_for(model: Model, plan: Plan, sets: Mapping[str, Dataset]) -> Answer
     most = min(ANSWERED_IMAGES, max(ANSWERED_VALUES // math.prod(model.input_shape), 1))
     parts: list[Tensor] = []
     for condition in (each for each in plan.conditions if each.sampling == plan.samplings[0]):
-        name = plan.data_of(condition)
-        count = min(most, plan.counts[name])
+        name, images = plan.data_of(condition), plan.count_of(condition)
+        count = min(most, images)
         count = math.ceil(count * ANSWERED_SHARE) if condition.level else count
-        first = len(parts) * count % (plan.counts[name] - count + 1)  # Each has other images, and another draw.
+        first = len(parts) * count % (images - count + 1)  # Each has other images, and another draw.
         batch = fetch(plan, condition, sets[name], range(first, first + count))
         with naming(condition):
             parts.append(sketches_of(model, shifted_images(plan, batch, model.input_shape[0]), seed=len(parts)))

@@ -11,7 +11,7 @@ import json
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,11 +27,11 @@ from ..data.containers.files import EXPORTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError
 from ..runtime.folders import ASSETS, staged
-from .plan import CLEAN, Condition, Plan, Record
+from .plan import CLEAN, POOLED, Condition, Plan, Record
 from .sameness import agree
 from .summary import summarise
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 REFERENCES = ASSETS / "studies"
 HEADER, _CONDITIONS, _RESULTS = "study.json", "conditions", "results.json.gz"
 _PREVIEWS = "previews.safetensors"
@@ -42,6 +42,7 @@ _WORDS = {  # What a message calls a plan's fields.
     "foreign": "data",
     "further_foreign": "data",
     "seen": "data",
+    "near": "data",
     "classes": "class names",
 }
 
@@ -81,9 +82,17 @@ class Study:
         return self._load(_RESULTS, lambda content: json.loads(gzip.decompress(content)))
 
     def rows(self, table: str, **wanted: str) -> list[dict[str, Any]]:
-        """The "verdicts", "detection", "diagnoses" or "decisions" with these values; none until it is finished."""
+        """The rows with these values in one of `summary.TABLES`. There are none until the study is finished."""
         rows = self.results.get(table, []) if self.is_finished else []
         return [row for row in rows if wanted.items() <= row.items()]
+
+    def verdicts(self, sampling: str, measure: str, kind: str | None = None) -> list[dict[str, Any]]:
+        """All seven verdicts. With a `kind`, H5 to H7 count only the "far" or the "near" sets, if it has any."""
+        if kind and kind not in self.plan.kinds:
+            return []
+        about = {"sampling": sampling, "measure": measure}
+        apart = self.rows("verdicts_apart", kind=kind, **about) if kind else []
+        return list({row["hypothesis"]: row for row in (*self.rows("verdicts", **about), *apart)}.values())
 
     def summary(self, condition: Condition) -> dict[str, Any] | None:
         """One condition's means and examples, or None if it is not done."""
@@ -151,7 +160,7 @@ def open_study(folder: Path) -> Study:
         header = json.loads(path.read_bytes())
         if header["format_version"] > FORMAT_VERSION:
             raise DoubtscopeError(f"The study in {folder} was written by a newer Doubtscope. Upgrade to open it.")
-        return Study(folder, Plan(**header["plan"]))
+        return Study(folder, Plan(**{"rule": POOLED} | header["plan"]))
 
 
 @contextmanager
@@ -179,10 +188,37 @@ def check_free(folder: Path, plan: Plan) -> None:
             raise DoubtscopeError(
                 f"{folder} holds another study, with no record that this network made it. Choose another folder."
             )
+        if begun_earlier(folder, plan):
+            return
+        if held.rule != plan.rule:
+            raise DoubtscopeError(
+                f"{folder} holds a study under an earlier rule, by which an easy foreign set can hide a hard one. "
+                "Choose another folder."
+            )
         if listed := ", ".join(_differences(held, plan)):
             raise DoubtscopeError(f"{folder} holds another study (it differs in: {listed}). Choose another folder.")
     elif taken := [name for name in (_CONDITIONS, _RESULTS, *EXPORTS) if (folder / name).exists()]:
         raise DoubtscopeError(f"{folder} already has {taken[0]}, which is not this study's. Choose another folder.")
+
+
+def begun_earlier(folder: Path, plan: Plan) -> Plan | None:
+    """The plan of the folder's study, if that is unfinished and is what these settings meant under the earlier rule."""
+    if not (folder / HEADER).exists():
+        return None
+    held = open_study(folder)
+    if held.is_finished or held.plan.rule == plan.rule or (plan.answers and not held.plan.answers):
+        return None
+    added = [name for name in plan.near if name in CATALOGUE]
+    meant = replace(
+        plan,
+        rule=held.plan.rule,
+        foreign=[name for name in plan.foreign if name not in added],
+        near=[name for name in plan.near if name not in added],
+        fingerprints={name: each for name, each in plan.fingerprints.items() if name not in added},
+        counts={name: each for name, each in plan.counts.items() if name not in added},
+        answers=held.plan.answers,  # They are for other conditions, so `run_study` asks the network for them again.
+    )
+    return None if _differences(held.plan, meant) else held.plan
 
 
 def _differences(held: Plan, plan: Plan) -> list[str]:

@@ -8,15 +8,18 @@ import torch
 
 from ..data.shifts import NOISES
 from ..measures import MEASURES, metrics
+from ..measures.thresholds import Reader
 from ..measures.uncertainty import PARTS
 from ..runtime.seeds import stream
-from .decision import conditions_needed, decide
+from .decision import conditions_needed, decide_study
 from .one_pass import Scored
 from .plan import CLEAN, Condition, Plan, Record
+from .under_noise import readings, under_noise
 from .verdicts import judge, spearman
 
 Records = Callable[[Condition], Record]
 
+TABLES = ("verdicts", "verdicts_apart", "detection", "under_noise", "readings", "diagnoses", "decisions")
 EXAMPLES = 8
 COVERAGES = [step / 20 for step in range(1, 21)]
 
@@ -25,24 +28,34 @@ NEGLIGIBLE_SHARE = 0.01
 COPIES_FROM = 0.9
 
 
-def conclude(plan: Plan, read: Records, classes: int, scored: Scored) -> dict[str, Any]:
-    results: dict[str, Any] = {"conditions": {}, "verdicts": [], "detection": [], "diagnoses": [], "decisions": []}
+def conclude(plan: Plan, read: Records, classes: int, scored: Scored, reader: Reader | None = None) -> dict[str, Any]:
+    """A study's results. Without the model's `reader`, they have no readings."""
+    results: dict[str, Any] = {"conditions": {}} | {table: [] for table in TABLES}
     for sampling in plan.samplings:
-        judged = {}
+        judged, noisy = {}, {}
         for condition in (each for each in plan.conditions if each.sampling == sampling):
             record = read(condition)
             results["conditions"][condition.key] = summarise(record, classes)
             if condition.shift in (CLEAN, *NOISES, *plan.all_foreign):
                 judged[condition] = record
+            elif condition.shift in plan.noisy_foreign:
+                noisy[condition] = record
+        about = {"model": plan.model, "sampling": sampling}
+        if reader:
+            results["readings"] += [about | row for row in readings(plan, judged, sampling, reader)]
         # A study that was begun before a measure was added goes without it.
         for measure in (name for name in MEASURES if all(f"{name}_total" in each for each in judged.values())):
-            about = {"model": plan.model, "sampling": sampling, "measure": measure}
+            about = about | {"measure": measure}
             results["verdicts"] += [about | verdict for verdict in judge(plan, judged, sampling, measure)]
+            for kind in plan.kinds if plan.near else ():
+                apart = judge(plan, judged, sampling, measure, kind)
+                results["verdicts_apart"] += [about | {"kind": kind} | verdict for verdict in apart]
+            compared = under_noise(plan, judged | noisy, sampling, measure, reader)
+            results["under_noise"] += [about | row for row in compared]
             results["detection"] += [about | row for row in _detection(plan, judged, sampling, measure)]
             results["diagnoses"].append(about | diagnose(list(judged.values()), measure))
-            needed = conditions_needed(plan, sampling)
-            clean, *foreign = (judged[each] | scored.columns.get(each.shift, {}) for each in needed)
-            results["decisions"].append(about | decide(clean, foreign, measure, plan.seed) | {"note": scored.note})
+            needed = (judged[each] | scored.columns.get(each.shift, {}) for each in conditions_needed(plan, sampling))
+            results["decisions"].append(about | decide_study(plan, needed, measure) | {"note": scored.note})
     return results
 
 

@@ -15,13 +15,18 @@ from torch import Tensor
 
 from ..data.shifts import NOISES, PIXEL_NOISES
 from ..runtime.seeds import stream
-from .plan import CLEAN, Condition, Plan, shift_title
+from .plan import CLEAN, POOLED, Condition, Plan, shift_title
 
 MIN_IMAGES = 100
 RESAMPLES = 1000
 MAX_SETBACK = 0.1
 MAX_CORRELATION = -0.9
 MAX_LEAK = 0.25
+
+EARLIER_RULE = (
+    "It was judged by an earlier rule, under which an easy foreign set can hide a hard one: H6 is against the mean "
+    "over the foreign sets, and the decision pools their images. A new study is judged against the weakest set."
+)
 
 Case = dict[str, Any]
 
@@ -32,6 +37,7 @@ class Evidence:
 
     curves: dict[str, Tensor]  # [levels, 1+resamples] for each noise
     foreign: dict[str, Tensor]  # The change from clean data [1+resamples] for each set
+    pooled: bool  # Whether the study's rule takes the mean over those sets, and not the weakest.
 
 
 def spearman(first: Tensor, second: Tensor) -> Tensor:
@@ -45,7 +51,7 @@ def spearman(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _case(shift: str, statistic: str, values: Tensor, passed: bool, note: str = "") -> Case:
-    low, high = _interval(values)
+    low, high = interval(values)
     finite = [value if math.isfinite(value) else None for value in (float(values[0]), low, high)]
     return {
         "shift": shift,
@@ -57,7 +63,8 @@ def _case(shift: str, statistic: str, values: Tensor, passed: bool, note: str = 
     }
 
 
-def _interval(values: Tensor) -> list[float]:
+def interval(values: Tensor) -> list[float]:
+    """The 95% interval of a resampled value [1+resamples]."""
     return values[1:].nanquantile(values.new_tensor([0.025, 0.975]), interpolation="nearest").tolist()
 
 
@@ -66,7 +73,7 @@ def _trend(shift: str, statistic: str, curve: Tensor, direction: int) -> Case:
     means, change = direction * curve[:, 0], curve[-1] - curve[0]
     setback, span = float((means.cummax(0).values - means).max()), float(means.max() - means.min())
     steady = setback <= MAX_SETBACK * span * (1 + 1e-9)
-    passed = bool(direction * change[0] > 0) and _interval(direction * change)[0] > 0 and steady
+    passed = bool(direction * change[0] > 0) and interval(direction * change)[0] > 0 and steady
     return _case(shift, statistic, change, passed, "" if steady else f"turns back by {setback / span:.0%} of its range")
 
 
@@ -100,14 +107,18 @@ def _h5(name: str, parts: Mapping[str, Evidence]) -> Case:
 
 
 def _h6(shift: str, parts: Mapping[str, Evidence]) -> Case:
-    on_foreign = torch.stack(list(parts["epistemic"].foreign.values())).mean(0)
-    wrong = _largest_change(parts["epistemic"].curves[shift])
-    return _leak(shift, wrong, on_foreign, "foreign data does not raise the epistemic part")
+    epistemic = parts["epistemic"]
+    wrong, rises = _largest_change(epistemic.curves[shift]), torch.stack(list(epistemic.foreign.values()))
+    if epistemic.pooled:
+        return _leak(shift, wrong, rises.mean(0), "foreign data does not raise the epistemic part")
+    # Each resample has its own weakest set, so the interval allows for the doubt over which set that is.
+    case = _leak(shift, wrong, rises.amin(0), "that set does not raise the epistemic part")
+    return case | {"against": list(epistemic.foreign)[int(rises[:, 0].argmin())]}
 
 
 def _h7(name: str, parts: Mapping[str, Evidence]) -> Case:
     change = parts["epistemic"].foreign[name]
-    return _case(name, "Δ epistemic", change, _interval(change)[0] > 0)
+    return _case(name, "Δ epistemic", change, interval(change)[0] > 0)
 
 
 class Hypothesis(NamedTuple):
@@ -155,13 +166,18 @@ HYPOTHESES = {
         "the epistemic part is not clearly above that of clean images",
     ),
 }  # fmt: skip
+ON_FOREIGN = tuple(name for name, hypothesis in HYPOTHESES.items() if hypothesis.needs_foreign)
 
 
 def judge(
-    plan: Plan, records: Mapping[Condition, Mapping[str, Tensor]], sampling: str, measure: str
+    plan: Plan, records: Mapping[Condition, Mapping[str, Tensor]], sampling: str, measure: str, kind: str | None = None
 ) -> list[dict[str, Any]]:
-    """The seven verdicts, from the records of the clean, noisy and foreign conditions."""
-    foreign = [name for name in plan.foreign if plan.counts[name] >= MIN_IMAGES]
+    """The seven verdicts, from the records of the clean, noisy and foreign conditions.
+
+    With a `kind`, only H5 to H7 are judged, and only on the "far" or the "near" sets.
+    """
+    sets = plan.kinds[kind] if kind else plan.foreign
+    foreign = [name for name in sets if plan.counts[name] >= MIN_IMAGES]
     columns = {"accuracy": "accuracy"} | {part: f"{measure}_{part}" for part in ("aleatoric", "epistemic", "total")}
     clean = records[Condition(sampling, CLEAN)]
     parts = {
@@ -170,13 +186,14 @@ def judge(
         if column in clean and not clean[column].isnan().any()
     }
     verdicts = []
-    for name, hypothesis in HYPOTHESES.items():
-        reason = _obstacle(plan, hypothesis, parts, foreign)
+    for name in ON_FOREIGN if kind else HYPOTHESES:
+        hypothesis = HYPOTHESES[name]
+        reason = _obstacle(plan, hypothesis, parts, foreign, kind)
         subjects = () if reason else hypothesis.noises if hypothesis.cases == "noise" else foreign
         cases = [hypothesis.test(subject, parts) for subject in subjects]
         passed = {case["passed"] for case in cases}
         verdict = "undecided" if reason else "partial" if len(passed) == 2 else "holds" if True in passed else "fails"
-        left_out = [each for each in plan.foreign if hypothesis.needs_foreign and each not in foreign]
+        left_out = [each for each in sets if hypothesis.needs_foreign and each not in foreign]
         sentence = reason or _sentence(plan, hypothesis, cases)
         if left_out and plan.images >= MIN_IMAGES:
             sentence += f" Left out, with under {MIN_IMAGES} images: {_listed(plan, left_out)}."
@@ -186,7 +203,9 @@ def judge(
     return verdicts
 
 
-def _obstacle(plan: Plan, hypothesis: Hypothesis, parts: Mapping[str, Evidence], foreign: list[str]) -> str | None:
+def _obstacle(
+    plan: Plan, hypothesis: Hypothesis, parts: Mapping[str, Evidence], foreign: list[str], kind: str | None
+) -> str | None:
     if plan.images < MIN_IMAGES:
         return f"A verdict needs {MIN_IMAGES} images, and this study has {plan.images}."
     if "accuracy" in hypothesis.parts and "accuracy" not in parts:
@@ -196,7 +215,7 @@ def _obstacle(plan: Plan, hypothesis: Hypothesis, parts: Mapping[str, Evidence],
     if missing := [noise for noise in hypothesis.noises if noise not in plan.levels]:
         return f"The study did not run {_listed(plan, missing)}."
     if hypothesis.needs_foreign and not foreign:
-        return f"The study has no foreign set of {MIN_IMAGES} images."
+        return f"The study has no {kind or 'foreign'} set of {MIN_IMAGES} images."
     return None
 
 
@@ -224,17 +243,18 @@ def _evidence(
     def means(conditions: list[Condition]) -> Tensor:
         data = plan.data_of(conditions[0])
         values = torch.stack([records[condition][column] for condition in conditions]).double()
-        return values @ _multiplicities(plan.seed, data, plan.counts[data]) / plan.counts[data]
+        return values @ multiplicities(plan.seed, data, plan.counts[data]) / plan.counts[data]
 
     clean = means([Condition(sampling, CLEAN)])[0]
     return Evidence(
         {noise: means(plan.curve(sampling, noise)) for noise in NOISES if noise in plan.levels},
         {name: means([Condition(sampling, name)])[0] - clean for name in foreign},
+        plan.rule == POOLED,
     )
 
 
 @lru_cache(maxsize=3)
-def _multiplicities(seed: int, data: str, count: int) -> Tensor:
+def multiplicities(seed: int, data: str, count: int) -> Tensor:
     """How often each image is in each resample [N,1+resamples]. One data set's conditions share it: they are paired."""
     picks = torch.randint(count, (RESAMPLES, count), generator=stream(seed, f"bootstrap {data}"), dtype=torch.int32)
     times = torch.ones(1 + RESAMPLES, count, dtype=torch.float64)
