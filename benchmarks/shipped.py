@@ -12,3 +12,8 @@ def shipped_names(data: str = "") -> list[str]:
 def shipped_lenets(data: str = "") -> list[str]:
     """Those of them that need no network from the hub."""
     return [name for name in shipped_names(data) if not describe_model(name).networks]
+
+
+def shipped_methods() -> list[str]:
+    """The methods that have a shipped model."""
+    return list(dict.fromkeys(name.split("-", 1)[1] for name in shipped_names()))

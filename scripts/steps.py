@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from benchmarks.shipped import shipped_lenets, shipped_names
+from benchmarks.shipped import shipped_lenets, shipped_methods, shipped_names
 
 SECONDS, MINUTES, LONG, HOURS = "seconds", "minutes", "up to an hour", "hours"  # On two cores.
 
@@ -22,6 +22,11 @@ ALL = (*BOTH, "notmnist", "fashion-mnist")
 SAMPLES = {f"samples/{name}-sample.npz": () for name in (*BOTH, "fashion-mnist", "letters")}
 STUDIES = {f"studies/{name}/{file}": [name] for name in shipped_names() for file in ("study.json", "results.json.gz")}
 PICTURES = {"explore.png": ["mnist-variational"], "animation.webp": ["mnist-thesis", "mnist-shift-aware"]}
+PEOPLE = {f"checks/people/{name}.json": [name] for name in shipped_names("cifar10")}
+
+
+def _by_method(check: str) -> dict[str, Sequence[str]]:
+    return {f"checks/{check}/{method}.json": () for method in shipped_methods()}
 
 
 def _both(method: str) -> list[str]:
@@ -36,6 +41,9 @@ STEPS = {
     "lessons": Step("scripts.build_lessons", MINUTES, ["mnist"], {"lessons.json": ()}),
     "scores": Step("scripts.measure_scores", MINUTES, ALL, {"scores.json": _both("point")}),
     "faithfulness": Step("scripts.measure_maps", MINUTES, BOTH, {"faithfulness.json": _both("variational")}),
+    "people": Step("scripts.check_people", MINUTES, ["cifar10", "cifar10h"], PEOPLE),
+    "more-data": Step("scripts.check_more_data", MINUTES, ["mnist"], _by_method("more-data")),
+    "triage": Step("scripts.check_triage", MINUTES, ["mnist"], _by_method("triage")),
     "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_lenets()}),
     "screenshots": Step("scripts.screenshots", MINUTES, (), PICTURES),
     "manual": Step("scripts.write_reference", SECONDS),
