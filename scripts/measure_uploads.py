@@ -5,11 +5,12 @@ python -m scripts.measure_uploads [digits a form]
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from scipy.interpolate import make_interp_spline
 
@@ -38,11 +39,15 @@ PEN_PATHS = (
 
 
 def pen(digit: int, rng: Rng, width: int = 18) -> Image.Image:
-    """A digit in white on black, 280 pixels square, drawn with a slightly unsteady hand."""
+    return trace(PEN_PATHS[digit], rng, width)
+
+
+def trace(strokes: Iterable[ArrayLike], rng: Rng, width: int) -> Image.Image:
+    """Strokes in white on black, 280 pixels square, drawn with a slightly unsteady hand."""
     canvas = Image.new("L", (280, 280))
     draw = ImageDraw.Draw(canvas)
     lean = np.eye(2) + rng.normal(0, 0.06, (2, 2))
-    for stroke in PEN_PATHS[digit]:
+    for stroke in strokes:
         points = 140 + 2.5 * (np.reshape(stroke, (-1, 2)) - 50) @ lean
         curve = make_interp_spline(np.linspace(0, 1, len(points)), points, k=min(3, len(points) - 1))
         for point in curve(np.linspace(0, 1, 400)):

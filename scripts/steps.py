@@ -19,7 +19,7 @@ class Step:
 
 BOTH = ("mnist", "cifar10")
 ALL = (*BOTH, "notmnist", "fashion-mnist")
-SAMPLES = {f"samples/{name}-sample.npz": () for name in (*BOTH, "fashion-mnist", "letters")}
+SAMPLES = {f"samples/{name}-sample.npz": () for name in (*BOTH, "fashion-mnist", "letters", "characters")}
 STUDIES = {f"studies/{name}/{file}": [name] for name in shipped_names() for file in ("study.json", "results.json.gz")}
 PICTURES = {"explore.png": ["mnist-variational"], "animation.webp": ["mnist-thesis", "mnist-shift-aware"]}
 PEOPLE = {f"checks/people/{name}.json": [name] for name in shipped_names("cifar10")}
@@ -35,9 +35,9 @@ def _both(method: str) -> list[str]:
 
 # A step may read what those above it write.
 STEPS = {
-    "samples": Step("scripts.build_samples", SECONDS, (), SAMPLES, needs="wheels"),
+    "samples": Step("scripts.build_samples", MINUTES, (), SAMPLES, needs="wheels"),
     "tracer": Step("scripts.train_tracer", LONG, BOTH, {"tracer.safetensors": ()}),
-    "references": Step("scripts.build_references", LONG, ALL, STUDIES),
+    "references": Step("scripts.build_references", LONG, (*ALL, "omniglot", "cifar100"), STUDIES),
     "lessons": Step("scripts.build_lessons", MINUTES, ["mnist"], {"lessons.json": ()}),
     "scores": Step("scripts.measure_scores", MINUTES, ALL, {"scores.json": _both("point")}),
     "faithfulness": Step("scripts.measure_maps", MINUTES, BOTH, {"faithfulness.json": _both("variational")}),
@@ -56,6 +56,7 @@ STEPS = {
     "propositions": Step("scripts.propositions", SECONDS, ["mnist"]),
     "uploads": Step("scripts.measure_uploads", MINUTES, ["cifar10"]),
     "handwriting": Step("scripts.measure_handwriting", MINUTES, needs="pictures"),
+    "letters": Step("scripts.measure_letters", MINUTES, ["omniglot"], needs="pictures"),
     "closed-form": Step("benchmarks.methods closed-form", MINUTES, BOTH),
     "speed-mnist": Step("benchmarks.library mnist-variational", MINUTES),
     "speed-cifar10": Step("benchmarks.library cifar10-variational", MINUTES),

@@ -25,7 +25,7 @@ MORE_OBJECTS = (
 TUNING_ALPHABETS = ("Sanskrit", "Tagalog")  # Models' settings are chosen on these, so Omniglot's test split lacks them.
 ALPHABETS = ("Balinese", "Early Aramaic", "Greek", "Japanese (katakana)", "Korean", "Latin", *TUNING_ALPHABETS)
 CAPITALS = tuple("ACEFHKMNPRUVWXY")  # Those that resemble no digit.
-SCRIPTS = ("Greek", "Cyrillic", "Hebrew", "Katakana", "Hangul")
+SCRIPTS = ("Greek", "Cyrillic", "Katakana", "Hangul")
 
 
 @dataclass(frozen=True)
