@@ -94,7 +94,7 @@ def characters() -> Sample:
         wanted += [(script, sign, fonts) for sign in signs * (PER_CLASS // len(signs))]
     pixels, labels = [], []
     for label, character, fonts in (wanted[index] for index in rng.permutation(len(wanted))):
-        picture = from_font(character, rng.choice(fonts), rng, width=rng.uniform(8, 22))
+        picture = from_font(character, fonts, rng, width=rng.uniform(8, 22))
         pixels.append(find_digit(np.asarray(read_picture(encode(picture)))))
         labels.append(classes.index(label))
     return np.stack(pixels), np.array(labels)

@@ -35,10 +35,10 @@ def installed(folder: str, name: str) -> Path:
     return next((SHARED / folder).rglob(name), None) or sys.exit(f"The font {name} is missing. See scripts/hands.py.")
 
 
-def from_font(character: str, font: str, rng: Rng, width: float = PEN) -> Image.Image:
-    """A font's character, leaning and bent as by a hand, in strokes of about this width."""
-    canvas = Image.new("L", (800, 800))
-    ImageDraw.Draw(canvas).text((400, 400), character, 255, ImageFont.truetype(installed("fonts", font), 360), "mm")
+def from_font(character: str, fonts: Sequence[str], rng: Rng, width: float = PEN) -> Image.Image:
+    """The character in one of these fonts, leaning and bent as by a hand, in strokes of about this width."""
+    canvas, font = Image.new("L", (800, 800)), installed("fonts", fonts[rng.integers(len(fonts))])
+    ImageDraw.Draw(canvas).text((400, 400), character, 255, ImageFont.truetype(font, 360), "mm")
     glyph = np.asarray(canvas.crop(canvas.getbbox()))
     places = np.mgrid[:SIDE, :SIDE] - SIDE / 2
     bends = [Image.fromarray(rng.normal(0, 5, (4, 4))).resize((SIDE, SIDE)) for _ in places]

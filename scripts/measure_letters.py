@@ -82,7 +82,7 @@ def on_pad(name: str, labels: Iterable[str], draw: Callable[[str, Rng], Image.Im
 
 def rendered() -> dict[str, Group]:
     def font(character: str, rng: Rng) -> Image.Image:
-        return hands.from_font(character, rng.choice(hands.LATIN), rng)
+        return hands.from_font(character, hands.LATIN, rng)
 
     def hershey(character: str, rng: Rng) -> Image.Image:
         return hands.from_strokes(hands.hershey(character), rng, tremor=1)
