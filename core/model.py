@@ -39,11 +39,13 @@ class Lineage:
     trained_on: str = ""  # The name of the device that it was trained on.
     earlier_sets: Sequence[Mapping[str, Any]] = field(default_factory=list)  # The `named_sets` of its frozen networks.
     tested: int = 0  # How many images were kept for the test.
+    held_out: Sequence[str] = field(default_factory=list)  # Classes of its data that it neither trained on nor answers.
 
     @property
     def named_sets(self) -> list[dict[str, Any]]:
         """Each named set that it or its frozen networks saw, with the numbers of images that settle the split."""
         own = {"data": self.data, "images": self.images, "validation": self.recipe.get("validation")}
+        own |= {"held_out": list(self.held_out)} if self.held_out else {}
         return [*map(dict, self.earlier_sets), *([own] if self.data != OWN and self.images else [])]
 
     @property
@@ -170,6 +172,11 @@ class Movable(Protocol):
 def is_model(candidate: object) -> bool:
     """Whether it is a model. One that does not know its size yet counts, although it has no card so far."""
     return isinstance(candidate, Adaptable | Model)
+
+
+def lineage_of(model: Model) -> Lineage:
+    """Its card's lineage. That of a user's network is empty, and is known before the network has a size or a card."""
+    return Lineage() if isinstance(model, Adaptable) else model.card.lineage
 
 
 def sized_for(model: Model, shape: Sequence[int]) -> Model:

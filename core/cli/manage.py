@@ -25,6 +25,10 @@ def train(
     method: Annotated[str | None, typer.Option(help=METHOD)] = None,
     backbone: Annotated[str | None, typer.Option(help=f"A network whose features are used: {NETWORKS}.")] = None,
     start: Annotated[str | None, typer.Option(help=f"A trained classifier to build on: {NETWORKS}.")] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="Train without this class, which becomes a near set. It can be repeated."),
+    ] = None,
     size: Annotated[str | None, typer.Option(help="What the network gets, such as 224 or 1x28x28.")] = None,
     start_size: Annotated[str | None, typer.Option(help="What the start gets, in place of its own size.")] = None,
     layer: Annotated[str | None, typer.Option(help="The last linear layer of your network, by its name.")] = None,
@@ -56,6 +60,7 @@ def train(
             *(data, method),
             backbone=backbone,
             start=open_model(start, device, start_size) if start and start_size else start,
+            hold_out=hold_out,
             size=size,
             layer=layer,
             out=path,

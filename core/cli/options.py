@@ -23,6 +23,13 @@ Data = Annotated[
 Foreign = Annotated[
     list[str] | None, typer.Option(help="Images of none of the classes, like --data. It can be repeated.")
 ]
+Near = Annotated[
+    list[str] | None, typer.Option(help="Like --foreign, for images that look like the data. It can be repeated.")
+]
+HoldOut = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS", help="A class that your network never learned, as a near set. It can be repeated."),
+]
 Size = Annotated[str | None, typer.Option(help="What your network takes, such as 224, 96x128 or 1x28x28.")]
 NetworkMethod = Annotated[
     str | None, typer.Option(help="How your network gives draws: dropout, ensemble, sampling or perturbation.")

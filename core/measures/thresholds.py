@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, float64
 
 from . import MEASURES
+from .missed import Missed, missed_statement
 from .uncertainty import decompose
 
 PERCENTILE = 98
@@ -68,6 +69,28 @@ class Reader(NamedTuple):
         contradicts = (epistemic > CONTRADICTION) & (epistemic > 2 * (total - epistemic))
         return 1 * (is_unusual | contradicts) + 1 * (is_unfamiliar | contradicts)
 
+    def counts(self, probs: Tensor) -> tuple[int, ...]:
+        """How many images get each reading, for their probabilities [T,N,K]."""
+        _, epistemic, total = decompose(probs.cpu())
+        return tally(self.read(total, epistemic))
+
+    def statement(self, clean: Sequence[int], missed: Sequence[Missed]) -> str:
+        """What belongs under a reading: both kinds of error. `clean` has the clean images' count for each reading."""
+        rate = f"{1 - clean[0] / sum(clean):.0%} of the {sum(clean):,}"
+        return _statement(self, rate, f"{clean[UNFAMILIAR] / sum(clean):.0%}", missed)
+
+
+def tally(readings: Tensor) -> tuple[int, ...]:
+    """How often each place in `READINGS` occurs."""
+    return tuple(readings.bincount(minlength=len(READINGS)).tolist())
+
+
+def _statement(reader: Reader, rate: str, unfamiliar: str, missed: Sequence[Missed]) -> str:
+    alarms = f"False alarms: {rate} clean held-out images do not read as sure"
+    if reader.epistemic is None:
+        return f"{alarms}; one network cannot tell unfamiliar from ambiguous. {missed_statement(missed)}"
+    return f"{alarms}, and {unfamiliar} read as unfamiliar. {missed_statement(missed)}"
+
 
 @dataclass(frozen=True)
 class Yardstick:
@@ -77,6 +100,7 @@ class Yardstick:
     classes: int
     counts: tuple[int, ...] = ()  # How many of the images got each reading. Model files before version 4 do not say.
     examples: Mapping[str, Tensor] = field(default_factory=dict, compare=False)  # Clean, noisy and foreign [T,N,K].
+    missed: tuple[Missed, ...] = ()  # For each foreign set that was measured. Model files before version 5 have none.
 
     @classmethod
     def of(cls, clean: Tensor, examples: Mapping[str, Tensor] | None = None) -> "Yardstick":
@@ -90,9 +114,8 @@ class Yardstick:
             for measure in MEASURES
         }
         # Its limits depend on the number of images, and their readings on its limits.
-        unread, parts = cls(percentiles, clean.shape[2], (clean.shape[1],), examples or {}), decompose(clean.cpu())
-        readings = unread.reader.read(parts.total, parts.epistemic)
-        return replace(unread, counts=tuple(readings.bincount(minlength=len(READINGS)).tolist()))
+        unread = cls(percentiles, clean.shape[2], (clean.shape[1],), examples or {})
+        return replace(unread, counts=unread.reader.counts(clean))
 
     def percentile(self, measure: str, part: str, value: float) -> int | None:
         """The percentage of clean images that `value` is above. None for a measure that is newer than the model."""
@@ -123,9 +146,7 @@ class Yardstick:
 
     @property
     def statement(self) -> str:
-        some = f"the {sum(self.counts):,} " if self.counts else ""
-        rate = f"False alarms: {self.false_alarms:.0%} of {some}clean held-out images do not read as sure"
-        if "epistemic" not in self.thresholds:
-            return f"{rate}. One network cannot tell unfamiliar from ambiguous."
-        share = f"{self.counts[UNFAMILIAR] / sum(self.counts):.0%}" if self.counts else f"at most {100 - PERCENTILE}%"
-        return f"{rate}, and {share} read as unfamiliar."
+        """The false alarms and the missed foreign images, in two sentences."""
+        if self.counts:
+            return self.reader.statement(self.counts, self.missed)
+        return _statement(self.reader, f"{self.false_alarms:.0%} of", f"at most {100 - PERCENTILE}%", self.missed)

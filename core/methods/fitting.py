@@ -1,6 +1,6 @@
 """From a data set and a recipe to a LeNet with its card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..measures.thresholds import Yardstick
 from ..model import Card, Lineage, Model, Quality
 from ..runtime.devices import device_name, pick_device
 from ..runtime.errors import DoubtscopeError
+from ..training.hold_out import check_no_output, held_out_after
 from ..training.recipe import Recipe
 from ..training.splits import hashes_for_card, in_order_of, own_data, split, split_of
 from ..training.task import Figures, LeNetTask, Task
@@ -33,31 +34,37 @@ def train(
     start: Model | None = None,
     *,
     test: bool = True,
+    held_out: Sequence[str] = (),
 ) -> Model:
     """Fit a model. `on_epoch` gets the model so far and that epoch's figures, and may raise to stop.
 
     `data` is a set's name, what `own_data` gives, or anything that it takes.
     A method that builds on a trained network takes `start`, or else trains one first. Tuning passes `test=False`.
     Where the result is no LeNet, the work goes to `train_on_features`.
+
+    `held_out` has classes as the data spells them, besides the start's. The user's data must lack them already.
     """
     method = METHODS[recipe.method]
+    held_out = held_out_after(start, held_out)
+    options: dict[str, Any] = {"test": test, "skip_check": True, "held_out": held_out}
     if not (start or method.fit or method.builds_on):
         raise DoubtscopeError(f"{recipe.method} is fitted on a network's features. Give it a --backbone or a --start.")
     if start and not stays_lenet(method, start):
-        return train_on_features(data, recipe, start=start, on_epoch=on_epoch, test=test, skip_check=True)
+        return train_on_features(data, recipe, start=start, on_epoch=on_epoch, **options)
     if not (is_named(data) or (isinstance(data, OwnSet) and data.hashes)):
         data = own_data(data, start.input_shape if start else None)
     name = data if isinstance(data, str) else OWN
     target = start.device if start else pick_device(device)
     if start:
+        check_no_output(start.name, start.card, held_out, start.classes)
         recipe = continuing(recipe, name, start)
         data = in_order_of(start, data) if name == OWN else data
     elif method.builds_on:
-        start = train(data, replace(recipe, method=method.builds_on), device, on_epoch, test=False)
+        start = train(data, replace(recipe, method=method.builds_on), device, on_epoch, test=False, held_out=held_out)
         if not stays_lenet(method, start):
-            return train_on_features(data, recipe, start=start, test=test, skip_check=True)
+            return train_on_features(data, recipe, start=start, **options)
     training, validation, testing, seen = parts = (
-        split_of(start, data) if start and name == OWN else split(data, recipe)
+        split_of(start, data) if start and name == OWN else split(data, recipe, held_out)
     )
     hashes = hashes_for_card(data, parts, [start.card.lineage] if start else [])
     task = Task(recipe, training.images.to(target), training.labels.to(target))
@@ -78,9 +85,10 @@ def train(
         advice = "a lower learning rate, a lower β or a wider prior" if method.has_prior else "a lower learning rate"
         raise DoubtscopeError(f"Training diverged in epoch {len(history) + 1}: {error}. Try {advice}.") from error
     settings, judged = recipe.for_card(len(training)), {"validation": validation, "test": testing}
+    lineage = Lineage(name, settings, seen, hashes, history, fitted, device_name(target), [], len(testing), held_out)
     card = replace(
         model.card,
-        lineage=Lineage(name, settings, seen, hashes, history, fitted, device_name(target), tested=len(testing)),
+        lineage=lineage,
         # Random sampling makes the yardstick typical of any seed's draws.
         yardstick=Yardstick.of(model.predict(validation.images, sampling="random")),
         figures={part: quality_of(model, images) for part, images in judged.items() if test or part != "test"},

@@ -1,6 +1,6 @@
 """From a data set, frozen networks and a recipe to a model with its card."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..model import Lineage, Model, Quality, is_model
 from ..runtime.devices import device_name, full_precision
 from ..runtime.errors import DoubtscopeError
 from ..training.features import FeatureFitting, FeatureTask
+from ..training.hold_out import without_classes
 from ..training.recipe import Recipe
 from ..training.splits import (
     Split,
@@ -60,19 +61,20 @@ def train_on_features(
     on_epoch: OnEpoch | None = None,
     test: bool = True,
     skip_check: bool = False,
+    held_out: Sequence[str] = (),
 ) -> FrozenModel:
-    """Fit the recipe's method on frozen features. The arguments are those of the public `train`."""
+    """Fit the recipe's method on frozen features. The arguments are those of the public `train`, or of a LeNet's."""
     method = METHODS[recipe.method]
     check_on_features(recipe.method, borrows=backbone is not None and start is not None)
     backbone, start = (resolved(each, device, on_progress) for each in (backbone, start))
     if device == "auto":  # A network that is open already stays where it is.
         device = next((str(each.device) for each in (start, backbone) if is_model(each)), device)
-    setup = set_up(data, backbone, start, size, layer, device, on_progress)
+    setup = set_up(data, backbone, start, size, layer, device, on_progress, held_out)
     name = setup.data if isinstance(setup.data, str) else OWN
     sources = [card.lineage for card in setup.sources if card.lineage.images]
     related = [each for each in sources if each.data == name]
     recipe = _following(recipe, setup, related)
-    parts = _parts(setup, recipe, sources, say)
+    parts = _parts(setup, recipe, sources, held_out, say)
     tested = len(parts.test)
     if tested > MOST_JUDGED:
         say(f"The test takes {MOST_JUDGED:,} of the {tested:,} test images.")
@@ -105,6 +107,7 @@ def train_on_features(
     hashes, sets = hashes_for_card(setup.data, parts, sources), sets_for_card(sources)
     settings = recipe.for_card(len(parts.training))
     lineage = Lineage(name, settings, parts.seen, hashes, history, found, device_name(task.device), sets, tested)
+    lineage = replace(lineage, held_out=list(held_out))
     # Random sampling makes the yardstick typical of any seed's draws.
     yardstick = Yardstick.of(_drawn(fitted, task.validation_features, 0).softmax(2))
     return replace(model, card=replace(card, lineage=lineage, yardstick=yardstick, figures=judged))
@@ -126,10 +129,10 @@ def _following(recipe: Recipe, setup: Setup, related: list[Lineage]) -> Recipe:
     return replace(recipe, **kept, validation=related[0].recipe["validation"] if related else recipe.validation)
 
 
-def _parts(setup: Setup, recipe: Recipe, sources: list[Lineage], say: Say) -> Split:
+def _parts(setup: Setup, recipe: Recipe, sources: list[Lineage], held_out: Sequence[str], say: Say) -> Split:
     """Split the data, and say what was found."""
     if isinstance(setup.data, str):
-        parts = _of_named(setup.data, recipe, sources)
+        parts = _of_named(setup.data, recipe, sources, held_out)
         lines = [f"{len(parts.training):,} images for training and {len(parts.validation):,} for validation."]
     else:
         division = divide_after(sources, setup.data, recipe)
@@ -139,15 +142,15 @@ def _parts(setup: Setup, recipe: Recipe, sources: list[Lineage], say: Say) -> Sp
     return parts
 
 
-def _of_named(name: str, recipe: Recipe, sources: list[Lineage]) -> Split:
+def _of_named(name: str, recipe: Recipe, sources: list[Lineage], held_out: Sequence[str]) -> Split:
     """A network of the same set has the same split. What others saw is taken out of the held-out images."""
-    training, validation, test, seen = split(name, recipe)
+    training, validation, test, seen = split(name, recipe, held_out)
     # A network of a full set saw none of its sample's images.
     known = set().union(*(seen_hashes(each, but=(name, full_of(name))) for each in sources))
     if seen and sources:  # An embedded sample's test images are all that did not train, so the networks' must go too.
         theirs = (each.seen for each in sources if each.data == name)
         seen = sorted(set(seen).union(*theirs, places_among(load_dataset(name), known)))
-        test = load_dataset(name).without(seen)
+        test = without_classes(load_dataset(name).without(seen), held_out)
     validation, test = (part.without(places_among(part, known)) for part in (validation, test))
     if not (len(validation) and len(test)):
         raise DoubtscopeError(f"The start or the backbone has seen the images of {name} that are held out.")

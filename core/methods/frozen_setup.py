@@ -1,5 +1,6 @@
 """Fitting frozen networks and training data to each other: their sizes, their framing and their classes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from ..data.own import OwnSet
 from ..data.pixels import Shape
 from ..model import Adaptable, Card
 from ..runtime.errors import DoubtscopeError
+from ..training.hold_out import check_no_output, check_not_trained, without_classes
 from ..training.recipe import TRAINING_DATA
 from ..training.splits import prepared_for_training, surveyed_for_training
 from ..training.task import OnProgress
@@ -32,20 +34,28 @@ class Setup(NamedTuple):
 
 
 def set_up(
-    data: Any, backbone: Any, start: Any, size: Size | None, layer: str | None, device: str, on_progress: OnProgress
+    data: Any,
+    backbone: Any,
+    start: Any,
+    size: Size | None,
+    layer: str | None,
+    device: str,
+    on_progress: OnProgress,
+    held_out: Sequence[str] = (),
 ) -> Setup:
     """`backbone` and `start` are what `resolved` gives, and one of them may be None."""
     sides = parse_size(size)
     asked = backbone, start, sides, layer, device
     if isinstance(data, str) and data in TRAINING_DATA:
-        return _of_ready(data, load_dataset(sample_of(data)), asked)
+        return _of_ready(data, without_classes(load_dataset(sample_of(data)), held_out), asked, held_out)
     if isinstance(data, OwnSet) and data.hashes:  # It has been prepared for training already.
-        return _of_ready(data, data, asked)
+        return _of_ready(data, data, asked, held_out)
     surveyed, match = surveyed_for_training(data)
     shapes = set(surveyed.shapes.values())
     start, of_start = (start, []) if sides else with_size(start, surveyed, is_start=True)
     backbone, of_backbone = (backbone, []) if sides else with_size(backbone, surveyed, is_start=False)
     trunks, sources, notes = _open(surveyed.shape, shapes, backbone, start, sides, layer, device)
+    _check_held_out(trunks, sources, held_out, match.classes)
     notes = [*of_start, *of_backbone, *notes]
     source, listing = sources[0], surveyed.listing
     card = Card(match.classes, source.input_shape, runs_users_code=trunks.runs_users_code, framing=source.framing)
@@ -61,7 +71,7 @@ def set_up(
     return Setup(trunks, data, card, sources, notes)
 
 
-def _of_ready(data: str | OwnSet, example: Dataset, asked: tuple[Any, ...]) -> Setup:
+def _of_ready(data: str | OwnSet, example: Dataset, asked: tuple[Any, ...], held_out: Sequence[str]) -> Setup:
     """Images like those of `example` keep their shape and their classes, and the networks resize them inside."""
     _, channels, height, width = example.take([0]).images.shape
 
@@ -69,12 +79,21 @@ def _of_ready(data: str | OwnSet, example: Dataset, asked: tuple[Any, ...]) -> S
         return (channels, sides[-2], sides[-1]) if sides else (channels, height, width)
 
     trunks, sources, notes = _open(shape_at, {shape_at(None)}, *asked)
+    _check_held_out(trunks, sources, held_out, example.classes)
     theirs, classes = sources[0].classes, example.classes
     if trunks.start and (theirs != classes if sources[0].has_names else len(theirs) != len(classes)):
         raise DoubtscopeError(f"The start, {trunks.start.origin.description}, has other classes than {example.title}.")
     reads_digits = isinstance(data, str) and full_of(data) == "mnist"
     card = Card(classes, shape_at(None), runs_users_code=trunks.runs_users_code, reads_digits=reads_digits)
     return Setup(trunks, data, card, sources, notes)
+
+
+def _check_held_out(trunks: Trunks, sources: list[Card], held_out: Sequence[str], others: Sequence[str]) -> None:
+    """A class that the start answers with, or that Doubtscope taught to either network, would not be foreign."""
+    if trunks.start:
+        check_no_output("The start", sources[0], held_out, others)
+    for role, card in zip(("The start", "The backbone")[not trunks.start :], sources, strict=False):
+        check_not_trained(role, card.lineage, held_out, card.classes)
 
 
 def _open(

@@ -16,6 +16,7 @@ from ..backbones.trunk import HUB, MODULE, Origin, checked_shape
 from ..data.catalogue import CATALOGUE, OWN, full_of
 from ..data.framing import Framing
 from ..data.pixels import SIDE
+from ..measures.missed import Missed
 from ..measures.thresholds import Yardstick
 from ..measures.uncertainty import PARTS
 from ..model import Card, Lineage, Quality
@@ -23,7 +24,7 @@ from ..runtime.errors import DoubtscopeError
 from ..training.recipe import Recipe
 from . import METHODS
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 ROLES = "backbone", "start"
 
 
@@ -66,6 +67,7 @@ class Header(NamedTuple):
                 "figures": {images: quality._asdict() for images, quality in card.figures.items()},
                 "percentiles": card.yardstick.percentiles,
                 "readings": card.yardstick.counts,
+                "missed": [each._asdict() for each in card.yardstick.missed],
                 **(frozen if self.networks else {}),
             }
         )
@@ -100,7 +102,8 @@ def read_header(path: Path) -> Header:
 def _card(given: dict[str, Any], shape: Any, networks: dict[str, Origin], why_not_random: str | None) -> Card:
     """Build the card, and check all that pages and commands rely on, so that damage shows here and not later."""
     lineage = Lineage(**{each.name: given[each.name] for each in fields(Lineage) if each.name in given})
-    yardstick = Yardstick(given["percentiles"], len(given["classes"]), tuple(given.get("readings", ())))
+    counts, missed = tuple(given.get("readings", ())), tuple(Missed(**each) for each in given.get("missed", ()))
+    yardstick = Yardstick(given["percentiles"], len(given["classes"]), counts, missed=missed)
     card = Card(
         tuple(given["classes"]),
         checked_shape(shape),
@@ -118,6 +121,8 @@ def _card(given: dict[str, Any], shape: Any, networks: dict[str, Origin], why_no
         and Recipe(**lineage.recipe).images
         and all(each["data"] in CATALOGUE and each["images"] > 0 < each["validation"] for each in lineage.earlier_sets)
         and (not card.reads_digits or card.input_shape == (1, SIDE, SIDE))
+        and all(isinstance(name, str) and name not in card.classes for name in lineage.held_out)
+        and all(0 <= each.share <= 1 for each in missed)
         and "test" in card.figures
         and len(card.other_names) in (0, len(card.classes))
         and all(isinstance(parts[part], list) for parts in yardstick.percentiles.values() for part in PARTS)

@@ -1,20 +1,23 @@
 """The one way to train a model, for the command, the pages and Python alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..backbones.module.wrapping import Size
-from ..data.catalogue import OWN
-from ..data.containers.listings import is_named
+from ..data.catalogue import CATALOGUE, OWN
+from ..data.containers.entries import Listing
+from ..data.containers.listings import is_named, list_images
 from ..data.labels import some
 from ..model import Model
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.outputs import check_output
 from ..runtime.printing import print_line
+from ..training.foreign import measured
+from ..training.hold_out import HoldOut, chosen_classes, held_out_after, names_of, parted
 from ..training.own_split import divide
-from ..training.recipe import FEATURES, Recipe
+from ..training.recipe import FEATURES, TRAINING_DATA, Recipe
 from ..training.splits import describe_data, own_data
 from ..training.task import Figures, OnProgress
 from . import METHODS, default_method, fitting
@@ -32,6 +35,7 @@ def train(
     *,
     backbone: Any = None,
     start: Any = None,
+    hold_out: HoldOut = None,
     size: Size | None = None,
     layer: str | None = None,
     out: str | Path | None = None,
@@ -55,6 +59,8 @@ def train(
       its own last layer, classes and size. Each is a name on the hub, a model or its name or file, a module, or
       "file.py:function". Without either, a LeNet is trained.
     - `method` is "familiarity" by default if a network is given, and otherwise "variational".
+    - `hold_out` is a class's name, or several. The model neither trains on those classes nor answers with them, and its
+      studies use their images as near foreign sets.
     - `size` is that of the images that the network gets. A backbone from the hub gets 112, or 140 for tiny pictures.
     - `layer` names the linear layer of your module whose inputs are the features. By default it is the last that runs.
     - `out` is a file to write the model to. One that exists is replaced only with `force`.
@@ -73,14 +79,21 @@ def train(
         check_output(path, force)
     on_progress = on_progress or (lambda label, done, total: done or say(f"{label} ..."))
     name, start = data if is_named(data) else OWN, resolved(start, device, on_progress)
+    data, held_out, held = _holding_out(data, names_of(hold_out), start)
+    if held_out:
+        say(f"Held out: {some(held_out, LISTED_CLASSES)}. The model neither trains on that nor answers with it.")
     if backbone is None and _makes_lenet(method, name, start):
         if size or layer:
             raise DoubtscopeError("--size and --layer are for a --backbone or a --start that is not a LeNet.")
-        model = _train_lenet(data, recipe_for(name, method, **changes), start, device, say, on_progress)
+        model = _train_lenet(data, recipe_for(name, method, **changes), start, held_out, device, say, on_progress)
     else:
         options: Any = {"size": size, "layer": layer, "device": device, "say": say, "on_progress": on_progress}
         recipe = recipe_for(FEATURES, method, **changes)
-        model = train_on_features(data, recipe, backbone=backbone, start=start, skip_check=skip_check, **options)
+        options |= {"skip_check": skip_check, "held_out": held_out}
+        model = train_on_features(data, recipe, backbone=backbone, start=start, **options)
+    model = measured(model, held, say, on_progress)
+    assert model.card.yardstick
+    say(model.card.yardstick.statement)
     test = model.card.figures["test"]
     figures = f"Test accuracy {test.accuracy:.2%}, NLL {test.nll:.4f}, ECE {test.ece:.4f}."
     if not path:
@@ -92,6 +105,17 @@ def train(
     return replace(model, name=written.stem)  # type: ignore[type-var]
 
 
+def _holding_out(data: Any, asked: list[str], start: Any) -> tuple[Any, list[str], dict[str, Listing]]:
+    """The data to train on, the classes that are held out, and their images if the data is the user's."""
+    if not (asked or held_out_after(start)):
+        return data, [], {}
+    if isinstance(data, str) and data in TRAINING_DATA:  # A named set loses the classes when it is split.
+        names = chosen_classes(data, CATALOGUE[data].classes, asked, held_out_after(start))
+        return data, held_out_after(start, names), {}
+    kept, _, held = parted(list_images(data, for_training=True), asked, held_out_after(start))
+    return kept, held_out_after(start, list(held)), held
+
+
 def _makes_lenet(method: str, data: str, start: Any) -> bool:
     """Whether a LeNet is trained, or trained further. On other data than its own, a LeNet stays frozen."""
     if start is None or not fitting.stays_lenet(METHODS[method], start):
@@ -99,7 +123,9 @@ def _makes_lenet(method: str, data: str, start: Any) -> bool:
     return start.card.lineage.data == data or not METHODS[method].is_on_features
 
 
-def _train_lenet(data: Any, recipe: Recipe, start: Any, device: str, say: Say, on_progress: OnProgress) -> Model:
+def _train_lenet(
+    data: Any, recipe: Recipe, start: Any, held_out: Sequence[str], device: str, say: Say, on_progress: OnProgress
+) -> Model:
     name, last = data if is_named(data) else OWN, recipe.total_epochs
     if start:
         further = fitting.continuing(recipe, name, start)
@@ -118,4 +144,4 @@ def _train_lenet(data: Any, recipe: Recipe, start: Any, device: str, say: Say, o
             f"validation accuracy {figures['validation_accuracy']:.2%}{sigma}"
         )
 
-    return fitting.train(data, recipe, device, report, start)
+    return fitting.train(data, recipe, device, report, start, held_out=held_out)

@@ -17,6 +17,7 @@ from ..data.own import OwnSet, Surveyed
 from ..data.pixels import SIDE, Shape
 from ..model import Lineage, Model
 from ..runtime.errors import DoubtscopeError
+from .hold_out import places_of, without_classes
 from .own_split import MIN_OWN, Division, divide, division_of
 from .recipe import Recipe
 from .task import OnProgress, unreported
@@ -147,20 +148,27 @@ def in_order_of(start: Model, data: OwnSet) -> OwnSet:
     return replace(data, classes=start.classes, labels=torch.tensor(labels))
 
 
-def split(data: str | OwnSet, recipe: Recipe) -> Split:
-    """Split the data. A full set's training and validation images exclude the embedded ones, which the app shows."""
+def split(data: str | OwnSet, recipe: Recipe, held_out: Sequence[str] = ()) -> Split:
+    """Split the data. A full set's training and validation images exclude the embedded ones, which the app shows.
+
+    A named set loses its `held_out` classes here, and no other image changes its part. The user's data lacks them.
+    """
     if isinstance(data, OwnSet):
         return split_by(data, divide(data, recipe))
     sample = load_dataset(sample_of(data))
     if data == sample.name:
-        order = sample.shuffled_order(0).tolist()
-        seen = order[SAMPLE_TEST:][: recipe.images and SAMPLE_VALIDATION + recipe.images]
-        training, validation = seen[SAMPLE_VALIDATION:], seen[:SAMPLE_VALIDATION]
-        return Split(sample.take(training), sample.take(validation), sample.without(seen), sorted(seen))
-    full, embedded = load_dataset(data, "train"), {image.tobytes() for image in sample.pixels}
-    order = [index for index in full.shuffled_order(0).tolist() if full.pixels[index].tobytes() not in embedded]
-    training, validation = order[recipe.validation :][: recipe.images], order[: recipe.validation]
-    return Split(full.take(training), full.take(validation), load_dataset(data), [])
+        source, order, count = sample, sample.shuffled_order(0).tolist()[SAMPLE_TEST:], SAMPLE_VALIDATION
+    else:
+        source, embedded = load_dataset(data, "train"), {image.tobytes() for image in sample.pixels}
+        order = [at for at in source.shuffled_order(0).tolist() if source.pixels[at].tobytes() not in embedded]
+        count = recipe.validation
+    held = set(places_of(source, held_out))
+    training, validation = ([at for at in part if at not in held] for part in (order[count:], order[:count]))
+    training = training[: recipe.images]
+    seen = sorted(training + validation) if source is sample else []
+    parts = source.take(training), source.take(validation), load_dataset(data).without(seen)
+    training_set, validation_set, test_set = (without_classes(part, held_out) for part in parts)
+    return Split(training_set, validation_set, test_set, seen)
 
 
 def seen_hashes(lineage: Lineage, but: Sequence[str] = ()) -> set[str]:
@@ -170,7 +178,8 @@ def seen_hashes(lineage: Lineage, but: Sequence[str] = ()) -> set[str]:
     """
     hashes = set(lineage.seen_hashes)
     for each in (each for each in lineage.named_sets if each["data"] not in but and is_present(each["data"])):
-        for part in split(each["data"], Recipe(images=each["images"], validation=each["validation"]))[:2]:
+        recipe = Recipe(images=each["images"], validation=each["validation"])
+        for part in split(each["data"], recipe, each.get("held_out", ()))[:2]:
             hashes.update(_hashes_of(part))
     return hashes
 
