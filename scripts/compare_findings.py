@@ -14,10 +14,9 @@ def main() -> None:
     names = (f"{data}-{method}" for data in ("mnist", "cifar10") for method in ("thesis", "variational"))
     for study in (open_study(REFERENCES / name) for name in names):
         for measure in MEASURES:
-            found = [
-                [each["verdict"] for each in study.rows("verdicts", measure=measure, hypothesis=name)]
-                for name in HYPOTHESES
-            ]
+            # The thesis's foreign sets are the far ones.
+            judged = [study.verdicts(sampling, measure, "far") for sampling in study.plan.samplings]
+            found = [[each["verdict"] for each in rows] for rows in zip(*judged, strict=True)]
             row(f"`{study.title}`", f"`{measure}`", *(" / ".join(dict.fromkeys(verdicts)) for verdicts in found))
 
     mnist, cifar = (open_study(REFERENCES / name) for name in THESIS_MODELS)

@@ -15,6 +15,7 @@ from torch import Tensor
 from benchmarks.timing import header, row
 from core import decompose, load_dataset, load_model, shift
 from core.backbones.lenet.stacked import Weights
+from core.data.catalogue import FOREIGN, sample_of
 from core.data.datasets import Dataset
 from core.data.shifts import NOISES
 from core.measures.metrics import correct
@@ -116,15 +117,17 @@ def noise() -> None:
 
 
 def checkpoints() -> None:
-    """From which training accuracy and σ do the verdicts settle?"""
+    """From which training accuracy and σ do the verdicts settle, on the thesis's foreign sets?"""
     header("Data", "Epoch", "Training accuracy", "Mean σ", "Clean epistemic", *(f"H{number}" for number in range(1, 8)))
     for name in DATA:
 
         def study(model: Model, figures: dict[str, float], name: str = name) -> None:
             if figures["epoch"] in CHECKPOINTS:
+                far = [*map(load_dataset, FOREIGN[sample_of(name)])]
+                plan = make_plan(model, name, foreign=far, shifts=NOISES, samplings=["fixed"])
                 with TemporaryDirectory() as folder:
-                    done = run_study(model, make_plan(model, name, shifts=NOISES, samplings=["fixed"]), Path(folder))
-                    verdicts = [each["verdict"] for each in done.rows("verdicts", measure="variance")]
+                    done = run_study(model, plan, Path(folder))
+                    verdicts = [each["verdict"] for each in done.verdicts("fixed", "variance")]
                     epistemic, _ = done.mean(Condition("fixed", CLEAN), "epistemic", "variance") or (math.nan, None)
                 row(
                     name,

@@ -34,12 +34,32 @@ def test_stored_work_opens_whole_and_resumes(version, tmp_path, digits):
     assert "Verdicts" in report_html(study, ["variance"])
 
     plan = make_plan(model, "mnist-sample", images=4, draws=3, shifts=["box"], samplings=["fixed"])
-    assert plan.id == study.plan.id == (folder / "id.txt").read_text().strip()
-    last = plan.conditions[-1]
+    assert study.plan.id == (folder / "id.txt").read_text().strip()
+    assert (plan.id == study.plan.id) == (study.plan.rule == plan.rule)
+    last = study.plan.conditions[-1]
     before = study.record(last)
     for name in ("results.json.gz", f"conditions/{last.key}.safetensors"):
         (study.folder / name).unlink()
     torch.testing.assert_close(run_study(model, plan, study.folder).record(last), before, atol=1e-5, rtol=1e-3)
+
+
+def near_study(folder):
+    """The call that made tests/stored/4/near-study, a study of version 4. The one beside it is of version 3."""
+    model = load_model(STORED / "4/model.safetensors", "cpu")
+    sets = {"foreign": [*map(load_dataset, ("cifar10-sample", "letters-sample"))], "near": ["letters-sample"]}
+    plan = make_plan(model, "mnist-sample", images=40, draws=3, shifts=["box"], quick=True, **sets)
+    return run_study(model, plan, folder)
+
+
+def test_a_stored_study_with_a_near_set_opens_whole_and_resumes(tmp_path):
+    study = storage.open_study(shutil.copytree(STORED / "4/near-study", tmp_path / "study"))
+    assert (study.plan.near, len(study.verdicts("fixed", "variance", "near"))) == (["letters-sample"], 7)
+    assert "Foreign images under noise" in report_html(study, ["variance"])
+    last = study.plan.conditions[-1]
+    before = study.record(last)
+    for name in ("results.json.gz", f"conditions/{last.key}.safetensors"):
+        (study.folder / name).unlink()
+    torch.testing.assert_close(near_study(study.folder).record(last), before, atol=1e-5, rtol=1e-3)
 
 
 def users_network():

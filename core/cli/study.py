@@ -1,7 +1,7 @@
 """The `study` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,23 +9,22 @@ from ..data.shifts import SHIFTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..scores import ONE_PASS, SCORES
-from .console import note, progress, table
+from .console import note, progress
 from .options import (
     DEFAULT_MODEL,
     Backbone,
     Data,
     Device,
     Foreign,
+    HoldOut,
     ModelOption,
+    Near,
     NetworkMethod,
     Seed,
     Size,
     SkipCheck,
     names_in,
 )
-
-if TYPE_CHECKING:
-    from ..study.storage import Study
 
 FURTHER_SCORES = ", ".join(name for name in SCORES if name not in ONE_PASS)
 
@@ -36,6 +35,8 @@ def study(
     model: ModelOption = DEFAULT_MODEL,
     data: Data = None,
     foreign: Foreign = None,
+    near: Near = None,
+    hold_out: HoldOut = None,
     size: Size = None,
     method: NetworkMethod = None,
     backbone: Backbone = None,
@@ -63,11 +64,12 @@ def study(
 ) -> int:
     """Test the seven hypotheses, and write report.html, curves.csv, verdicts.json and threshold.json."""
     from ..api import audit
-    from ..data.catalogue import CATALOGUE, sample_of
+    from ..data.catalogue import is_embedded
     from ..model import SAMPLINGS
     from ..study.auditing import Named, given_as, say_mending
     from ..study.plan import THESIS_SHIFTS, study_shifts
     from ..study.verdicts import HYPOTHESES
+    from .verdicts import print_verdicts
 
     if more_shifts and not shifts:
         raise DoubtscopeError(f"Unexpected argument {more_shifts[0]!r}. See `doubtscope study --help`.")
@@ -85,6 +87,8 @@ def study(
         data,
         out,
         foreign=foreign or [],
+        near=near or [],
+        hold_out=hold_out,
         quick=quick,
         images=images,
         draws=draws,
@@ -104,46 +108,12 @@ def study(
     )
     plan = finished.plan
     note("Data: " + "; ".join(f"{count:,} from {plan.describe(name)}" for name, count in plan.counts.items()) + ".")
-    if any(name in CATALOGUE and name == sample_of(name) for name in plan.counts):
+    if any(map(is_embedded, plan.counts)):
         note("`doubtscope download NAME` gets a full set, which studies then use in place of its sample.")
-    _print_verdicts(finished, measures)
+    print_verdicts(finished, measures)
     verdicts = [row for name in measures for row in finished.rows("verdicts", measure=name)]
     unmet = sorted({row["hypothesis"] for row in verdicts if row["verdict"] != "holds"} & set(required))
     if unmet:
         note(f"Required, but not holding: {', '.join(unmet)}.")
-    say_mending(finished, measures[0], given_as(named, data), note)
+    say_mending(finished, measures[0], given_as(named, data, hold_out), note)
     return 1 if unmet else 0
-
-
-def _print_verdicts(study: "Study", measures: list[str]) -> None:
-    from ..study.current_decision import decision_of
-    from ..study.decision import ranking, sentences
-    from ..study.verdicts import HYPOTHESES
-
-    columns = [{"measure": measure, "sampling": sampling} for measure in measures for sampling in study.plan.samplings]
-    if decision := decision_of(study, **columns[0]):
-        for sentence, caught in zip(sentences(decision), decision["catches"].values(), strict=True):
-            note(sentence)
-            if not isinstance(caught, str):
-                note("  By AUROC: " + ", ".join(f"{name} {caught[name]['auroc']:.3f}" for name in ranking(caught)))
-        if "note" in decision:
-            note(decision["note"])
-    rows = [
-        [
-            name,
-            hypothesis.claim,
-            *(study.rows("verdicts", hypothesis=name, **column)[0]["verdict"] for column in columns),
-        ]
-        for name, hypothesis in HYPOTHESES.items()
-    ]
-    table(["", "hypothesis", *(", ".join(column.values()) for column in columns)], rows)
-    if study.plan.caveat:
-        note(f"Read these verdicts knowing that {study.plan.caveat}.")
-    verdicts = [row for measure in measures for row in study.rows("verdicts", measure=measure)]
-    for name, sentence in dict.fromkeys(
-        (row["hypothesis"], row["sentence"]) for row in verdicts if row["verdict"] == "undecided" or row["left_out"]
-    ):
-        note(f"{name}: {sentence}")
-    for column in columns:
-        for warning in study.rows("diagnoses", **column)[0]["warnings"]:
-            note(f"{', '.join(column.values())}: {warning}")

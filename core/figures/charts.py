@@ -123,15 +123,16 @@ def _curve(grid: Grid, shown: Selection, study: Study, sampling: str, name: str,
     )
 
 
-def foreign_bars(shown: Selection, part: str) -> go.Figure:
-    """One part's mean on clean and on foreign data, with its standard error."""
+def foreign_bars(shown: Selection, part: str, near: bool = True) -> go.Figure:
+    """One part's mean on clean and on foreign data, with its standard error. The thesis had no `near` sets."""
     grid = Grid(len(shown.groups), 1 if shown.overlay else 2, 56)
     for group in shown.groups:
         grid.panel(shown.title(group), {"type": "category", "tickangle": 0}, _y_title(shown, [part]))
         for study in group:
             plan = study.plan
+            names = [CLEAN, *(name for name in plan.all_foreign if near or name not in plan.near)]
             for sampling in plan.samplings:
-                conditions = [Condition(sampling, name) for name in (CLEAN, *plan.all_foreign)]
+                conditions = [Condition(sampling, name) for name in names]
                 bars = {each: mean for each in conditions if (mean := study.mean(each, part, shown.measure))}
                 grid.add(
                     type="bar",
@@ -148,12 +149,14 @@ def foreign_bars(shown: Selection, part: str) -> go.Figure:
 
 def _data_label(study: Study, condition: Condition) -> str:
     title = escape(study.plan.describe(study.plan.data_of(condition))).replace(" ", "<br>", 1)
+    if condition.shift in study.plan.near:
+        return f"{title}<br>near"
     return title + ("<br>its own data" if condition.shift == CLEAN else "")
 
 
-def escape_code(shown: Selection) -> go.Figure | None:
-    """The labels given to foreign images, each with its accuracy on clean ones."""
-    if not (panels := sum(len(study.plan.foreign) for study in shown.studies)):
+def escape_code(shown: Selection, kind: str = "far") -> go.Figure | None:
+    """The labels given to the images of the far or the near sets, each with its accuracy on clean ones."""
+    if not (panels := sum(len(study.plan.kinds.get(kind, ())) for study in shown.studies)):
         return None
     grid = Grid(panels, min(panels, 2), 62)
     apart = Selection(shown.studies)
@@ -164,7 +167,7 @@ def escape_code(shown: Selection) -> go.Figure | None:
             f"{escape(name)}<br>{'–' if share is None else f'{share:.0%}'}"
             for name, share in zip(study.classes, clean.get("class_accuracy", [None] * len(study.classes)), strict=True)
         ]
-        for name in plan.foreign:
+        for name in plan.kinds.get(kind, ()):
             axis = x_axis(
                 "predicted label, and its accuracy on clean images", type="category", tickangle=0, tickfont={"size": 10}
             )

@@ -32,6 +32,10 @@ def _curves(metrics: list[str], shifts: tuple[str, ...]) -> Callable[[Selection]
     return partial(charts.curves, metrics=metrics, shifts=shifts)
 
 
+def _bars(part: str, near: bool = True) -> Callable[[Selection], go.Figure]:
+    return partial(charts.foreign_bars, part=part, near=near)
+
+
 def _clean_and_halfway(shown: Selection) -> list[tuple[str, float]]:
     levels = {name: steps for study in shown.studies for name, steps in study.plan.levels.items()}
     shifts = [name for name in NOISES if name in levels] or list(levels)[:3]
@@ -53,9 +57,9 @@ THESIS = {
         Exhibit("Epistemic uncertainty under pixel noise", _curves(["epistemic"], PIXEL_NOISES), "5.2"),
         Exhibit("Aleatoric uncertainty under pixel noise", _curves(["aleatoric"], PIXEL_NOISES), "5.3"),
         Exhibit("Aleatoric uncertainty under a box", _curves(["aleatoric"], ("box",)), "5.4"),
-        Exhibit("Aleatoric uncertainty on foreign data", partial(charts.foreign_bars, part="aleatoric"), "5.6"),
+        Exhibit("Aleatoric uncertainty on foreign data", _bars("aleatoric", near=False), "5.6"),
         Exhibit("Epistemic uncertainty under noise", _curves(["epistemic"], NOISES), "5.8"),
-        Exhibit("Epistemic uncertainty on foreign data", partial(charts.foreign_bars, part="epistemic"), "5.9"),
+        Exhibit("Epistemic uncertainty on foreign data", _bars("epistemic", near=False), "5.9"),
         Exhibit("Aleatoric uncertainty by the box's colour", _curves(["aleatoric"], tuple(BOXES)), "A.1"),
         Exhibit("Epistemic uncertainty by the box's colour", _curves(["epistemic"], tuple(BOXES)), "A.2"),
         Exhibit("The escape code: labels given to foreign images", charts.escape_code, "A.3"),
@@ -67,9 +71,9 @@ FOR_HYPOTHESIS = {
     "H2": Exhibit("Accuracy and total uncertainty under noise", _curves(["accuracy", "total"], NOISES)),
     "H3": THESIS["5.3"],
     "H4": THESIS["5.4"],
-    "H5": THESIS["5.6"],
+    "H5": Exhibit("Aleatoric uncertainty on every foreign set", _bars("aleatoric")),
     "H6": THESIS["5.8"],
-    "H7": THESIS["5.9"],
+    "H7": Exhibit("Epistemic uncertainty on every foreign set", _bars("epistemic")),
 }
 
 BEYOND = {
@@ -84,6 +88,10 @@ BEYOND = {
         Exhibit("Refuse the least sure, and accuracy becomes", _of_labels(tables.refusal_html)),
         Exhibit("Risk against coverage", _of_labels(charts.risk_coverage)),
     ),
-    "Foreign data": (Exhibit("Telling foreign images from familiar ones", tables.detection_html),),
+    "Foreign data": (
+        Exhibit("Telling foreign images from familiar ones", tables.detection_html),
+        Exhibit("Foreign images under noise", tables.under_noise_html),
+        Exhibit("Labels given to near foreign images", partial(charts.escape_code, kind="near")),
+    ),
     "More shifts": (Exhibit("Further shifts, which enter no verdict", _further_curves),),
 }

@@ -32,7 +32,8 @@ def report_html(study: Study, measures: Sequence[str], anonymous: bool = False, 
             for name, hypothesis in HYPOTHESES.items()
         ]
         [decision], *topics = contents.BEYOND.values()
-        beyond = [contents.FOR_HYPOTHESIS["H2"], *chain(*topics)]
+        own = ("H2", "H5", "H7") if study.plan.near else ("H2",)  # The others' figures are among the thesis's.
+        beyond = [*(contents.FOR_HYPOTHESIS[name] for name in own), *chain(*topics)]
         setup = tables.setup_html(study) if measure == measures[0] else None
         sections += [
             (f"The decision under the {measure} measure", list(_entries(shown, [decision], f"{measure}-decision"))),

@@ -11,12 +11,11 @@ from ..scores import DISTANCES
 from ..study.current_decision import decision_of
 from ..study.decision import answers, supported_score
 from ..study.findings import FINDINGS, Reproduction
-from ..study.leaderboard import Standing, score_results, timings
 from ..study.mending import Mending
-from ..study.plan import CLEAN, Condition, base_shift, shift_title
+from ..study.plan import CLEAN, POOLED, Condition, base_shift, shift_title
 from ..study.storage import Study
 from ..study.summary import COVERAGES
-from ..study.verdicts import HYPOTHESES, case_title
+from ..study.verdicts import HYPOTHESES, ON_FOREIGN, case_title, how_judged
 from .charts import condition_title, sample_picture
 from .panels import Selection
 from .style import TEMPLATES
@@ -25,6 +24,7 @@ from .tiles import data_url, to_picture
 
 def _render(macro: str, *arguments: Any) -> str:
     names = {"hypotheses": HYPOTHESES, "case_title": case_title, "parts": PARTS, "distances": DISTANCES}
+    names |= {"on_foreign": ON_FOREIGN, "pooled": POOLED, "shift_title": shift_title}
     return str(getattr(TEMPLATES.get_template("study.html", globals=names).module, macro)(*arguments))
 
 
@@ -34,7 +34,10 @@ def study_css() -> str:
 
 def scoreboard_html(shown: Selection, chosen: str | None = None) -> str:
     """The table of verdicts. Each row carries its hypothesis's name as `data-pick`, which a click reports."""
-    return _render("scoreboard", shown, chosen)
+    judged: dict[str, list[Study]] = {}
+    for study in (each for each in shown.studies if each.plan.foreign):
+        judged.setdefault(how_judged(study.plan), []).append(study)
+    return _render("scoreboard", shown, chosen, judged)
 
 
 def cases_html(shown: Selection, hypothesis: str) -> str:
@@ -43,6 +46,16 @@ def cases_html(shown: Selection, hypothesis: str) -> str:
 
 def detection_html(shown: Selection) -> str | None:
     return _render("detection", shown) if any(study.rows("detection") for study in shown.studies) else None
+
+
+def under_noise_html(shown: Selection) -> str | None:
+    """A table for each study, under its first sampling."""
+    tables = [
+        (study, rows)
+        for study in shown.studies
+        if (rows := study.rows("under_noise", sampling=study.plan.samplings[0], measure=shown.measure))
+    ]
+    return _render("under_noise", tables) if tables else None
 
 
 def decision_html(shown: Selection) -> str | None:
@@ -97,14 +110,6 @@ def refusal_html(shown: Selection, changes: Sequence[tuple[str, float]]) -> str:
                     area, _ = study.mean(condition, "aurc", shown.measure) or (None, None)
                     rows.append((f"{study.title}, {sampling}", condition_title(*change), accuracies, area))
     return _render("refusal", rows)
-
-
-def leaderboard_html(standings: Sequence[Standing]) -> str:
-    return _render("leaderboard", standings, timings()["machine"])
-
-
-def scores_html(data: str) -> str:
-    return _render("scores", data, score_results()[data])
 
 
 def findings_html(ours: Reproduction, figure: str) -> str:

@@ -16,7 +16,7 @@ from ..runtime.printing import as_text
 from .current_decision import decision_of
 from .decision import supported_score
 from .guard.files import EARLIER, lacking
-from .plan import Condition
+from .plan import Condition, under
 from .storage import FORMAT_VERSION, Study
 
 METRICS = ("accuracy", *PARTS, "nll", "brier", "ece", "aurc")
@@ -35,11 +35,14 @@ def writers(study: Study, per_image: bool) -> dict[str, Writer]:
 
 def _named(study: Study, name: str) -> str:
     """A shift or a data set, with the user's own sets under their titles."""
+    if name in study.plan.noisy_foreign:
+        foreign, noise = study.plan.noisy_foreign[name]
+        return under(_named(study, foreign), noise)
     return as_text(study.plan.titles.get(name, name))
 
 
 def curves_csv(study: Study, measures: Sequence[str]) -> str:
-    """A table with one mean in each row. A foreign set stands in the shift column and has no level."""
+    """A table with one mean in each row. A foreign set stands in the shift column, and only under noise has a level."""
     writer = csv.writer(file := io.StringIO(), lineterminator="\n")
     writer.writerow(["model", "sampling", "measure", "shift", "level", "metric", "mean", "stderr", "n"])
     for sampling in study.plan.samplings:
@@ -52,15 +55,25 @@ def curves_csv(study: Study, measures: Sequence[str]) -> str:
 def _curve_rows(study: Study, sampling: str, measure: str) -> Iterator[tuple[object, ...]]:
     plan = study.plan
     points: list[tuple[str, float | None]] = [(name, level) for name, levels in plan.levels.items() for level in levels]
-    for name, level in points + [(name, None) for name in plan.all_foreign]:
+    points += [(name, None) for name in plan.all_foreign]
+    points += [(name, level) for name, (_, noise) in plan.noisy_foreign.items() for level in plan.foreign_levels[noise]]
+    for name, level in points:
         condition = Condition(sampling, name, level or 0)
         for metric in METRICS:
             if mean := study.mean(condition, metric, measure):
-                yield _named(study, name), level, metric, *mean, plan.counts[plan.data_of(condition)]
+                yield _named(study, name), level, metric, *mean, plan.count_of(condition)
     for row in study.rows("detection", sampling=sampling, measure=measure):
         for score in ("auroc", "fpr95"):
             metric = f"{row['part']}_{score}_against_{row['against']}"
             yield _named(study, row["foreign"]), None, metric, row[score], None, plan.counts[row["foreign"]]
+    for row in study.rows("readings", sampling=sampling):
+        yield _named(study, row["foreign"]), None, "sure", row["counts"]["sure"] / row["n"], None, row["n"]
+    for row in (each for each in study.rows("under_noise", sampling=sampling, measure=measure) if each["level"]):
+        figures = {f"{part}_auroc_against_same_noise": value for part, value in row["auroc"].items()}
+        name = _named(study, under(row["foreign"], row["shift"]))
+        for metric, value in (figures | {"sure": row["sure"]}).items():
+            if value is not None:
+                yield name, row["level"], metric, value, None, row["n"]
 
 
 def verdicts_json(study: Study, measures: Sequence[str]) -> str:
@@ -72,8 +85,9 @@ def verdicts_json(study: Study, measures: Sequence[str]) -> str:
         | {"images": plan.images, "data_used": [*map(plan.describe, plan.counts)]},
         **{
             table: [row for measure in measures for row in study.rows(table, measure=measure)]
-            for table in ("verdicts", "diagnoses")
+            for table in ("verdicts", "verdicts_apart", "under_noise", "diagnoses")
         },
+        "readings": study.rows("readings"),
         "decisions": [
             decision
             for measure in measures

@@ -1,6 +1,7 @@
 """Whether a study shows poor uncertainty, and the command that mends it."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from .decision import leading_scores
 from .storage import REFERENCES, Study, open_study
 
 BACKBONE, METHOD, OUT = "facebook/dinov2-small", "familiarity", "mended.safetensors"
-SHIPPED_METHOD = "shift-aware"
+# For each set, the shipped model to try instead, with the options of its study. A hub network's takes long.
+BETTER = {"mnist": ("mnist-open-set",), "cifar10": ("cifar10-familiarity", "--quick")}
 TELLING = ("H3", "H4", "H5", "H6", "H7")  # These say whether the two parts tell a bad picture from an unfamiliar one.
 SOME_MODEL, SOME_PHOTOS = "MODEL", "TRAINING_PHOTOS"
 
@@ -23,6 +25,7 @@ class Given(NamedTuple):
     size: str | None = None
     in_python: bool = False  # The model was an object, which no command can name.
     needs_backbone: bool = False  # Its file opens only with --backbone, which `train` takes for something else.
+    hold_out: Sequence[str] = ()  # Classes of the data that the network was trained without.
 
     def without_paths(self, title: str) -> "Given":
         """What a report may hold, which already calls the model by its `title`."""
@@ -30,7 +33,7 @@ class Given(NamedTuple):
         return self._replace(model=model, data=self.data if self.data in CATALOGUE else None)
 
     def without_names(self) -> "Given":
-        return self._replace(model=None, data=None)
+        return self._replace(model=None, data=None, hold_out=())
 
 
 NOTHING_GIVEN = Given()
@@ -54,7 +57,7 @@ def mending(study: Study, measure: str, given: Given = NOTHING_GIVEN) -> Mending
     if shipped := _shipped_name(study):
         data = open_study(REFERENCES / shipped).plan.data
         if full_of(study.plan.data) == data:
-            return _shipped_mending(why, f"{data}-{SHIPPED_METHOD}", shipped)
+            return _shipped_mending(why, shipped, *BETTER[data])
         given = given._replace(model=shipped)
     keeps_model = about.get("one_network", True) and not given.needs_backbone
     return _training(why, given if study.plan.labelled else given._replace(data=None), keeps_model)
@@ -82,9 +85,10 @@ def _shipped_name(study: Study) -> str | None:
     return name if has_reference and open_study(REFERENCES / name).plan.weights == study.plan.weights else None
 
 
-def _shipped_mending(why: str, better: str, studied: str) -> Mending | None:
+def _shipped_mending(why: str, studied: str, better: str, *options: str) -> Mending | None:
     does = f"The shipped {better} was trained to tell a bad picture from an unfamiliar one. This studies it:"
-    return None if better == studied else Mending([why, does], f"doubtscope study --model {better} --out {better}")
+    command = shlex.join(["doubtscope", "study", "--model", better, *options, "--out", better])
+    return None if better == studied else Mending([why, does], command)
 
 
 def _training(why: str, given: Given, keeps_model: bool) -> Mending:
@@ -103,9 +107,11 @@ def _training(why: str, given: Given, keeps_model: bool) -> Mending:
     if given.in_python:
         source = repr(data) if given.data else data
         options = f"start={SOME_MODEL}, " if start else ""
+        options += f"hold_out={list(given.hold_out)!r}, " if given.hold_out else ""
         call = f"train({source}, method={METHOD!r}, {options}backbone={BACKBONE!r}, out={OUT!r})"
         return Mending(sentences, f"from doubtscope.core import train; mended = {call}")
     flags = {"--start": start, "--backbone": BACKBONE, "--method": METHOD, "--data": data}
     flags["--start-size"] = start and given.size
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
+    words += [word for name in given.hold_out for word in ("--hold-out", name)]
     return Mending(sentences, shlex.join(["doubtscope", "train", *words, "--out", OUT]))

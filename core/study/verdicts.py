@@ -24,8 +24,8 @@ MAX_CORRELATION = -0.9
 MAX_LEAK = 0.25
 
 EARLIER_RULE = (
-    "It was judged by an earlier rule, under which an easy foreign set can hide a hard one: H6 is against the mean "
-    "over the foreign sets, and the decision pools their images. A new study is judged against the weakest set."
+    "This study follows an earlier rule, under which an easy foreign set can hide a hard one: H6 is judged against the "
+    "mean over the foreign sets, and the decision pools their images. A new study takes the weakest set."
 )
 
 Case = dict[str, Any]
@@ -217,6 +217,16 @@ def _obstacle(
     if hypothesis.needs_foreign and not foreign:
         return f"The study has no {kind or 'foreign'} set of {MIN_IMAGES} images."
     return None
+
+
+def how_judged(plan: Plan) -> str:
+    """Sentences on a study's rule, and on which of its foreign sets are far and which are near."""
+    if plan.rule == POOLED:
+        return EARLIER_RULE
+    said = [f"{kind.title()}: {_listed(plan, names)}." for kind, names in plan.kinds.items()]
+    if not plan.near:
+        said.append("No set is near, which means of the same look as the data, so this is the easier test.")
+    return " ".join([*said, "H6 is judged against the weakest foreign set."])
 
 
 def case_title(plan: Plan, shift: str) -> str:

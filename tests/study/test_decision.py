@@ -114,9 +114,9 @@ def test_an_ensembles_baseline_is_the_ensembles_own_confidence(ensemble_study):
     clean, *foreign = (
         ensemble_study.record(Condition("fixed", name))["confidence"] for name in (CLEAN, *ensemble_study.plan.foreign)
     )
-    doubt = 1 - torch.cat([clean, *foreign])
+    aurocs = [roc_auc_score([0] * len(clean) + [1] * len(each), 1 - torch.cat([clean, each])) for each in foreign]
     baseline = decision_of(ensemble_study, "variance")["catches"]["foreign"]["softmax"]
-    assert baseline["auroc"] == pytest.approx(roc_auc_score(torch.arange(len(doubt)) >= len(clean), doubt))
+    assert baseline["auroc"] == pytest.approx(min(aurocs))
 
 
 def test_the_threshold_file_does_not_lead_with_a_score_that_is_worse(ensemble_study):

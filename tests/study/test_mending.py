@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from torch import nn
 
-from core import audit, load_model
+from core import audit
 from core.figures.report import report_html
 from core.study.mending import Given, mending
 from core.study.storage import REFERENCES, Study, open_study
@@ -47,15 +47,17 @@ def test_a_module_gets_a_call_in_python(project, tmp_path):
     assert "train(TRAINING_PHOTOS," in command_in((tmp_path / "report.html").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("data", ["mnist", "cifar10"])
+@pytest.mark.parametrize(("data", "better"), [("mnist", "mnist-open-set"), ("cifar10", "cifar10-familiarity")])
 @pytest.mark.parametrize("measure", ["variance", "thesis"])
-def test_a_shipped_model_points_to_a_shipped_one_that_needs_no_mending(data, measure):
+def test_a_shipped_model_points_to_a_shipped_one_of_which_more_holds(data, better, measure):
+    def holding(name):
+        return sum(row["verdict"] == "holds" for row in open_study(REFERENCES / name).verdicts("fixed", "variance"))
+
     for method in ("point", "variational"):
         command = shlex.split(command_in(report_html(open_study(REFERENCES / f"{data}-{method}"), [measure])))
-        assert command[:4] == ["doubtscope", "study", "--model", f"{data}-shift-aware"]
-    better = open_study(REFERENCES / load_model(command[3]).name)
-    assert {row["verdict"] for row in better.rows("verdicts", measure="variance", sampling="fixed")} == {"holds"}
-    assert mending(Study(better.folder, replace(better.plan, weights="a user's own")), measure) is None
+        assert command[:4] == ["doubtscope", "study", "--model", better]
+        assert holding(better) > holding(f"{data}-{method}")
+    assert mending(open_study(REFERENCES / better), measure) is None
 
 
 def test_the_advice_follows_what_the_model_is():

@@ -4,7 +4,7 @@ from benchmarks.shipped import shipped_lenets
 from core import load_model
 from core.data.shifts import SHIFTS
 from core.runtime.folders import SHIPPED_MODELS
-from core.study.plan import THESIS_SHIFTS, base_shift
+from core.study.plan import THESIS_SHIFTS, WEAKEST, base_shift
 from core.study.storage import REFERENCES, open_study
 
 
@@ -16,6 +16,7 @@ def test_a_reference_matches_its_shipped_weights(name, request):
     plan = study.plan
     assert plan.weights == load_model(name).fingerprint, "Run python -m scripts.build_references"
     assert plan.levels == {shift: list(SHIFTS[base_shift(shift)].levels) for shift in plan.levels}
+    assert (plan.rule, len(plan.far), len(plan.near)) == (WEAKEST, 2, 1), "Run python -m scripts.build_references"
     assert set(THESIS_SHIFTS) < plan.levels.keys()
     assert set(plan.counts.values()) == {1000 if is_lenet else 300}
     assert not any("sample" in data for data in plan.counts)

@@ -191,7 +191,7 @@ def test_the_tables_agree_with_each_other(study):
     assert means["aleatoric"] == pytest.approx(rows.aleatoric.mean())
     assert means["accuracy"] == pytest.approx((rows.label.astype(int) == rows.prediction).mean())
     document = json.loads(verdicts_json(study, ["entropy"]))
-    assert (document["format_version"], len(document["verdicts"])) == (3, 14)
+    assert (document["format_version"], len(document["verdicts"])) == (4, 14)
     assert set(document["verdicts"][0]) >= {"model", "sampling", "measure", "hypothesis", "verdict", "cases"}
 
 

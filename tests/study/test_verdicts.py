@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from core.data.shifts import NOISES
-from core.study.plan import CLEAN, Condition, Plan
+from core.study.plan import CLEAN, POOLED, Condition, Plan
 from core.study.verdicts import judge, spearman
 
 RISING = [0.0, 0.25, 0.5, 0.75, 1.0]
@@ -21,7 +23,7 @@ PLAN = Plan(
 )  # fmt: skip
 
 
-def judged(plan=PLAN, foreign=None, scatter=0.0, **curves):
+def judged(plan=PLAN, foreign=None, scatter=0.0, kind=None, **curves):
     """`curves` replace a part's ideal means under every noise, or as `box_aleatoric` under one."""
     generator, records = torch.Generator().manual_seed(0), {}
 
@@ -37,7 +39,7 @@ def judged(plan=PLAN, foreign=None, scatter=0.0, **curves):
     for name, means in (FOREIGN | (foreign or {})).items():
         records[Condition("fixed", name)] = record(means | {"total": 1}, plan.counts[name])
     assert Condition("fixed", CLEAN) in records
-    return {row["hypothesis"]: row for row in judge(plan, records, "fixed", "variance")}
+    return {row["hypothesis"]: row for row in judge(plan, records, "fixed", "variance", kind)}
 
 
 def unmet(**arguments):
@@ -66,6 +68,7 @@ def both(aleatoric, epistemic):
         ({"foreign": {"cifar10": {"aleatoric": -0.3, "epistemic": 1}}}, {"H5": "partial"}),
         ({"box_epistemic": [0, 0.1, 0.3, 0.1, 0]}, {"H6": "partial"}),
         ({"foreign": {"cifar10": {"aleatoric": 0, "epistemic": 0.001}}, "scatter": 0.05}, {"H7": "partial"}),
+        ({"foreign": {"cifar10": {"aleatoric": 0, "epistemic": -0.1}}}, {"H6": "fails", "H7": "partial"}),
         ({"foreign": both(0, -1)}, {"H6": "fails", "H7": "fails"}),
         # Shrinking a part to nothing passes nothing.
         ({"aleatoric": FLAT}, {"H3": "fails", "H4": "fails", "H5": "fails"}),
@@ -74,6 +77,45 @@ def both(aleatoric, epistemic):
 )
 def test_known_answers(arguments, expected):
     assert unmet(**arguments) == expected
+
+
+HARD_AND_EASY = {"notmnist": {"aleatoric": 0, "epistemic": 0.4}, "cifar10": {"aleatoric": 0, "epistemic": 2}}
+LEAKING = {"foreign": HARD_AND_EASY, "box_epistemic": [0, 0.1, 0.2, 0.2, 0.2]}
+
+
+def test_an_easy_set_hid_a_hard_one_only_under_the_earlier_rule():
+    alone = judged(replace(PLAN, foreign=["notmnist"]), **LEAKING)["H6"]
+    today, earlier = (judged(plan, **LEAKING)["H6"] for plan in (PLAN, replace(PLAN, rule=POOLED)))
+    assert [row["verdict"] for row in (alone, today, earlier)] == ["partial", "partial", "holds"]
+    assert [row["cases"][2]["effect"] for row in (today, earlier)] == pytest.approx([0.2 / 0.4, 0.2 / 1.2])
+    assert today["cases"][2]["against"] == "notmnist"
+
+
+@given(st.lists(st.floats(-1, 1), min_size=4, max_size=4), st.floats(0, 0.3))
+def test_adding_a_set_never_improves_h6_and_makes_nothing_hold(changes, leak):
+    foreign = {name: {"aleatoric": changes.pop(), "epistemic": changes.pop()} for name in FOREIGN}
+    arguments = {"foreign": foreign, "scatter": 0.05, "box_epistemic": [0, 0, 0, 0, leak]}
+    before, after = judged(replace(PLAN, foreign=["notmnist"]), **arguments), judged(**arguments)
+    cases = zip(before["H6"]["cases"], after["H6"]["cases"], strict=True)
+    assert all(old["passed"] >= new["passed"] for old, new in cases)
+    assert all(before[name]["verdict"] == "holds" for name, row in after.items() if row["verdict"] == "holds")
+
+
+def test_the_interval_of_h6_allows_for_either_set_being_the_weakest():
+    """The smaller of two noisy means is below each of them, so equal sets give a larger leak than one alone."""
+    arguments = {"foreign": both(0, 1), "scatter": 0.5, "box_epistemic": [0, 0, 0, 0, 1]}
+    one, two = (judged(plan, **arguments)["H6"]["cases"][2] for plan in (replace(PLAN, foreign=["cifar10"]), PLAN))
+    assert two["effect"] == pytest.approx(1)
+    assert one["interval"][0] < two["interval"][0] < 1 < two["interval"][1]
+
+
+def test_each_kind_is_judged_on_its_own_sets():
+    plan = replace(PLAN, near=["notmnist"])
+    far, near = (judged(plan, kind=kind, **LEAKING) for kind in ("far", "near"))
+    assert {name: row["verdict"] for name, row in far.items()} == dict.fromkeys(["H5", "H6", "H7"], "holds")
+    assert (near["H6"]["verdict"], [case["shift"] for case in near["H7"]["cases"]]) == ("partial", ["notmnist"])
+    few = judged(replace(plan, counts=plan.counts | {"notmnist": 50}), kind="near")["H7"]
+    assert (few["verdict"], few["left_out"], "no near set" in few["sentence"]) == ("undecided", ["notmnist"], True)
 
 
 def test_effects_and_intervals():

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from core.analysis.settings import is_large
-from core.data.catalogue import CATALOGUE, OWN, best_present, full_of, is_present, sample_of, usual_foreign
+from core.data.catalogue import CATALOGUE, OWN, absent_near, best_present, full_of, is_present, sample_of, usual_foreign
 from core.data.shifts import NOISES
 from core.model import SAMPLINGS
 from core.runtime.errors import DoubtscopeError
@@ -49,7 +49,10 @@ def new_study() -> None:
         sets = [OWN] if own == OWN else list(dict.fromkeys((best_present(own), sample_of(own))))
         data = st.selectbox("Data", sets, format_func=titles.__getitem__)
         foreign = list(named.sets)[1:] if (named := given_for(name, data)) else list(chain(*usual_foreign(data)))
-        st.caption(plain("Foreign data: " + (", ".join(titles[each] for each in foreign) or "none") + "."))
+        lacking = absent_near(data)
+        said = ["Foreign data: " + (", ".join(titles[each] for each in foreign) or "none") + "."]
+        said += [f"The near set {CATALOGUE[each].title} is not on this machine yet." for each in lacking]
+        st.caption(plain(" ".join(said)))
         actions, (left, right) = st.container(), st.columns(2)
         # No upper bounds here: a widget would keep its old value in silence, where the plan says what is wrong.
         kept: dict[str, Any] = {"persist_state": "session"}
@@ -66,7 +69,7 @@ def new_study() -> None:
         st.multiselect("Shifts", study_shifts(), shifts, format_func=shift_title, key="new shifts", **kept)
         with actions:
             st.button("Run the study", type="primary", width="stretch", on_click=_submit, args=[name, data])
-            for each in (full_of(each) for each in (data, *foreign) if each in CATALOGUE):
+            for each in (full_of(each) for each in (data, *foreign, *lacking) if each in CATALOGUE):
                 if not is_present(each):
                     offer_download(each, "new study")
 
