@@ -12,6 +12,7 @@ The characters need the fonts that scripts/hands.py lists. `--only characters` b
 import argparse
 import gzip
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -97,11 +98,11 @@ def characters() -> Sample:
         picture = from_font(character, fonts, rng, width=rng.uniform(8, 22))
         pixels.append(find_digit(np.asarray(read_picture(encode(picture)))))
         labels.append(classes.index(label))
-    return np.stack(pixels), np.array(labels)
+    return np.array(pixels, np.uint8), np.array(labels)
 
 
 def main() -> None:
-    builders = {
+    builders: dict[str, Callable[[], Sample]] = {
         "mnist": lambda: digits(options.wheels),
         "cifar10": lambda: objects(options.wheels),
         "fashion-mnist": clothes,
@@ -111,7 +112,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("wheels", nargs="?", type=Path, default=Path("wheels"), help="the folder of the two wheels")
     parser.add_argument("--only", nargs="+", choices=builders, default=builders, help="by default, all samples")
-    options = parser.parse_args()
+    options: argparse.Namespace = parser.parse_args()
     for name in options.only:
         pixels, labels = builders[name]()
         np.savez_compressed(location(f"{name}-sample"), x_test=pixels, y_test=labels.astype(np.uint8))

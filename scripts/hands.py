@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
@@ -37,13 +38,13 @@ def installed(folder: str, name: str) -> Path:
 
 def from_font(character: str, fonts: Sequence[str], rng: Rng, width: float = PEN) -> Image.Image:
     """The character in one of these fonts, leaning and bent as by a hand, in strokes of about this width."""
-    canvas, font = Image.new("L", (800, 800)), installed("fonts", fonts[rng.integers(len(fonts))])
+    canvas, font = Image.new("L", (800, 800)), installed("fonts", str(rng.choice(fonts)))
     ImageDraw.Draw(canvas).text((400, 400), character, 255, ImageFont.truetype(font, 360), "mm")
     glyph = np.asarray(canvas.crop(canvas.getbbox()))
     places = np.mgrid[:SIDE, :SIDE] - SIDE / 2
     bends = [Image.fromarray(rng.normal(0, 5, (4, 4))).resize((SIDE, SIDE)) for _ in places]
     lean = (np.eye(2) + rng.normal(0, 0.08, (2, 2))) * max(glyph.shape) / rng.uniform(140, 200)
-    sources = np.tensordot(lean, places + np.stack(bends), 1) + np.reshape(glyph.shape, (2, 1, 1)) / 2
+    sources = np.tensordot(lean, places + np.array(bends), 1) + np.reshape(glyph.shape, (2, 1, 1)) / 2
     ink = ndimage.map_coordinates(glyph, sources, order=1) > 127
     depth, distance = ndimage.distance_transform_edt(ink), ndimage.distance_transform_edt(~ink)
     # A stroke's mean depth is a quarter of its width. Strokes are only widened, as thinning would break them.
@@ -54,10 +55,11 @@ def from_font(character: str, fonts: Sequence[str], rng: Rng, width: float = PEN
 def from_strokes(strokes: Strokes, rng: Rng, tremor: float = 2) -> Image.Image:
     """The strokes drawn with the pad's pen, at some size. Strokes that share a point still meet there."""
     size, moved = rng.uniform(0.7, 1), cache(lambda x, y: np.array([x, y]) + rng.normal(0, tremor, 2))
-    return trace([50 + size * (np.array([moved(*point) for point in each]) - 50) for each in strokes], rng, PEN)
+    unsteady = [50 + size * (np.array([moved(*point) for point in each]) - 50) for each in strokes]
+    return trace(unsteady, rng, PEN - 1)  # Pillow's circles are a pixel wider than their diameter.
 
 
-def straight(*points: Sequence[float]) -> Strokes:
+def straight(*points: ArrayLike) -> Strokes:
     return [np.array(pair, float) for pair in pairwise(points)]
 
 

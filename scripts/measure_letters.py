@@ -49,6 +49,8 @@ NO_DIGIT = -1
 LIKE_CAPITALS = "CKPUVWXY"  # Omniglot's Latin letters are small ones, and these have about their capitals' shapes.
 WRITERS = 20  # Omniglot has so many drawings of each character, one after another.
 
+Draw = Callable[[str, Rng], Image.Image]  # It draws a label on the pad.
+
 
 class Group(NamedTuple):
     images: Tensor  # [N,1,32,32]
@@ -74,7 +76,7 @@ def prepared(make: Callable[[], Labelled], name: str, files: Iterable[Path] = ()
     return Group(**load_file(path))
 
 
-def on_pad(name: str, labels: Iterable[str], draw: Callable[[str, Rng], Image.Image]) -> Group:
+def on_pad(name: str, labels: Iterable[str], draw: Draw) -> Group:
     """A drawing of each label, sent as the pad sends it."""
     rng = np.random.default_rng(list(name.encode()))
     return prepared(lambda: [(read_picture(encode(draw(each, rng).convert("RGBA"))), each) for each in labels], name)
@@ -93,7 +95,7 @@ def rendered() -> dict[str, Group]:
     def shape(strokes: Callable[[Rng], hands.Strokes], _: str, rng: Rng) -> Image.Image:
         return hands.from_strokes(strokes(rng), rng)
 
-    recipes = {
+    recipes: dict[str, tuple[Iterable[str], Draw]] = {
         "capitals from handwriting fonts": (CAPITALS * 32, font),
         "capitals from Hershey's strokes": (CAPITALS * 10, hershey),
         **{f"scribbles: {name}": ([name] * 50, partial(shape, each)) for name, each in hands.SCRIBBLES.items()},

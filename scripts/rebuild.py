@@ -125,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     add("steps", nargs="*", metavar="STEP", help="by default, all of them")
     add("--list", action="store_true", help="print the steps, and run nothing")
     add("--wheels", nargs=1, default=[], type=Path, metavar="FOLDER", help="for samples: see scripts/build_samples.py")
-    add("--pictures", nargs="+", default=[], type=Path, metavar="FOLDER", help="for handwriting: real digits")
+    add("--pictures", nargs="+", default=[], type=Path, metavar="FOLDER", help="real digits, for two steps")
     add("--photos", nargs=1, default=[], type=Path, metavar="FOLDER", help="see benchmarks/foreign_tasks.py")
     add("--from", dest="other", type=Path, metavar="TREE", help="run nothing, and take the step's files from TREE")
     add("--torch", metavar="VERSION", help="with --from: the version of torch that made them")

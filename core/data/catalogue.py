@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..runtime.errors import check_choice
+from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.folders import ASSETS, data_folder
 
 DIGITS = tuple("0123456789")
@@ -34,7 +34,6 @@ class Entry:
     classes: tuple[str, ...]
     sample: str | None = None  # The embedded stand-in, if it has one.
     embedded: bool = False  # Whether it comes with Doubtscope. Any other set is a download.
-    foreign_only: bool = False  # Whether it is kept out of all training, so that it stays a fair test.
 
 
 CATALOGUE = {
@@ -42,13 +41,13 @@ CATALOGUE = {
     "cifar10": Entry("CIFAR-10", OBJECTS, "cifar10-sample"),
     "notmnist": Entry("notMNIST", LETTERS, "letters-sample"),
     "fashion-mnist": Entry("Fashion-MNIST", CLOTHES, "fashion-mnist-sample"),
-    "omniglot": Entry("Omniglot", ALPHABETS, "characters-sample", foreign_only=True),
-    "cifar100": Entry("CIFAR-100", MORE_OBJECTS, foreign_only=True),
+    "omniglot": Entry("Omniglot", ALPHABETS, "characters-sample"),
+    "cifar100": Entry("CIFAR-100", MORE_OBJECTS),
     "mnist-sample": Entry("MNIST", DIGITS, embedded=True),
     "cifar10-sample": Entry("CIFAR-10", OBJECTS, embedded=True),
     "letters-sample": Entry("Letters", LETTERS, embedded=True),
     "fashion-mnist-sample": Entry("Fashion-MNIST", CLOTHES, embedded=True),
-    "characters-sample": Entry("Characters", (*CAPITALS, *SCRIPTS), embedded=True, foreign_only=True),
+    "characters-sample": Entry("Characters", (*CAPITALS, *SCRIPTS), embedded=True),
 }
 
 HUMAN_COUNTS = "cifar10h"  # A download without images: how many people chose each label for CIFAR-10's test images.
@@ -106,6 +105,11 @@ def near_sets(data: str) -> tuple[str, ...]:
 def is_near(name: str, data: str) -> bool:
     """Whether this foreign set, or the one that it stands in for, has the look of `data`."""
     return full_of(name) in near_sets(data)
+
+
+def check_trainable(name: str) -> None:
+    if any(is_near(name, data) for data in NEAR):
+        raise DoubtscopeError(f"{name} is kept for testing, as a near foreign set. No model is trained on it.")
 
 
 def absent_near(data: str) -> list[str]:

@@ -56,14 +56,14 @@ def unpack_counts(files: list[Path]) -> Arrays:
 
 def unpack_omniglot(files: list[Path]) -> Arrays:
     """Lay each drawing out as an upload is, and label it by its alphabet. A path in both archives counts once."""
-    drawings = {}
+    drawings: dict[tuple[str, ...], bytes] = {}
     for file in files:
         with zipfile.ZipFile(file) as archive:
-            paths = (PurePosixPath(name) for name in archive.namelist())
-            wanted = (path for path in paths if path.suffix == ".png" and not path.name.startswith("."))
+            members = map(PurePosixPath, archive.namelist())
+            wanted = (path for path in members if path.suffix == ".png" and not path.name.startswith("."))
             drawings |= {path.parts[-3:]: archive.read(str(path)) for path in wanted}
     paths = sorted(drawings)  # Alphabet, character, file.
-    pixels = np.stack([find_digit(np.asarray(read_picture(drawings[path]))) for path in paths])
+    pixels = np.array([find_digit(np.asarray(read_picture(drawings[path]))) for path in paths], np.uint8)
     alphabets = [alphabet.replace("_", " ") for alphabet, _, _ in paths]
     labels, tuning = np.array([*map(ALPHABETS.index, alphabets)], np.uint8), np.isin(alphabets, TUNING_ALPHABETS)
     return dict(zip(KEYS, (pixels[tuning], labels[tuning], pixels[~tuning], labels[~tuning]), strict=True))

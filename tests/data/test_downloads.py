@@ -11,14 +11,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from streamlit.testing.v1 import AppTest
 
-from core import DoubtscopeError, download, load_dataset
+from core import DoubtscopeError, download, load_dataset, load_image, load_model
 from core.data import downloads, transfer
 from core.data.catalogue import is_present
+from core.data.datasets import load_human_counts
 from core.runtime.folders import ROOT
 from pages.widgets.shared import download_offer
+from scripts.measure_uploads import encode, pen
 
 GREY = load_dataset("letters-sample").take(list(range(10)))
 COLOUR = load_dataset("cifar10-sample")
@@ -37,15 +39,26 @@ def mnist_files():
     ]
 
 
+def tarred(members):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(f"cifar-binary/{name}")
+            member.size = content.size
+            archive.addfile(member, io.BytesIO(content.tobytes()))
+    return file.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
 def cifar_files():
     records = np.hstack([COLOUR.labels[:, None].byte(), COLOUR.pixels.transpose(0, 3, 1, 2).reshape(20, -1)])
     members = {"data_batch_2.bin": records[5:9], "test_batch.bin": records, "data_batch_1.bin": records[:5]}
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
-        for name, content in members.items():
-            member = tarfile.TarInfo(f"cifar-10-batches-bin/{name}")
-            member.size = content.size
-            archive.addfile(member, io.BytesIO(content.tobytes()))
-    return [file.getvalue()]
+    return [tarred(members)]
 
 
 def notmnist_files():
@@ -118,6 +131,63 @@ def test_a_download_gives_the_published_images(publish, name, files, expected):
     assert load_dataset(name).fingerprint == expected.fingerprint
     if name == "cifar10":
         assert load_dataset(name, "train").images.equal(COLOUR.images[:9])
+
+
+def test_cifar100_keeps_its_test_split_sorted_by_fine_label_and_then_by_pixels(publish):
+    pixels = COLOUR.pixels[:4].copy()
+    pixels[:, 0, 0] = [(0, 0, 0), (5, 2, 0), (5, 1, 9), (9, 9, 9)]
+    coarse_and_fine = np.array([(0, 99), (1, 4), (2, 4), (3, 1)], "u1")
+    records = np.hstack([coarse_and_fine, pixels.transpose(0, 3, 1, 2).reshape(4, -1)])
+    publish("cifar100", [tarred({"train.bin": records[:2], "test.bin": records})])
+    download("cifar100")
+    data = load_dataset("cifar100")
+    assert np.array_equal(data.pixels, pixels[::-1])
+    assert [data.classes[label] for label in data.labels] == ["aquarium fish", "beaver", "beaver", "worm"]
+    with pytest.raises(DoubtscopeError, match="test split only"):
+        load_dataset("cifar100", "train")
+
+
+def test_omniglot_is_laid_out_as_uploads_are_with_each_path_once(publish):
+    rng = np.random.default_rng(0)
+    early, greek, tagalog = (encode(ImageOps.invert(pen(n, rng, 6)).resize((105, 105)).convert("1")) for n in (2, 4, 7))
+    first = {"small1/Greek/character01/1.png": greek, "small1/Early_Aramaic/character01/1.png": early}
+    second = {"small2/Tagalog/character01/1.png": tagalog, "small2/Greek/character01/1.png": greek}
+    clutter = {"__MACOSX/small2/Greek/character01/._1.png": b"fork", "small2/.DS_Store": b""}
+    publish("omniglot", [zipped(first), zipped(second | clutter)])
+    download("omniglot")
+    model = load_model("mnist-point")
+    for split, expected in {"test": {"Early Aramaic": early, "Greek": greek}, "train": {"Tagalog": tagalog}}.items():
+        data = load_dataset("omniglot", split)
+        assert [data.classes[label] for label in data.labels] == list(expected)
+        for image, file in zip(data.images, expected.values(), strict=True):
+            assert image.equal(load_image(file, model))
+
+
+def test_peoples_counts_are_fetched_once(publish, server):
+    np.save(file := io.BytesIO(), counts := np.arange(30).reshape(3, 10))
+    publish("cifar10h", [file.getvalue()])
+    download("cifar10h")
+    download("cifar10h")
+    assert load_human_counts().tolist() == counts.tolist()
+    assert len(server.requests) == 1
+
+
+def test_the_gallery_offers_the_near_set_to_whoever_looks_at_foreign_images(publish):
+    def offers():
+        return [button for button in app.button if button.label.startswith("Download CIFAR")]
+
+    records = np.hstack([np.zeros((20, 2), "u1"), COLOUR.pixels.reshape(20, -1)])
+    publish("cifar100", [tarred({"test.bin": records})])
+    app = AppTest.from_file(ROOT / "pages/explore.py", default_timeout=60)
+    app.query_params.update(model="cifar10-point", data="cifar10-sample")
+    app.run()
+    assert not offers()
+    app.selectbox("gallery").select("characters-sample").run()
+    assert "Foreign: Characters (embedded sample)" in app.selectbox("gallery").options
+    offers()[0].click().run()
+    download_offer._downloads["CIFAR-100"].join()
+    assert app.run().selectbox("gallery").options[1] == "Near foreign: CIFAR-100 test set"
+    assert not offers() and not app.selectbox("gallery").select("cifar100").run().exception
 
 
 @pytest.mark.parametrize("fault", ["altered", "busy", "stall"])
@@ -205,8 +275,9 @@ def test_the_page_offers_a_download_that_goes_on_through_a_rerun(publish, server
 
 
 def test_addresses_and_checksums_are_torchvisions():
-    from torchvision.datasets import MNIST, FashionMNIST
+    from torchvision.datasets import MNIST, FashionMNIST, Omniglot
 
     for name, theirs in (("mnist", MNIST), ("fashion-mnist", FashionMNIST)):
         assert downloads.SOURCES[name].url in theirs.mirrors
         assert downloads.SOURCES[name].md5s == dict(theirs.resources)
+    assert downloads.SOURCES["omniglot"].url == Omniglot.download_url_prefix + "/"

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from ...runtime.errors import DoubtscopeError
-from ..catalogue import CATALOGUE
+from ..catalogue import CATALOGUE, check_trainable
 from ..datasets import Dataset, load_dataset
 from ..pixels import SIDE
 from .arrays import is_pair, list_dataset, list_stack
@@ -39,6 +39,8 @@ def list_images(
     Of a source with splits it gives the held-out images, or all of them `for_training`. Without `labelled`, labels
     are not looked for. Doubtscope's own sets come at `size`, or else at LeNet's.
     """
+    if for_training and labelled and (is_named(source) or isinstance(source, Dataset)):
+        check_trainable(getattr(source, "name", source))
     listing = _list_all(source, labelled, in_memory, size)
     listing = listing if labelled else replace(listing, labels=None)
     return (listing if for_training else listing.held_out()).with_labels_only()

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import streamlit as st
 
-from core.data.catalogue import CATALOGUE, sample_of
+from core.data.catalogue import CATALOGUE, is_near, is_present, near_sets, sample_of
 from core.data.datasets import Dataset
 from core.data.pixels import fit
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
@@ -13,20 +13,23 @@ from core.model import Model
 
 from .components import picker
 from .datasets import dataset_named, dataset_titles, own_data
+from .download_offer import offer_download
 from .view_state import update, view
 
 THUMBNAILS = 10
+MARKS = ("", "Near foreign: ", "Foreign: ")  # In the order of the list.
 
 
 def gallery(model: Model) -> None:
     """Draw the gallery. It returns no image, because a click stores the image's index in the view."""
     now, own, titles = view(), own_data(model), dataset_titles(model)
-    names = sorted(titles, key=lambda name: (sample_of(name) != own, name != sample_of(name)))
+    marks = {name: _mark(name, own) for name in titles}
+    names = sorted(titles, key=lambda name: (MARKS.index(marks[name]), name != sample_of(name)))
     st.session_state.gallery = now.data
     st.selectbox(
         "Data set",
         names,
-        format_func=lambda name: ("" if sample_of(name) == own else "Foreign: ") + titles[name],
+        format_func=lambda name: marks[name] + titles[name],
         key="gallery",
         on_change=lambda: _open_set(model, st.session_state.gallery),
         label_visibility="collapsed",
@@ -45,6 +48,13 @@ def gallery(model: Model) -> None:
     kind = "gallery" if now.data in CATALOGUE else "gallery smooth"
     html = thumbnails_html(kind, _thumbnails(data, label, st.session_state.get("deal", 0)), now.image)
     picker("thumbnails", html, lambda index: update(image=int(index)))
+    for name in near_sets(own or ""):
+        if marks[now.data] and not is_present(name):  # Whoever looks at foreign images may want harder ones.
+            offer_download(name, "gallery download")
+
+
+def _mark(name: str, own: str | None) -> str:
+    return MARKS[0 if sample_of(name) == own else 1 if own and is_near(name, own) else 2]
 
 
 def _open_set(model: Model, name: str) -> None:
