@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,14 +12,16 @@ from sklearn.metrics import roc_auc_score
 
 from core import decompose, load_dataset, load_model, shift
 from core.data.shifts import NOISES
+from core.figures.panels import Selection
 from core.figures.report import report_html
+from core.figures.tables import scoreboard_html
 from core.runtime.errors import DoubtscopeError
 from core.study import exports
 from core.study.decision import decide_study
 from core.study.plan import POOLED, Condition, Plan, under
 from core.study.planning import make_plan
 from core.study.run import run_study
-from core.study.storage import open_study
+from core.study.storage import Study, open_study
 from core.study.verdicts import EARLIER_RULE
 
 NEAR, FAR = "characters-sample", "letters-sample"
@@ -94,6 +97,12 @@ def test_the_exports_hold_both_kinds_and_keep_noisy_foreign_images_apart(study):
     assert set(images[images["shift"] == "box"]["data"]) == {"mnist-sample"}
     report = report_html(study, ["variance"])
     assert (report.count("on near sets"), "under noise</h3>" in report, "earlier rule" in report) == (3, True, False)
+
+
+def test_the_scoreboard_takes_earlier_and_unfinished_studies_beside_a_new_one(study, tmp_path):
+    earlier, unfinished = open_study(Path(__file__).parents[1] / "stored/3/study"), Study(tmp_path, study.plan)
+    board = scoreboard_html(Selection((study, earlier, unfinished)))
+    assert (board.count("no such set"), board.count(">pending<"), board.count(EARLIER_RULE)) == (3, 7 + 6, 1)
 
 
 def test_an_easy_set_hid_a_hard_one_in_the_decision_only_under_the_earlier_rule():
