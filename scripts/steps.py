@@ -47,7 +47,7 @@ STEPS = {
     "timings": Step("benchmarks.methods times", MINUTES, BOTH, {"timings.json": shipped_lenets()}),
     "screenshots": Step("scripts.screenshots", MINUTES, (), PICTURES),
     "manual": Step("scripts.write_reference", SECONDS),
-    "models": Step("scripts.measure_models", MINUTES, ALL),
+    "tables": Step("scripts.write_tables", SECONDS),
     "findings": Step("scripts.compare_findings", SECONDS),
     "open-questions": Step("scripts.open_questions", LONG, ALL),
     "shift-aware": Step("scripts.measure_shift_aware", LONG, ALL),

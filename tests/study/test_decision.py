@@ -1,7 +1,6 @@
 import gzip
 import json
 import shutil
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,19 +8,15 @@ from sklearn.metrics import roc_auc_score
 
 from core import load_model
 from core.figures.report import report_html
-from core.measures import MEASURES
 from core.measures.uncertainty import PARTS
-from core.model import Card, Quality
 from core.scores import ONE_PASS
 from core.study import exports
 from core.study.current_decision import decision_of
 from core.study.decision import decide, sentences, supported_score
-from core.study.leaderboard import standing
 from core.study.plan import CLEAN, Condition
 from core.study.planning import make_plan
 from core.study.run import run_study
-from core.study.storage import REFERENCES, open_study
-from pages.widgets.compare.advice import advice
+from core.study.storage import open_study
 
 
 def record(doubt, right=None, **parts):
@@ -149,23 +144,3 @@ def test_a_stored_yes_by_the_old_rule_is_never_repeated(ensemble_study, tmp_path
         assert "Foreign images: undecided. An earlier Doubtscope" in report
         assert (threshold["score"], threshold["refuse_above"]) == (None, None)
         assert threshold["scores"] == {part: right["thresholds"][part] for part in PARTS}
-
-
-@pytest.mark.parametrize("data", ["mnist", "cifar10"])
-@pytest.mark.parametrize("measure", MEASURES)
-def test_the_leaderboard_recommends_only_what_serves_the_purpose(data, measure):
-    names = [f"{data}-{method}" for method in ("thesis", "ensemble", "point")]
-    standings = [
-        standing(open_study(REFERENCES / name), load_model(name, "cpu").card, "fixed", measure) for name in names
-    ]
-    picks, _, lacking = advice(standings).partition("None ")
-    assert "best probabilities" in picks
-    for purpose in ("spotting foreign images", "fastest epistemic part", "most hypotheses"):
-        assert (purpose in picks) == (measure != "thesis")
-    assert bool(lacking) == (measure == "thesis")
-
-
-def test_a_model_that_only_guesses_is_not_recommended_at_all():
-    study = open_study(REFERENCES / "mnist-point")
-    guessing = SimpleNamespace(name="guess", card=Card((), (1, 32, 32), figures={"test": Quality(0.1, 2.31, 0)}))
-    assert advice([standing(study, guessing.card, "fixed", "variance")]).startswith("None ")

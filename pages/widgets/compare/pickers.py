@@ -10,21 +10,23 @@ from ..shared.errors import errors_shown
 from ..shared.model_picker import switch_model
 from ..shared.models import missing_networks, model_named
 from ..shared.plain_text import plain
+from ..shared.view import View
 from .family import data_of, family_of
 
-FIRST_SHOWN = ("thesis", "shift-aware", "ensemble", "dropout", "laplace")
+FIRST_SHOWN = ("open-set", "thesis", "shift-aware", "ensemble", "dropout", "laplace")
+OPENING = {"mnist": View.model, "cifar10": "cifar10-variational"}  # The model that choosing a family switches to.
 
 
 def data_picker(model: Model) -> None:
     st.session_state.family = data_of(model)
     st.segmented_control(
         "Models of",
-        list(dict.fromkeys(["mnist", "cifar10", data_of(model)])),
+        list(dict.fromkeys([*OPENING, data_of(model)])),
         format_func=lambda name: CATALOGUE[name].title if name in CATALOGUE else "Yours",
         key="family",
         required=True,
         width="stretch",
-        on_change=lambda: switch_model(f"{st.session_state.family}-variational"),
+        on_change=lambda: switch_model(OPENING[st.session_state.family]),
     )
 
 

@@ -6,14 +6,16 @@ import streamlit as st
 
 from core.data.catalogue import OWN
 from core.data.shifts import NOISES
-from core.figures import charts, tables
+from core.figures import charts
+from core.figures.leaderboard import leaderboard_css, leaderboard_html, scores_html
 from core.figures.panels import CONFIG, Selection
 from core.model import Model
 from core.runtime.errors import DoubtscopeError
-from core.study.leaderboard import standing
+from core.study.leaderboard import leaderboard_csv, standing
 from core.study.plan import shift_title, study_shifts
 from core.study.storage import Study
 
+from ..shared.buttons import download_button
 from ..shared.models import card_named, model_named
 from ..shared.plain_text import plain
 from ..shared.studies import all_studies
@@ -49,14 +51,15 @@ def leaderboard(model: Model) -> None:
         return
     studies, now = _studies(model), view()
     standings = [standing(study, card_named(name), now.sampling, now.measure) for name, study in studies.items()]
-    standings.sort(key=lambda each: (-each.holding, each.test["nll"]))
-    st.html(f"<style>{tables.study_css()}</style>")
+    standings.sort(key=lambda each: each.rank)
+    st.html(f"<style>{leaderboard_css()}</style>")
     if standings:
         st.markdown(f"**{plain(advice(standings))}**")
-        st.html(tables.leaderboard_html(standings))
+        st.html(leaderboard_html(standings))
+        download_button("Export CSV", lambda: leaderboard_csv(standings), f"leaderboard-{data_of(model)}.csv")
     _name_unstudied([each for each in family_of(model) if each not in studies])
     st.markdown("##### Epistemic scores for one network that is already trained")
-    st.html(tables.scores_html(data_of(model)))
+    st.html(scores_html(data_of(model)))
 
 
 def curves(model: Model) -> None:
