@@ -65,7 +65,7 @@ def _verdict(passed: Sequence[bool], epistemic: Tensor) -> str:
 
 def judge(probs: Probs, labels: Tensor, measure: str) -> dict[str, Any]:
     parts = {name: decompose(each, measure) for name, each in probs.items()}
-    cases, gaps = [], []
+    cases, gaps = list[dict[str, Any]](), []
     for label in CLASSES:
         values = {amount: parts[f"{amount} {label}"].epistemic for amount in ("none", "few")}
         values["all"] = parts["all"].epistemic

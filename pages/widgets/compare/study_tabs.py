@@ -16,7 +16,7 @@ from core.study.plan import shift_title, study_shifts
 from core.study.storage import Study
 
 from ..shared.buttons import download_button
-from ..shared.models import card_named, model_named
+from ..shared.models import model_named
 from ..shared.plain_text import plain
 from ..shared.studies import all_studies
 from ..shared.view_state import view
@@ -49,15 +49,18 @@ def leaderboard(model: Model) -> None:
     if data_of(model) == OWN:
         st.info("The leaderboard ranks the models of MNIST and of CIFAR-10. Study your own on the Hypotheses page.")
         return
-    studies, now = _studies(model), view()
-    standings = [standing(study, card_named(name), now.sampling, now.measure) for name, study in studies.items()]
+    studies, family, now = _studies(model), family_of(model), view()
+    ranked = [name for name, card in family.items() if not card.lineage.held_out]
+    standings = [standing(studies[name], family[name], now.sampling, now.measure) for name in ranked if name in studies]
     standings.sort(key=lambda each: each.rank)
     st.html(f"<style>{leaderboard_css()}</style>")
     if standings:
         st.markdown(f"**{plain(advice(standings))}**")
         st.html(leaderboard_html(standings))
         download_button("Export CSV", lambda: leaderboard_csv(standings), f"leaderboard-{data_of(model)}.csv")
-    _name_unstudied([each for each in family_of(model) if each not in studies])
+    _name_unstudied([each for each in ranked if each not in studies])
+    if others := [each for each in family if each not in ranked]:
+        st.caption(plain(f"A model with a held-out class has an easier test, and is not ranked: {', '.join(others)}."))
     st.markdown("##### Epistemic scores for one network that is already trained")
     st.html(scores_html(data_of(model)))
 
