@@ -27,6 +27,7 @@ from .study.guard.calls import export as export
 from .study.guard.calls import guard as guard
 from .study.guard.calls import load_guard as load_guard
 from .study.storage import Study
+from .training.hold_out import HoldOut
 
 
 def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
@@ -44,6 +45,8 @@ def audit(
     out: str | Path = "audit",
     *,
     foreign: Any = (),
+    near: Any = (),
+    hold_out: HoldOut = None,
     quick: bool = False,
     images: int | None = None,
     draws: int | None = None,
@@ -70,7 +73,10 @@ def audit(
     - `model` is a model, a model's name or file, "file.py:function", a module or a list of modules.
     - `data` is a set's name, a path, a data set, a loader, images or an (images, labels) pair. By default it is the
       test set of the model's own data, or its embedded sample. docs/data.md describes each source.
-    - `foreign` is one such source, or a list of up to eight, with images of none of the model's classes.
+    - `foreign` is one such source, or a list of up to eight, with images of none of the model's classes. `near`
+      is the same, for images that look like the data. Together they are at most eight.
+    - `hold_out` is a class of the data, or several, that the network was trained without. Each becomes a near set. A
+      model from `train` knows its held-out classes by itself.
     - `images` and `draws` are 1,000 and 15 by default. `quick` makes them 120 and 5, and takes fewer shifts and levels.
     - `shifts`, `samplings` and `measures` are lists of names, which docs/methods.md defines. The shifts include
       "box-grey" and "box-white". By default a study takes every shift, and both samplings unless random sampling would
@@ -89,7 +95,8 @@ def audit(
 
     settings = {"images": images, "draws": draws, "seed": seed, "quick": quick}
     names = {"shifts": _listed(shifts), "samplings": _listed(samplings), "scores": _listed(scores)}
-    asked = Audit(model, data, foreign, Path(out), _listed(measures), Drawing(check_png, report_html), say, bar)
+    drawing = Drawing(check_png, report_html)
+    asked = Audit(model, data, foreign, Path(out), _listed(measures), drawing, say, bar, near, hold_out)
     study = asked.run(settings | names, Workers(worker_device, scheduler, workers), skip_check)
     return asked.finish(study, per_image, anonymous)
 

@@ -37,6 +37,7 @@ def _both(method: str) -> list[str]:
 STEPS = {
     "samples": Step("scripts.build_samples", MINUTES, (), SAMPLES, needs="wheels"),
     "tracer": Step("scripts.train_tracer", LONG, BOTH, {"tracer.safetensors": ()}),
+    "missed": Step("scripts.measure_missed", MINUTES, (*ALL, "omniglot", "cifar100")),  # It writes models/' cards.
     "references": Step("scripts.build_references", LONG, (*ALL, "omniglot", "cifar100"), STUDIES),
     "lessons": Step("scripts.build_lessons", MINUTES, ["mnist"], {"lessons.json": ()}),
     "scores": Step("scripts.measure_scores", MINUTES, ALL, {"scores.json": _both("point")}),

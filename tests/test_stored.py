@@ -74,6 +74,16 @@ def test_a_stored_model_of_a_users_network_still_knows_that_network(digits):
     torch.testing.assert_close(model.logits(digits[:5]), expected, atol=1e-3, rtol=1e-4)
 
 
+def test_a_stored_model_without_a_class_still_knows_that_and_its_misses():
+    """The file is what `train` made of users_network() as a backbone and mnist-sample without the 7s."""
+    card = load_model(STORED / "5/held-out.safetensors", "cpu", backbone=users_network()).card
+    assert (card.classes, card.lineage.held_out) == (tuple("012345689"), ["7"])
+    assert [each.title for each in card.yardstick.missed if each.is_near] == [
+        "class 7 (held out)",
+        "Characters (sample)",
+    ]
+
+
 def test_a_stored_familiarity_model_still_splits_its_doubt_as_it_did(digits):
     """It knows the digits 0 to 3. The JSON file has both parts for these images, from the release that wrote it."""
     images = torch.cat([digits[900:908], shift(digits[900:904], "box", 20)])

@@ -11,8 +11,9 @@ from ..data.containers.entries import Listing
 from ..data.images import read_picture
 from ..data.labels import match_labels
 from ..data.rivals import Rival, find_rival
-from ..model import Model
+from ..model import Model, lineage_of
 from ..runtime.errors import DoubtscopeError
+from ..training.hold_out import names_class, parted
 from .matching import CHECKED_IMAGES, match_listing, prepare_for
 from .one_image import predict_one
 from .results import Prediction
@@ -37,11 +38,15 @@ def picture_at(listing: Listing, place: int) -> Image.Image:
 
 
 def known_labels(model: Model, listing: Listing) -> dict[str, int]:
-    """Match the folders to classes as a study does. If that fails, keep only the folders that name a class."""
+    """Match the folders to classes as a study does. If that fails, keep only the folders that name a class.
+
+    A class that the model was trained without has no index, and beside it a number need not be the model's index.
+    """
+    held_out, labels = lineage_of(model).held_out, sorted(set(filter(None, listing.labels or ())))
     with suppress(DoubtscopeError):
-        return match.indices if (match := match_listing(listing, model)) else {}
+        return match.indices if (match := match_listing(parted(listing, (), held_out).kept, model)) else {}
     indices: dict[str, int] = {}
-    for label in sorted(set(filter(None, listing.labels or ()))):
+    for label in (each for each in labels if not held_out or names_class(model.card, each)):
         with suppress(DoubtscopeError):
             indices |= match_labels([label], model.classes, named=True, other_names=model.card.other_names).indices
     return indices

@@ -1,7 +1,8 @@
 """Running a model on clean, noisy and foreign images, so that any one image can be placed among them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from ..data.catalogue import FOREIGN, FURTHER_FOREIGN, OWN, best_present, sample_of
 from ..data.datasets import Dataset, load_dataset
+from ..data.own import OwnSet
 from ..data.pixels import fit
 from ..data.shifts import NOISES
 from ..data.shifts.applying import levels_for, shift
@@ -16,6 +18,8 @@ from ..measures.thresholds import Yardstick
 from ..measures.uncertainty import decompose
 from ..model import Adaptable, Model
 from ..runtime.errors import DoubtscopeError
+from ..training.foreign import missed_in, most_for, short_title, with_missed
+from ..training.hold_out import without_classes
 from .results import Clouds
 from .settings import default_draws, is_large
 
@@ -70,6 +74,7 @@ def pictures(model: Model, *sets: Dataset) -> dict[str, Tensor]:
     own = load_dataset(sample).without(model.card.lineage.seen)
     with suppress(DoubtscopeError):  # A damaged download is reported where it is asked for.
         own = own if len(own) >= POINTS else load_dataset(best_present(sample))
+    own = without_classes(own, model.card.lineage.held_out)
     return _choose(model, own, [load_dataset(sample_of(name)) for name in (*FOREIGN[sample], *FURTHER_FOREIGN)])
 
 
@@ -87,10 +92,21 @@ def _choose(model: Model, own: Dataset, foreign: Sequence[Dataset]) -> dict[str,
     return chosen | ({"foreign": torch.cat([some(each, count // len(foreign)) for each in foreign])} if foreign else {})
 
 
-def calibrate(model: Model, data: Dataset, foreign: Sequence[Dataset]) -> Model:
-    """Measure a yardstick on the user's images for a user's network. Other models come with their own."""
+def calibrate(model: Model, data: Dataset, foreign: Sequence[Dataset], near: Collection[str] = ()) -> Model:
+    """Measure a yardstick on the user's images for a user's network. `near` names the near ones of the foreign sets.
+
+    Other models come with their own, and are only tried on those of the user's foreign sets that it does not have.
+    """
     if not isinstance(model, Adaptable):
-        return model
+        if not model.card.yardstick:
+            return model
+        known = {each.title for each in model.card.yardstick.missed}
+        new = [each for each in foreign if isinstance(each, OwnSet) and short_title(each) not in known]
+        missed = [missed_in(model, each, each.name in near, most_for(model)) for each in new]
+        return with_missed(model, missed) if missed else model
     sampling, draws = "random" if model.card.why_not_fixed else "fixed", default_draws(model)
     probs = {name: model.predict(images, draws, sampling) for name, images in _choose(model, data, foreign).items()}
-    return model.told(yardstick=Yardstick.of(probs["clean"], probs))
+    yardstick = Yardstick.of(probs["clean"], probs)
+    told, count = model.told(yardstick=yardstick), _points(model)
+    missed = [missed_in(told, each, each.name in near, count, draws=draws, sampling=sampling) for each in foreign]
+    return model.told(yardstick=replace(yardstick, missed=tuple(missed)))

@@ -13,7 +13,7 @@ import typer
 from ..runtime.errors import DoubtscopeError
 from ..runtime.launch import Launch, is_loopback
 from .console import note
-from .options import DEFAULT_MODEL, Backbone, Data, Device, Foreign, NetworkMethod, Size, SkipCheck
+from .options import DEFAULT_MODEL, Backbone, Data, Device, Foreign, HoldOut, Near, NetworkMethod, Size, SkipCheck
 
 FIRST_IMAGES = 100  # So many images are checked before the server starts, which reads them all.
 LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"]
@@ -37,6 +37,8 @@ def start_app(
     ] = None,
     data: Data = None,
     foreign: Foreign = None,
+    near: Near = None,
+    hold_out: HoldOut = None,
     size: Size = None,
     method: NetworkMethod = None,
     backbone: Backbone = None,
@@ -48,8 +50,9 @@ def start_app(
 
     classroom = classroom or (host is not None and not is_loopback(host))
     may_train = bool(data) and not (model or size or method or backbone or classroom)
-    model = model or (DEFAULT_MODEL if data or foreign or size or method or backbone else None)
+    model = model or (DEFAULT_MODEL if any((data, foreign, near, hold_out, size, method, backbone)) else None)
     launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device, backbone or [], skip_check)
+    launch = replace(launch, near=near or [], hold_out=hold_out or [])
     stored = {path.name.removesuffix(".safetensors") for path in home_folder().glob("*/*")}
     if unknown := [name for name in launch.show if name not in stored]:
         raise DoubtscopeError(f"You have no model named {unknown[0]!r}, and no study with that id.")
@@ -93,6 +96,7 @@ def _server_device(name: str) -> str:
 def _checked_or_for_training(launch: Launch) -> Launch:
     """Data without a model is for the default model if that knows its classes, and otherwise for the Train page."""
     from ..data.containers.listings import list_images
+    from ..training.hold_out import chosen_classes
     from ..training.splits import surveyed_for_training
 
     lines: list[str] = []
@@ -100,7 +104,8 @@ def _checked_or_for_training(launch: Launch) -> Launch:
         _check(launch, DEFAULT_MODEL, lines.append)
     except DoubtscopeError:
         surveyed, match = surveyed_for_training(launch.data)
-        for each in launch.foreign:
+        chosen_classes(surveyed.listing.title, match.classes, launch.hold_out)
+        for each in (*launch.foreign, *launch.near):
             list_images(each, labelled=False)
         found = f"{surveyed.listing.title} has {len(surveyed.shapes):,} images of {len(match.classes):,} classes"
         lines = [f"{found}, which {DEFAULT_MODEL} cannot read. The app opens on Train, to fit a model to them."]
@@ -117,13 +122,21 @@ def _check(launch: Launch, model: str, note: Callable[[str], object] = note) -> 
     from ..study.setup import runs_without_data, set_up
 
     opened = open_model(model, launch.device, launch.size, launch.method, launch.backbone)
-    if not (launch.data or launch.foreign) and runs_without_data(opened):
+    if not (launch.data or launch.foreign or launch.near or launch.hold_out) and runs_without_data(opened):
         if recognised := opened.card.recognised:
             note(recognised)
         needs_data = "Studies" if opened.card.yardstick else "Readings and studies"
         note(f"Upload a picture on Explore. {needs_data} need your own images, which --data gives.")
         return
-    setup = set_up(opened, launch.data, launch.foreign, most=FIRST_IMAGES, in_memory=True)
+    setup = set_up(
+        opened,
+        launch.data,
+        launch.foreign,
+        most=FIRST_IMAGES,
+        in_memory=True,
+        near=launch.near,
+        hold_out=launch.hold_out,
+    )
     if recognised := setup.model.card.recognised:
         note(recognised)
     show_setup(setup, note, launch.skip_check)

@@ -16,7 +16,9 @@ from .options import (
     Device,
     Force,
     Foreign,
+    HoldOut,
     ModelOption,
+    Near,
     NetworkMethod,
     Seed,
     Size,
@@ -35,6 +37,8 @@ def guard(
     risk: Annotated[float, typer.Option(help="The highest share of accepted answers that may be wrong.")] = 0.02,
     coverage: Annotated[float, typer.Option(help="The share of images whose true class must be plausible.")] = 0.9,
     foreign: Foreign = None,
+    near: Near = None,
+    hold_out: HoldOut = None,
     out: Annotated[Path, typer.Option(help="The guard's file.")] = Path("guard.json"),
     shifts: Annotated[
         str, typer.Option(help=f"Try the guard under some of {', '.join(SHIFTS)}; all; or none.")
@@ -62,6 +66,8 @@ def guard(
         risk,
         coverage,
         foreign=foreign or [],
+        near=near or [],
+        hold_out=hold_out,
         shifts={"all": None, "none": []}.get(shifts, names_in(shifts)),
         images=images,
         draws=draws,

@@ -101,8 +101,8 @@ def predict(
         note(" ".join(f"{name.title()}: {ADVICE[name]}." for name in ADVICE if any(row[-1] == name for row in rows)))
     if network and rows and check:
         note(check.promise.sentences)
-    elif network and rows and network.card.yardstick:
-        note(network.card.yardstick.statement)
+    if network and (rates := check.rates if check else network.card.yardstick and network.card.yardstick.statement):
+        note(rates)
     if network:
         _note_model(network, settings.draws)
     return 2 if failed else 0

@@ -119,7 +119,8 @@ def models() -> None:
         lineage, test = header.card.lineage, header.card.figures["test"]
         figures = f"{test.accuracy:.2%}", f"{test.nll:.4f}", f"{test.ece:.4f}"
         networks = " and ".join(each.description for each in header.networks.values())
-        rows.append([name, lineage.data, f"{lineage.images:,}", *figures, networks])
+        data = f"{lineage.data} without {', '.join(lineage.held_out)}" if lineage.held_out else lineage.data
+        rows.append([name, data, f"{lineage.images:,}", *figures, networks])
     table(["model", "data", "training images", "test accuracy", "NLL", "ECE", "fitted on"], rows)
 
 

@@ -1,6 +1,7 @@
 """The heatmap sheet: the thesis's Figure 4.6 as one picture."""
 
 import io
+import textwrap
 import unicodedata
 from collections.abc import Mapping
 from functools import cache
@@ -20,6 +21,7 @@ from .style import COLOURS, number, percent
 from .tiles import Tile, class_tiles, main_tiles, to_picture
 
 MARGIN, LARGE, SMALL, WIDTH = 32, 288, 224, 1312
+LINE = 140  # So many characters of a note fit across the sheet.
 INK, FAINT = "#1c2128", "#5b636d"
 FONT = Path(__file__).with_name("fonts") / "DejaVuSansCondensed.ttf"  # Pillow's own has no accents, Greek or Cyrillic.
 
@@ -27,7 +29,9 @@ FONT = Path(__file__).with_name("fonts") / "DejaVuSansCondensed.ttf"  # Pillow's
 def sheet_png(result: Result) -> bytes:
     settings, prediction, classes = result.settings, result.prediction, class_tiles(result)
     bottom = 1092 if classes else 500
-    page = Image.new("RGB", (WIDTH, bottom + 98), "white")
+    yardstick = result.model.card.yardstick
+    rates = textwrap.wrap(yardstick.statement, LINE) if yardstick else []
+    page = Image.new("RGB", (WIDTH, bottom + 98 + 26 * len(rates)), "white")
     heading = f"{prediction.label[:40]}  ({percent(prediction.confidence)})"
     _text(page, (MARGIN, 24), heading, min(34, int(34 * LARGE / _font(34).getlength(heading))))
     _text(page, (MARGIN, 66), prediction.reading or "", 19, FAINT)
@@ -54,6 +58,7 @@ def sheet_png(result: Result) -> bytes:
 
     shifts = {settings.other: settings.level} | {name: getattr(settings, name) for name in NOISES}
     notes = (
+        *rates,
         "Evidence: green speaks for the class, purple against. "
         f"Uncertainty maps: {HEATMAPS[settings.method].title}, over the evidence in grey.",
         f"{result.model.name}; {draws_text(result)}; {settings.sampling} sampling; seed {settings.seed}; "

@@ -1,6 +1,6 @@
 """How often foreign images are missed, which means that they read as sure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 LISTED = 3  # A statement names so many sets of each kind.
@@ -21,6 +21,12 @@ class Missed(NamedTuple):
     @property
     def share(self) -> float:
         return self.sure / self.images
+
+
+def updated(earlier: Iterable[Missed], later: Sequence[Missed]) -> tuple[Missed, ...]:
+    """Both, except that a set that was measured again has only its later figure."""
+    again = {each.title for each in later}
+    return (*(each for each in earlier if each.title not in again), *later)
 
 
 def missed_statement(sets: Sequence[Missed]) -> str:

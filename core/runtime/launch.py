@@ -24,6 +24,8 @@ class Launch:
     device: str = "auto"
     backbone: list[str] = field(default_factory=list)  # The user's networks that the model file was fitted on.
     skip_check: bool = False
+    near: list[str] = field(default_factory=list)
+    hold_out: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls) -> "Launch":

@@ -43,6 +43,7 @@ def save_album(album: Album, path: Path) -> None:
         "format_version": FORMAT_VERSION,
         "weights": setup.model.fingerprint,
         "sets": [{"name": each.name, "title": each.title, "files": each.files} for each in sets],
+        "near": setup.near,
         "trial": [[each.data, each.gaussian] for each in trial],
     }
     with staged(path) as scratch:
@@ -63,7 +64,7 @@ def open_album(path: Path, model: Model) -> Album | None:
             ]
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise DoubtscopeError(f"The photos of {model.name} are damaged. Delete them on the Train page.") from error
-    return Album(Setup(model, data, [*foreign]), trial)
+    return Album(Setup(model, data, [*foreign], near=about.get("near", [])), trial)
 
 
 def _read_set(file: Any, model: Model, name: str, title: str, files: list[str]) -> OwnSet:

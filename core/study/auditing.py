@@ -12,11 +12,13 @@ from ..measures import MEASURES
 from ..methods.opening import as_model, open_model
 from ..runtime.errors import check_choice
 from ..runtime.folders import staged
+from ..training.hold_out import HoldOut, names_of
 from . import cluster
 from .anonymous import HOLDS, is_personal
 from .checking import Check, Say, show_setup
 from .estimate import time_estimate
 from .foreign import foreign_sources
+from .guard.rates import rates_of_study
 from .local_cluster import leave_if_starting_worker
 from .mending import Given, mending
 from .planning import DEFAULT_IMAGES, QUICK_IMAGES
@@ -64,6 +66,8 @@ class Audit:
     drawing: Drawing
     say: Say
     bar: Bar
+    near: Any = ()
+    hold_out: HoldOut = None
 
     def run(self, settings: Mapping[str, Any], workers: Workers, skip_check: bool) -> Study:
         """Set the study up, check it, and run what its folder lacks. `settings` are those of `make_plan`."""
@@ -74,7 +78,8 @@ class Audit:
         for measure in self.measures:
             check_choice("measure", measure, MEASURES)
         with self.bar("Reading images", images or most) as advance:
-            setup = set_up(model, self.data, foreign_sources(self.foreign), images, settings["seed"], advance, most)
+            foreign, near, seed = foreign_sources(self.foreign), foreign_sources(self.near), settings["seed"]
+            setup = set_up(model, self.data, foreign, images, seed, advance, most, near=near, hold_out=self.hold_out)
         plan = setup.plan(**settings)
         with cluster.connect(setup.model, *workers) as helpers:
             plan = replace(plan, device=helpers.device) if helpers else plan
@@ -86,13 +91,16 @@ class Audit:
             if estimate := time_estimate(setup, Study(self.folder, plan), helpers.workers if helpers else None):
                 self.say(estimate)
             with self.bar("Conditions", len(plan.conditions)) as advance:
-                return run_study(setup.model, plan, self.folder, advance, setup.sets, helpers, just_planned=True)
+                study = run_study(setup.model, plan, self.folder, advance, setup.sets, helpers, just_planned=True)
+        if all(map(study.has, study.plan.conditions)):  # A finished study may have been kept without them.
+            self.say(rates_of_study(setup.model, study.plan, study.record))
+        return study
 
     def finish(self, study: Study, per_image: bool, anonymous: bool) -> Study:
         """Write the report and the tables, and say what they hold."""
         from .exports import export  # pandas is slow to import.
 
-        given = given_as(self.model, self.data)
+        given = given_as(self.model, self.data, self.hold_out)
         export(study, self.measures, partial(self.drawing.report_html, anonymous=anonymous, given=given), per_image)
         self.say(f"Wrote {self.folder / 'report.html'}, with its tables beside it.")
         if is_personal(study) and anonymous:
@@ -109,12 +117,14 @@ class Audit:
         self.say(f"The first images, as the model gets them, are in {self.folder / CHECK_SHEET}.")
 
 
-def given_as(model: Any, data: Any) -> Given:
+def given_as(model: Any, data: Any, hold_out: HoldOut = None) -> Given:
     """The words that name `audit`'s model and data, where there are any."""
     source = str(data) if isinstance(data, str | Path) else None
     if isinstance(model, Named):
-        return Given(model.name, source, model.size, needs_backbone=bool(model.backbone))
-    return Given(str(model), source) if isinstance(model, str | Path) else Given(data=source, in_python=True)
+        given = Given(model.name, source, model.size, needs_backbone=bool(model.backbone))
+    else:
+        given = Given(str(model), source) if isinstance(model, str | Path) else Given(data=source, in_python=True)
+    return given._replace(hold_out=names_of(hold_out))
 
 
 def say_mending(study: Study, measure: str, given: Given, say: Say) -> None:

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..analysis.matching import check_classes, match_listing, reads_digits
-from ..data.catalogue import OWN, best_present, usual_foreign
+from ..data.catalogue import OWN, best_present, is_near, usual_foreign
+from ..data.containers.entries import Listing
 from ..data.containers.listings import is_named, list_images
 from ..data.datasets import Dataset, load_dataset
 from ..data.labels import Match
 from ..data.own import OwnSet, Surveyed
-from ..model import Adaptable, Lineage, Model
+from ..model import Adaptable, Model, lineage_of
 from ..runtime.errors import DoubtscopeError, check_range
+from ..training.hold_out import HoldOut, names_of, parted
 from ..training.splits import seen_hashes
+from .held_out import check_held_out, held_out_sets, with_notes
 from .plan import Plan
-from .planning import DEFAULT_IMAGES, MAX_IMAGES, make_plan
+from .planning import DEFAULT_IMAGES, MAX_IMAGES, absent_near_notes, make_plan, seen_in
 
 MAX_FOREIGN = 8
 
@@ -27,6 +30,8 @@ class Setup:
     further_foreign: list[Dataset] = field(default_factory=list)
     match: Match | None = None
     stated: Mapping[str, int] = field(default_factory=dict)  # The index that the data itself gives each name.
+    near: list[str] = field(default_factory=list)  # The names of those foreign sets that have the data's look.
+    remarks: list[str] = field(default_factory=list)  # For a plan, on usual sets that are lacking.
 
     @property
     def sets(self) -> dict[str, Dataset]:
@@ -34,8 +39,9 @@ class Setup:
 
     def plan(self, **settings: Any) -> Plan:
         """Plan a study of this model and data. `settings` are those of `make_plan`."""
-        plan = make_plan(self.model, self.data, foreign=self.foreign, further=self.further_foreign, **settings)
-        return replace(plan, mapping=self.match.indices if self.match else {}, notes=[*plan.notes, *self.notes])
+        sets: dict[str, Any] = {"foreign": self.foreign, "near": self.near, "further": self.further_foreign}
+        plan, mapping = make_plan(self.model, self.data, **sets, **settings), self.match.indices if self.match else {}
+        return replace(plan, mapping=mapping, notes=[*plan.notes, *self.remarks, *self.notes])
 
     @property
     def notes(self) -> list[str]:
@@ -61,33 +67,42 @@ def set_up(
     on_image: Callable[[int], object] = int,
     most: int = DEFAULT_IMAGES,
     in_memory: bool = False,
+    *,
+    near: Sequence[Any] = (),
+    hold_out: HoldOut = None,
 ) -> Setup:
-    """Open the data for a model. `data` and each of `foreign` is a set's name or anything that `list_images` takes.
+    """Open the data for a model. `data` and each foreign source is a set's name or anything that `list_images` takes.
 
-    Of the user's own data, `images` are prepared, or by default up to `most`.
+    Of the user's own data, `images` are prepared, or by default up to `most`. The sets in `near` are foreign too, and
+    so are the classes in `hold_out` and those that the model's card records as held out.
     """
-    lineage = Lineage() if isinstance(model, Adaptable) else model.card.lineage
+    lineage, asked = lineage_of(model), names_of(hold_out)
     if data is None and lineage.data == OWN:
         raise DoubtscopeError(f"Give {model.name} its images with --data: a folder, a zip, an .npz or a CSV.")
     data = best_present(lineage.data) if data is None else data
-    check_range("The number of foreign sets", len(foreign), 0, MAX_FOREIGN)
+    check_range("The number of foreign sets", len(foreign) + len(near), 0, MAX_FOREIGN)
     if images is not None:
         check_range("The number of images", images, 2, MAX_IMAGES, whole=True)
-    foreign, further = usual_foreign(data) if is_named(data) and not foreign else (foreign, [])
+    takes_usual, declared = is_named(data) and not foreign, [each for each in near if is_named(each)]
+    further: Sequence[Any] = []
+    if takes_usual:
+        foreign, further = ([name for name in names if name not in declared] for names in usual_foreign(data))
     # A model of one of Doubtscope's own sets takes those as they are. Its card lists what a study must leave out.
     as_is, count, match, stated = lineage.data != OWN, images or most, None, dict[str, int]()
-    size = model.stated_size() if isinstance(model, Adaptable) else model.input_shape
     options: dict[str, Any] = {
         "find_ink": reads_digits(model) or None,
-        "seen": set() if as_is and all(map(is_named, (data, *foreign))) else seen_hashes(lineage),
+        "seen": set() if as_is and all(map(is_named, (data, *foreign, *near))) else seen_hashes(lineage),
         "on_image": on_image,
         "in_memory": in_memory,
     }
-    if as_is and is_named(data):
-        own: Dataset = load_dataset(data)
-    else:
-        surveyed = Surveyed.of(list_images(data, in_memory=in_memory, size=size))
+    if as_is and is_named(data) and not (asked or lineage.held_out):
+        own, parts = load_dataset(data), None
+    else:  # Without some of its classes, a named set is like the user's own.
+        size = model.stated_size() if isinstance(model, Adaptable) else model.input_shape
+        parts = parted(_unseen(model, data, list_images(data, in_memory=in_memory, size=size)), asked, lineage.held_out)
+        surveyed = Surveyed.of(with_notes(parts))
         model = model.told(shape=surveyed.shape(size)) if isinstance(model, Adaptable) else model
+        check_held_out(model, parts)
         listing = surveyed.listing
         match, stated = match_listing(listing, model), dict(listing.stated)
         if match and isinstance(model, Adaptable):
@@ -100,11 +115,32 @@ def set_up(
         own = surveyed.prepare(OWN, model.input_shape, count, seed, classes=model.classes, indices=indices, **options)
     check_classes(model, own)
 
-    def open_foreign(number: int, source: Any) -> Dataset:
+    def prepared(name: str, listing: Listing) -> OwnSet:
+        return Surveyed.of(listing).prepare(name, model.input_shape, min(count, len(own)), seed, **options)
+
+    def opened(name: str, source: Any) -> Dataset:
         if as_is and is_named(source):
             return load_dataset(source)
-        surveyed = Surveyed.of(list_images(source, labelled=False, in_memory=in_memory, size=model.input_shape))
-        return surveyed.prepare(f"foreign-{number}", model.input_shape, min(count, len(own)), seed, **options)
+        return prepared(name, list_images(source, labelled=False, in_memory=in_memory, size=model.input_shape))
 
-    sets = [open_foreign(number, source) for number, source in enumerate([*foreign, *further], start=1)]
-    return Setup(model, own, sets[: len(foreign)], sets[len(foreign) :], match, stated)
+    close: list[Dataset] = (
+        [*held_out_sets(model, parts, lambda at, each: prepared(f"near-{at}", each))] if parts else []
+    )
+    close += [opened(f"near-{number}", source) for number, source in enumerate(near, start=len(close) + 1)]
+    sets = [opened(f"foreign-{number}", source) for number, source in enumerate([*foreign, *further], start=1)]
+    by_catalogue = [
+        each
+        for each, source in zip(sets, foreign, strict=False)
+        if is_named(source) and is_near(source, data if is_named(data) else lineage.data)
+    ]
+    remarks = absent_near_notes(data) if takes_usual and own.name == OWN else []  # Otherwise the plan adds them.
+    judged, names = [*sets[: len(foreign)], *close], [each.name for each in (*by_catalogue, *close)]
+    return Setup(model, own, judged, sets[len(foreign) :], match, stated, names, remarks)
+
+
+def _unseen(model: Model, data: Any, listing: Listing) -> Listing:
+    """The listing of `data`, without the images of an embedded sample that the model's card lists by their places."""
+    if not (seen := set(seen_in(model, data) if is_named(data) and lineage_of(model).seen else ())):
+        return listing
+    unseen = listing.only([place for place in range(len(listing.names)) if place not in seen])
+    return unseen.noting(f"Left out: {len(seen):,} images seen in training.")

@@ -1,6 +1,6 @@
 """Measuring how often a model misses foreign images, for its card."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -15,7 +15,7 @@ from ..data.containers.listings import list_images
 from ..data.datasets import Dataset, load_dataset
 from ..data.own import Surveyed
 from ..data.pixels import fit
-from ..measures.missed import Missed
+from ..measures.missed import Missed, updated
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
 from .hold_out import parted
@@ -45,12 +45,11 @@ def missed_in(
     return Missed(title, near, model.card.yardstick.reader.counts(torch.cat(probs, dim=1))[0], len(chosen))
 
 
-def with_missed(model: Model, missed: Iterable[Missed]) -> Model:
+def with_missed(model: Model, missed: Sequence[Missed]) -> Model:
     """The model with these figures added to its yardstick, in place of earlier ones for the same sets."""
     yardstick = model.card.yardstick
     assert yardstick
-    latest = {each.title: each for each in chain(yardstick.missed, missed)}
-    card = replace(model.card, yardstick=replace(yardstick, missed=tuple(latest.values())))
+    card = replace(model.card, yardstick=replace(yardstick, missed=updated(yardstick.missed, missed)))
     return replace(model, card=card)  # type: ignore[type-var]
 
 

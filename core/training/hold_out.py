@@ -71,9 +71,9 @@ def parted(listing: Listing, asked: Sequence[str], recorded: Sequence[str] = ())
         title = f"class {name} (held out)" if name.isdecimal() else f"{name} (held out)"
         return replace(part, title=title, labels=None, skipped=[], notes=(), whole=whole)
 
-    kept = listing.only([place for place, label in enumerate(listing.labels or ()) if class_of[label] not in names])
+    kept = listing.only([place for place, label in enumerate(listing.labels or ()) if class_of.get(label) not in names])
     if whole.stated or whole_numbers(classes):  # The classes after a held-out one move up.
-        spelt = [class_of[label] for label in kept.labels or ()]
+        spelt = [class_of.get(label, label) for label in kept.labels or ()]
         kept = replace(kept, labels=spelt, stated={name: index for index, name in enumerate(others)})
     return Parted(kept, others, {name: images_of(name) for name in names})
 

@@ -43,7 +43,7 @@ def test_draws_that_contradict_each_other_are_unfamiliar_even_if_some_clean_imag
     yardstick = two_classes(*[(1.0, 1.0)] * 90, *[(1.0, 0.0)] * 11)
     assert yardstick.read(0.5, 0.26) == "unfamiliar"
     assert "11% of the 101 clean held-out images" in yardstick.statement
-    assert yardstick.statement.endswith("and 11% read as unfamiliar.")
+    assert "and 11% read as unfamiliar. How often foreign images are missed has not" in yardstick.statement
 
 
 def test_a_few_easy_images_do_not_make_every_other_one_unusual():

@@ -10,9 +10,11 @@ from ...analysis.settings import Settings, default_draws
 from ...data.own import OwnSet
 from ...data.shifts import SHIFTS
 from ...measures.calibration import COVERAGE, RISK, Evidence, check_wishes
+from ...measures.missed import Missed
 from ...methods.opening import as_model
 from ...runtime.errors import DoubtscopeError, check_choice
 from ...runtime.printing import print_line
+from ...training.hold_out import HoldOut
 from ..auditing import Bar
 from ..checking import Say, show_setup
 from ..foreign import foreign_sources
@@ -20,7 +22,7 @@ from ..setup import set_up
 from .exporting import write_onnx
 from .files import check_replaceable, read_guard
 from .guarding import Guard, joined
-from .measuring import clean_effect, conditions, effects, held_out, predictions, report
+from .measuring import clean_effect, conditions, effects, foreign_effect, held_out, predictions, rates_of, report
 
 DEFAULT_IMAGES = 2000
 
@@ -32,6 +34,8 @@ def guard(
     coverage: float = COVERAGE,
     *,
     foreign: Any = (),
+    near: Any = (),
+    hold_out: HoldOut = None,
     shifts: Sequence[str] | None = None,
     images: int | None = None,
     draws: int | None = None,
@@ -50,10 +54,11 @@ def guard(
     says how many it would take, and which risk they do prove. docs/guard.md explains both promises.
 
     Call the result with images to get `.label`, `.accepted`, `.plausible`, `.reading`, `.aleatoric`, `.epistemic`,
-    `.probabilities` and `.names`. Its `.save(path)` writes it, and so does `out` here. Both replace an
-    earlier guard, but any other file only with `force`.
+    `.probabilities` and `.names`. Its `.rates` says how often the readings err, on clean and on foreign images. Its
+    `.save(path)` writes it, and so does `out` here. Both replace an earlier guard, but any other file only with
+    `force`.
 
-    - `model`, `data`, `foreign`, `skip_check`, `say` and `bar` are as for `audit`.
+    - `model`, `data`, `foreign`, `near`, `hold_out`, `skip_check`, `say` and `bar` are as for `audit`.
     - `shifts` names the shifts under which the guard is tried: by default all, and none for an empty list. `show` gets
       the lines of that table and of the promises, in place of `say`.
     - `images` is the most images to take, by default 2,000.
@@ -68,7 +73,8 @@ def guard(
         check_choice("shift", name, SHIFTS)
     model, count = as_model(model), images or DEFAULT_IMAGES
     with bar("Reading images", count) as advance:
-        setup = set_up(model, data, foreign_sources(foreign), images, seed, advance, count)
+        far, close = foreign_sources(foreign), foreign_sources(near)
+        setup = set_up(model, data, far, images, seed, advance, count, near=close, hold_out=hold_out)
     model, (chosen, copies) = setup.model, held_out(setup, count, seed)
     if any(isinstance(each, OwnSet) for each in setup.sets.values()):
         show_setup(setup, say, skip_check)
@@ -87,10 +93,17 @@ def guard(
         say(f"Wrote {check.save(out, force)}.")
     tried, others = [clean_effect(check, predicted)], [*setup.foreign, *setup.further_foreign]
     with bar("Shifts", len(conditions(model, shifts)) + len(others)) as advance:
-        for effect in effects(check, chosen, shifts, others):
+        for effect in effects(check, chosen, shifts):
             advance(len(tried))
             tried.append(effect)
-    check = replace(check, effects=tried)
+        missed = list[Missed]()
+        for each in others:
+            effect, figure = foreign_effect(check, each, each.name in setup.near)
+            advance(len(tried))
+            tried, missed = [*tried, effect], [*missed, figure]
+    check = replace(check, effects=tried, measured=rates_of(check, predicted, missed))
+    if out is not None:  # It was written before the trials too, so that one that fails does not cost the guard.
+        check.save(out, force)
     for line in report(check):
         (show or say)(line)
     return check

@@ -91,6 +91,7 @@ def _metadata(model: Model, guard: Guard | None) -> dict[str, str]:
         "model": model.name,
         "classes": model.classes,
         "readings": READINGS,
+        "rates": guard.rates if guard else model.card.yardstick and model.card.yardstick.statement,
         "input_shape": model.input_shape,
         "framing": model.card.framing and asdict(model.card.framing),
         "reads_digits": reads_digits(model),

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_map
 
 from ...data.contents import pixel_key
 from ...measures.calibration import COVERAGE, RISK, Evidence, Promise, set_rule
+from ...measures.missed import UNMEASURED
 from ...measures.promises import CONFIDENCE
 from ...measures.rule import Outcome, Rule
 from ...measures.thresholds import READINGS, Reader
@@ -51,6 +52,7 @@ class Guard:
     draws: int
     seed: int
     effects: Sequence[Effect] = field(default=(), repr=False)  # A file does not keep them.
+    measured: str = field(default="", repr=False)  # Its `rates`, if they were measured when it was set.
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -59,6 +61,12 @@ class Guard:
     @property
     def statement(self) -> str:
         return self.promise.statement
+
+    @property
+    def rates(self) -> str:
+        """How often its readings are false alarms, and how often they miss foreign images."""
+        yardstick = self.model.card.yardstick
+        return self.measured or (yardstick.statement if yardstick else UNMEASURED)
 
     def __call__(self, images: Any) -> Answers:
         names, chunks = read_images(images, self.model)
@@ -76,6 +84,7 @@ class Guard:
             "promise": asdict(self.promise),
             "confidence": CONFIDENCE,
             "statement": self.promise.sentences,
+            **({"rates": self.measured} if self.measured else {}),
         }
 
     def save(self, path: str | Path, force: bool = False) -> Path:
@@ -87,7 +96,8 @@ class Guard:
         """The guard that `as_dict` gave, if it was set for this model. Errors call it by its `title`."""
         rule = Rule(**stored["rule"] | {"reader": Reader(**stored["rule"]["reader"])})
         model = recognised(model, stored["model"], stored["seed"], title)
-        return cls(model, rule, Promise(**stored["promise"]), stored["draws"], stored["seed"])
+        promise, measured = Promise(**stored["promise"]), stored.get("rates", "")
+        return cls(model, rule, promise, stored["draws"], stored["seed"], measured=measured)
 
     @classmethod
     def set(

@@ -10,10 +10,13 @@ from ...data.datasets import Dataset
 from ...data.pixels import match_channels
 from ...data.shifts.applying import levels_for, shift
 from ...measures.calibration import Promise, percentage
+from ...measures.missed import Missed, updated
 from ...measures.rule import Outcome
+from ...measures.thresholds import tally
 from ...model import Model
 from ...runtime.errors import DoubtscopeError
 from ...runtime.printing import printable
+from ...training.foreign import short_title
 from ..batches import naming
 from ..plan import CLEAN, Condition
 from ..planning import seen_in
@@ -58,21 +61,30 @@ def conditions(model: Model, shifts: Sequence[str]) -> list[tuple[str, float]]:
     return list(dict.fromkeys(chosen))
 
 
-def effects(guard: Guard, data: Dataset, shifts: Sequence[str], foreign: Sequence[Dataset]) -> Iterator[Effect]:
-    """Try the guard on the last of its images under each shift, and then on each foreign set."""
+def effects(guard: Guard, data: Dataset, shifts: Sequence[str]) -> Iterator[Effect]:
+    """Try the guard on the last of its images under each shift."""
     model, count = guard.model, TRIALS[is_large(guard.model)][0]
-
-    def outcome(images: Tensor, labels: Tensor | None) -> Outcome:
-        return Outcome.of(guard.rule(probabilities(model, images, guard.draws, guard.seed)), labels)
-
     last = torch.arange(len(data))[-count:]
     some, partners = data.take(last), data.partners(last).images
     for name, level in conditions(model, shifts):
         images = shift(match_channels(some.images, model.input_shape[0]), name, level, guard.seed, partners=partners)
         with naming(Condition("fixed", name, level)):
-            yield Effect(name, level, outcome(images, some.labels))
-    for each in foreign:  # They are few, and matter most, so they get more images.
-        yield Effect(each.title, None, outcome(each.take(each.shuffled_order(guard.seed)[: 3 * count]).images, None))
+            decided = guard.rule(probabilities(model, images, guard.draws, guard.seed))
+        yield Effect(name, level, Outcome.of(decided, some.labels))
+
+
+def foreign_effect(guard: Guard, data: Dataset, is_near: bool) -> tuple[Effect, Missed]:
+    """Try the guard on a foreign set. Such sets are few, and matter most, so they get more images than a shift."""
+    images = data.take(data.shuffled_order(guard.seed)[: 3 * TRIALS[is_large(guard.model)][0]]).images
+    decided = guard.rule(probabilities(guard.model, images, guard.draws, guard.seed))
+    missed = Missed(short_title(data), is_near, tally(decided.reading)[0], len(images))
+    return Effect(data.title, None, Outcome.of(decided, None)), missed
+
+
+def rates_of(guard: Guard, predicted: Sequence[tuple[Tensor, Tensor]], missed: Sequence[Missed]) -> str:
+    """How often the guard's readings err. They are the model's own if it has any, so its card's foreign sets count."""
+    clean, own = torch.cat([guard.rule(probs).reading for probs, _ in predicted]), guard.model.card.yardstick
+    return guard.rule.reader.statement(tally(clean), updated(own.missed if own else (), missed))
 
 
 def clean_effect(guard: Guard, predicted: Sequence[tuple[Tensor, Tensor]]) -> Effect:
@@ -91,6 +103,7 @@ def report(guard: Guard) -> list[str]:
         f"Here they do for {clean.covered:.1%}, and their mean number is {clean.set_size:.2f}.",
         f"Both promises are for images like these {promise.images:,}. The table shows what happens on others.",
         *map(str.rstrip, table.to_string(index=False).splitlines()),
+        printable(guard.rates),
     ]
 
 

@@ -1,6 +1,7 @@
 """The guard that a study sets on its clean images. It keeps it among its results, for threshold.json."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from ..plan import CLEAN, Condition, Plan
 from .files import entries, lacking
 from .guarding import Guard, first_copies, sampling_of
 from .inputs import chunk_size
+from .rates import rates_of_study
 
 
 def guard_of_study(
@@ -35,4 +37,4 @@ def guard_of_study(
         guard = Guard.set(model, evidence.take(distinct), draws=plan.draws, seed=plan.seed, settle=True)
     except DoubtscopeError as error:
         return lacking(str(error))
-    return entries(guard.as_dict())
+    return entries(replace(guard, measured=rates_of_study(model, plan, read, guard.rule.reader)).as_dict())

@@ -1,21 +1,31 @@
 """The data sets that a visitor may use. A visitor only ever picks a name from this list, never a path."""
 
-from functools import cache
+from functools import cache, lru_cache
 
-from core.data.catalogue import CATALOGUE, OWN, describe, is_present, sample_of
+from core.data.catalogue import CATALOGUE, OWN, best_present, describe, is_present, sample_of
 from core.data.datasets import Dataset, load_dataset
 from core.model import Model
-from core.study.setup import Setup
+from core.study.setup import Setup, set_up
 
 from .albums import album_of
 from .given_setup import given
 
 
 def setup_of(model: Model) -> Setup | None:
-    """Return the user's images for this model: those that the command line gave it, or else its album's."""
+    """Return the user's images for this model: those that the command line gave it, or else its album's.
+
+    A model that was trained without some classes of a named set has that set in two parts, as its studies do.
+    """
     if (setup := given()) and model is setup.model:
         return setup
+    if model.card.lineage.held_out and model.card.lineage.data != OWN:
+        return _in_parts(model, best_present(model.card.lineage.data))
     return album.setup if (album := album_of(model)) else None
+
+
+@lru_cache(maxsize=8)
+def _in_parts(model: Model, data: str) -> Setup:
+    return set_up(model, data, in_memory=True)
 
 
 def _users_sets(model: Model) -> dict[str, Dataset]:
@@ -49,5 +59,6 @@ def first_data(model: Model) -> str:
 
 
 def cloud_sets(model: Model) -> list[Dataset]:
-    """Return the `sets` for the model's `clouds`. A model of one of Doubtscope's own sets needs none."""
-    return [setup.data, *setup.foreign] if model.card.lineage.data == OWN and (setup := setup_of(model)) else []
+    """Return the `sets` for the model's `clouds`. A model of a whole set of Doubtscope's needs none."""
+    needs_them = model.card.lineage.data == OWN or model.card.lineage.held_out
+    return [setup.data, *setup.foreign] if needs_them and (setup := setup_of(model)) else []

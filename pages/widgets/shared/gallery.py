@@ -5,14 +5,14 @@ from functools import lru_cache
 
 import streamlit as st
 
-from core.data.catalogue import CATALOGUE, is_near, is_present, near_sets, sample_of
+from core.data.catalogue import CATALOGUE, OWN, is_near, is_present, near_sets, sample_of
 from core.data.datasets import Dataset
 from core.data.pixels import fit
 from core.figures.tiles import Thumbnail, data_url, thumbnails_html, to_picture
 from core.model import Model
 
 from .components import picker
-from .datasets import dataset_named, dataset_titles, own_data
+from .datasets import dataset_named, dataset_titles, own_data, setup_of
 from .download_offer import offer_download
 from .view_state import update, view
 
@@ -23,7 +23,7 @@ MARKS = ("", "Near foreign: ", "Foreign: ")  # In the order of the list.
 def gallery(model: Model) -> None:
     """Draw the gallery. It returns no image, because a click stores the image's index in the view."""
     now, own, titles = view(), own_data(model), dataset_titles(model)
-    marks = {name: _mark(name, own) for name in titles}
+    marks = {name: _mark(name, model) for name in titles}
     names = sorted(titles, key=lambda name: (MARKS.index(marks[name]), name != sample_of(name)))
     st.session_state.gallery = now.data
     st.selectbox(
@@ -53,8 +53,11 @@ def gallery(model: Model) -> None:
             offer_download(name, "gallery download")
 
 
-def _mark(name: str, own: str | None) -> str:
-    return MARKS[0 if sample_of(name) == own else 1 if own and is_near(name, own) else 2]
+def _mark(name: str, model: Model) -> str:
+    trained, setup = sample_of(model.card.lineage.data), setup_of(model)
+    if sample_of(name) == own_data(model) or sample_of(name) == trained != OWN:
+        return MARKS[0]
+    return MARKS[1 if is_near(name, trained) or (setup and name in setup.near) else 2]
 
 
 def _open_set(model: Model, name: str) -> None:

@@ -44,6 +44,9 @@ def _given() -> tuple[Model, Setup | None]:
     if not LAUNCH.data and runs_without_data(model):
         model.card  # noqa: B018  A network is probed for its card, and that must happen on this thread.
         return model, None
-    setup = set_up(model, LAUNCH.data, LAUNCH.foreign, in_memory=is_shared())
-    setup = replace(setup, model=calibrate(setup.model, setup.data, setup.foreign))
+    setup = set_up(
+        model, LAUNCH.data, LAUNCH.foreign, in_memory=is_shared(), near=LAUNCH.near, hold_out=LAUNCH.hold_out
+    )
+    foreign = [*setup.foreign, *setup.further_foreign]
+    setup = replace(setup, model=calibrate(setup.model, setup.data, foreign, setup.near))
     return setup.model, setup

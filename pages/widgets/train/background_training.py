@@ -16,6 +16,8 @@ from core.methods.model_files import own_model_path, save_trained
 from core.runtime import jobs
 from core.runtime.errors import DoubtscopeError
 from core.runtime.folders import SHIPPED_MODELS, check_writable, staged
+from core.training.foreign import measured
+from core.training.hold_out import chosen_classes
 from core.training.recipe import Recipe
 from core.training.task import Figures
 
@@ -50,10 +52,16 @@ def is_taken(name: str) -> bool:
     return own_model_path(name).exists() or any(run.name == name and run.job.is_active for run in runs)
 
 
-def start(name: str, data: str, recipe: Recipe, *, replace: bool = False, device: str = "auto") -> Run:
-    """Start training a LeNet."""
-    load_dataset(data)  # A missing set is refused now, not in the queue.
-    return _start(name, recipe, replace, lambda path, scratch: (_train, data, recipe, path, replace, scratch, device))
+def start(
+    name: str, data: str, recipe: Recipe, *, replace: bool = False, device: str = "auto", hold_out: Sequence[str] = ()
+) -> Run:
+    """Start training a LeNet. A missing set, or too few classes, is refused now and not in the queue."""
+    held_out = chosen_classes(data, load_dataset(data).classes, hold_out)
+
+    def work(path: Path, scratch: Path) -> Sequence[Any]:
+        return _train, data, recipe, path, replace, scratch, device, held_out
+
+    return _start(name, recipe, replace, work)
 
 
 def start_on_photos(name: str, order: Callable[[Path], fitting_photos.Order], replace: bool, device: str) -> Run:
@@ -102,6 +110,7 @@ def _train(
     replace: bool,
     scratch: Path,
     device: str = "auto",
+    held_out: Sequence[str] = (),
 ) -> str:
     history = []
 
@@ -112,6 +121,7 @@ def _train(
         with suppress(OSError), staged(scratch / HISTORY) as file:
             file.write_text(json.dumps(history))
 
-    model = train(data, recipe, device, on_epoch=report)
+    model = train(data, recipe, device, on_epoch=report, held_out=held_out)
+    model = measured(model, on_progress=lambda *progress: check())
     check()
     return save_trained(model, path, replace).stem

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from core.analysis.yardstick import calibrate
 from core.data.containers.entries import TEST, TRAINING, Listing
 from core.data.containers.listings import list_images
 from core.methods.model_files import save_trained
@@ -36,6 +37,8 @@ class Order(NamedTuple):
     backbone: str
     size: int | None
     start: Launch | None  # It names the network that keeps its predictions, if one does.
+    hold_out: Sequence[str] = ()
+    near: Sequence[str] = ()
 
 
 def with_test_split(listing: Listing) -> Listing:
@@ -75,12 +78,12 @@ def fit(check: Callable[..., None], order: Order, path: Path, force: bool, histo
     listing = with_test_split(list_images(order.data, for_training=True))
     start = given and open_model(str(given.model), device, given.size, given.method, given.backbone)
     options: dict[str, Any] = {"backbone": order.backbone, "start": start, "size": order.size, "device": device}
-    model = train(
-        listing, METHOD, **options, skip_check=bool(given and given.skip_check), say=str, on_progress=progress
-    )
+    options |= {"hold_out": order.hold_out, "skip_check": bool(given and given.skip_check)}
+    model = train(listing, METHOD, **options, say=str, on_progress=progress)
     progress("Keeping the held-out photos", 0, 1)
     # This leaves out every copy of a photo that trained or validated the model.
-    setup = set_up(model, listing, order.foreign, most=MOST_HELD_OUT, on_image=check)
+    setup = set_up(model, listing, order.foreign, most=MOST_HELD_OUT, on_image=check, near=order.near)
+    model = calibrate(model, setup.data, setup.foreign, setup.near)  # Its card gets its misses on the other things.
     album = Album(setup, try_out(model, setup.data, setup.foreign, progress))
     check()
     name = save_trained(model, path, force).stem

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from core.data.catalogue import describe, is_present
+from core.data.catalogue import CATALOGUE, describe, is_present
 from core.methods import METHODS
 from core.methods.method import recipe_for
 from core.training.recipe import TRAINING_DATA
@@ -14,6 +14,7 @@ from ..shared.errors import toasting
 from ..shared.launch import LAUNCH
 from ..shared.plain_text import plain
 from . import background_training as runs
+from .hold_out_field import hold_out_field
 from .name_field import chosen_name, name_field
 
 SETTINGS = {"images": "Images", "epochs": "Epochs", "beta": "β", "prior_std": "Prior σ", "seed": "Seed"}
@@ -41,6 +42,7 @@ def form() -> None:
             key=f"train {field}",
             **KEPT,
         )
+    hold_out_field(f"train hold out {data}", CATALOGUE[data].classes)
     name_field("train", f"my-{data}-{method}")
     st.button("Train", type="primary", width="stretch", on_click=_submit, args=[data, method])
     for name in TRAINING_DATA:
@@ -59,5 +61,5 @@ def _submit(data: str, method: str) -> None:
     session = st.session_state
     recipe = recipe_for(data, method, **{field: session[f"train {field}"] for field in _fields(method)})
     name, replace = chosen_name("train", f"my-{data}-{method}")
-    runs.start(name, data, recipe, replace=replace, device=LAUNCH.device)
+    runs.start(name, data, recipe, replace=replace, device=LAUNCH.device, hold_out=session[f"train hold out {data}"])
     session["train name"] = ""

@@ -46,6 +46,7 @@ def _model(path: Path, header: Header, newest: bool) -> None:
     name, card, album = path.stem, header.card, album_path(path.stem)
     recipe, test = card.lineage.recipe, card.figures["test"]._asdict()
     data = "your images" if card.lineage.data == OWN else describe(card.lineage.data, "training")
+    data += f" without {', '.join(card.lineage.held_out)}" if card.lineage.held_out else ""
     method = " on ".join([recipe["method"], *(each.description for each in [*header.networks.values()][:1])])
     about = (
         f"{method} · {recipe['images']:,} of {data} · "

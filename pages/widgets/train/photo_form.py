@@ -8,12 +8,14 @@ from core.backbones.hub.files import is_downloaded, why_no_hub
 from core.data.containers.listings import is_named, list_images
 from core.runtime.errors import DoubtscopeError
 from core.study.mending import BACKBONE
+from core.training.hold_out import among, chosen_classes
 
 from ..shared.errors import errors_shown, toasting
 from ..shared.launch import LAUNCH
 from ..shared.plain_text import plain
 from . import background_training as runs
 from .fitting_photos import Order
+from .hold_out_field import hold_out_field
 from .name_field import chosen_name, name_field
 from .photo_source import Photos, checked, given_photos, list_zip, saved_zip
 
@@ -47,6 +49,8 @@ def photo_form() -> Photos | None:
         key="photos backbone",
         help="A pretrained network. It stays frozen, and the classifier is fitted on what it sees.",
     )
+    classes = [*photos.counts] if photos else []
+    hold_out_field(_hold_out_key(classes), classes, among(LAUNCH.hold_out, classes) if source == GIVEN else [])
     with st.expander("More"):
         keeps_size = "Your network keeps its own size." if backbone == GIVEN else None
         about = "The backbone usually gets 112 pixels a side. At 224 it sees finer detail, and has four times the work."
@@ -66,13 +70,18 @@ def photo_form() -> Photos | None:
     if any(run.job.is_active for run in runs.runs if not run.recipe):
         why_not = "A fit is running. Wait for it, or cancel it."
     label = "Fit" if why_no_hub() or is_downloaded(_from_hub(backbone)) else "Download the backbone and fit"
-    arguments = [source, photos and photos.stem]
+    arguments = [source, photos and photos.stem, classes]
     st.button(
         label, type="primary", width="stretch", disabled=bool(why_not), help=why_not, on_click=_submit, args=arguments
     )
     if reason := why_no_hub():
         st.warning(plain(reason))
     return photos
+
+
+def _hold_out_key(classes: list[str]) -> str:
+    """Other photos get another field, so that no choice carries over to them."""
+    return f"photos hold out {classes}"
 
 
 def _from_hub(backbone: str) -> str:
@@ -91,12 +100,13 @@ def _uploaded() -> Photos | None:
 
 
 @toasting
-def _submit(source: str, stem: str) -> None:
+def _submit(source: str, stem: str, classes: list[str]) -> None:
     """Start the fit. The form is read only now, because the click may have committed the last thing typed."""
     session, (name, replace) = st.session_state, chosen_name("photos", stem)
     backbone, upload, others = (session.get(f"photos {field}") for field in ("backbone", "zip", "foreign"))
     if source == ZIP and not upload:
         raise DoubtscopeError("Choose your photos first.")
+    hold_out = chosen_classes("your photos", classes, session[_hold_out_key(classes)])
     if others:
         list_images(list_zip(others), labelled=False)  # A bad zip is refused now, and not after the fit.
 
@@ -104,7 +114,9 @@ def _submit(source: str, stem: str) -> None:
         data = saved_zip(upload, folder / "own") if source == ZIP and upload else str(LAUNCH.data)
         foreign = [saved_zip(others, folder / "foreign")] if others else [] if source == ZIP else LAUNCH.foreign
         size, start = (None, LAUNCH) if backbone == GIVEN else (session["photos size"], None)
-        return Order(data, foreign, _from_hub(str(backbone)), size, start)
+        return Order(
+            data, foreign, _from_hub(str(backbone)), size, start, hold_out, [] if source == ZIP else LAUNCH.near
+        )
 
     runs.start_on_photos(name, order, replace, LAUNCH.device)
     session["photos name"] = ""

@@ -14,6 +14,7 @@ from core.data.containers.entries import Listing
 from core.figures.style import COLOURS
 from core.model import Model
 from core.runtime.printing import as_text
+from core.training.hold_out import among
 
 from ..shared.buttons import download_button
 from ..shared.plain_text import plain
@@ -66,7 +67,7 @@ def table(model: Model) -> None:
     )
     limits = model.card.yardstick
     how = f"Click a heading to sort, and a row to explore it. The variance measure, T = {settings.draws}."
-    st.caption(f"{how} {limits.statement if limits else ''}")
+    st.caption(plain(f"{how} {limits.statement if limits else ''}"))
     if (picked := event.selection.cells) and done[place := picked[0][0]][1]:
         open_upload(picture_at(listing, place))
         st.switch_page("pages/explore.py")
@@ -79,7 +80,9 @@ def _explain_labels(model: Model, listing: Listing, rows: list[Row]) -> None:
         notes.append(f"Pictures outside the class folders have no label: {loose:,}.")
     if doubt := next((row.advice for row in rows if row.advice.startswith(LABELS_IN_DOUBT)), None):
         st.error(plain(f"Before you relabel anything, {doubt}."))
-    unknown = sorted(set(labels) - {"", *known_labels(model, listing)})
+    if held := among(model.card.lineage.held_out, sorted(set(labels))):
+        notes.append(f"The model was trained without {', '.join(held)}, so those pictures are foreign to it.")
+    unknown = sorted(set(labels) - {"", *held, *known_labels(model, listing)})
     if len(set(labels)) == len(unknown) == 1:
         notes.append(f"{unknown[0]} is none of the model's classes, so no label is judged.")
     elif unknown:
