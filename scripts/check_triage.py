@@ -26,7 +26,7 @@ from core.study.checks import TRIAGE, store_check
 from .checking import Trainer, chosen_names
 
 FIRST, HELD, POOL, TESTED, EPOCHS = 500, 400, 2000, 3000, 40
-SEEDS = 6  # Where a class is missing, it is the seed's own digit.
+SEEDS = 5  # Where a class is missing, it is the seed's own digit.
 
 
 def triaged(model: Model, pool: Dataset) -> list[Row]:

@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import torch
+import numpy as np
 from torch import Tensor
 
-from core.data.containers.entries import TRAINING, VALIDATION
 from core.data.datasets import Dataset
-from core.data.own import OwnSet
 from core.methods import METHODS
 from core.methods.fitting import train
 from core.methods.method import recipe_for
@@ -45,8 +45,15 @@ class Trainer:
     """
 
     def __init__(self, training: Dataset, held: Dataset, epochs: int, seed: int = 0) -> None:
-        data = own_data((torch.cat([training.images, held.images]), torch.cat([training.labels, held.labels])))
-        self.data: OwnSet = replace(data, splits=(TRAINING,) * len(training) + (VALIDATION,) * len(held))
+        with TemporaryDirectory() as folder:  # A file can state its splits, and name a class that has no images.
+            arrays = {
+                "x_train": training.images,
+                "y_train": training.labels,
+                "x_val": held.images,
+                "y_val": held.labels,
+            }
+            np.savez(file := Path(folder, "digits.npz"), classes=training.classes, **arrays)
+            self.data = own_data(file)
         self.epochs, self.seed, self._models = epochs, seed, dict[str, Model]()
 
     def model(self, name: str) -> Model:

@@ -9,6 +9,8 @@ from core import decompose, load_dataset, load_model
 from core.analysis.one_image import predict_one
 from core.analysis.settings import Settings
 from core.analysis.triage import Row
+from core.training.recipe import Recipe
+from core.training.splits import split
 from scripts import check_more_data, check_triage, write_tables
 from scripts.check_more_data import CLASSES, judge, training_sets
 from scripts.check_people import agreement, peoples_doubt
@@ -110,7 +112,19 @@ def shuffled():
     return data.take(data.shuffled_order(0))
 
 
-def test_methods_train_on_exactly_the_given_images_and_share_their_start(shuffled):
+@pytest.mark.parametrize("absent", [0, 9])
+def test_a_trainer_keeps_the_given_split_and_every_class_in_its_place(shuffled, absent):
+    data = check_more_data.with_few(shuffled, absent, 0)
+    training, held = data.take(torch.arange(100)), data.take(torch.arange(100, 140))
+    used = split(Trainer(training, held, epochs=1).data, Recipe()).training
+
+    def contents(data):
+        return sorted(zip(data.images.sum((1, 2, 3)).tolist(), data.labels.tolist(), strict=True))
+
+    assert (used.classes, contents(used)) == (training.classes, contents(training))
+
+
+def test_methods_share_their_start(shuffled):
     trainer = Trainer(shuffled.take(torch.arange(100)), shuffled.take(torch.arange(100, 140)), epochs=1)
     laplace, point = trainer.model("laplace"), trainer.model("point")
     assert (laplace.card.lineage.images, sum(laplace.card.yardstick.counts)) == (100, 20)
@@ -118,12 +132,12 @@ def test_methods_train_on_exactly_the_given_images_and_share_their_start(shuffle
 
 
 def test_the_more_data_check_runs_from_training_to_verdicts(shuffled, monkeypatch):
-    for name, value in {"IMAGES": 300, "HELD": 40, "EPOCHS": 2, "CLASSES": (2,)}.items():
+    for name, value in {"IMAGES": 300, "HELD": 40, "EPOCHS": 5, "CLASSES": (2,)}.items():
         monkeypatch.setattr(check_more_data, name, value)
     result = check_more_data.check(["dropout"], shuffled.take(torch.arange(340)), shuffled.without(range(800)))
     found = json.loads(json.dumps(result, allow_nan=False))["dropout"]
     aleatoric = found["measures"]["variance"]["flipped"]["aleatoric"]
-    assert found["accuracy"] > 0.5
+    assert found["accuracy"] > 0.6
     assert aleatoric["after"][0] > aleatoric["before"][0]
 
 
