@@ -87,7 +87,7 @@ def test_the_commands_and_a_study_have_them(run, tmp_path):
     accuracy = pd.read_csv("study/curves.csv").query("shift == 'dim' and measure == 'top' and metric == 'accuracy'")
     assert accuracy["mean"].iloc[0] > 0.7 > 0.3 > accuracy["mean"].iloc[-1]
     [decision] = json.loads((tmp_path / "study/verdicts.json").read_text())["decisions"]
-    assert decision["catches"]["foreign"]["ink"]["auroc"] > 0.75  # Digits have less ink than letters and photos.
+    assert decision["catches"]["foreign"]["ink"]["weakest"] == "characters-sample"  # Letters and photos have more ink.
     assert "Dimming" in (tmp_path / "study/report.html").read_text(encoding="utf-8")
 
 

@@ -148,7 +148,7 @@ def foreign_bars(shown: Selection, part: str, near: bool = True) -> go.Figure:
 
 
 def _data_label(study: Study, condition: Condition) -> str:
-    title = escape(study.plan.describe(study.plan.data_of(condition))).replace(" ", "<br>", 1)
+    title = escape(study.plan.describe(study.plan.data_of(condition))).replace(" ", "<br>", 1).replace("embedded ", "")
     if condition.shift in study.plan.near:
         return f"{title}<br>near"
     return title + ("<br>its own data" if condition.shift == CLEAN else "")

@@ -50,10 +50,11 @@ def test_every_study_ranks_them_from_one_pass_and_stores_no_features(model, tmp_
     assert {path.name for path in tmp_path.iterdir()} - {".lock"} == {"conditions", "study.json", "results.json.gz"}
 
     batches = [fetch(plan, plan.conditions[0], load_dataset(name), range(60)) for name in names]
-    energy = torch.cat([epistemic_score(model, each.images, "energy") for each in batches])
+    own, *foreign = (epistemic_score(model, each.images, "energy") for each in batches)
+    weakest = min(roc_auc_score([0] * 60 + [1] * len(each), torch.cat([own, each])) for each in foreign)
     for sampling in plan.samplings:
         rows = decision_of(study, "entropy", sampling)["catches"]["foreign"]
-        assert rows["energy"]["auroc"] == pytest.approx(roc_auc_score(torch.arange(len(energy)) >= 60, energy))
+        assert rows["energy"]["auroc"] == pytest.approx(weakest)
         assert all(rows[name]["auroc"] > 0.7 for name in DISTANCES)
     assert make_plan(model, "mnist-sample", **SMALL, samplings=plan.samplings, scores=ONE_PASS).id == plan.id
 

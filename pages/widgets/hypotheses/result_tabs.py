@@ -45,7 +45,7 @@ def _given(study: Study) -> Given:
     setup = None if is_classroom() else given()
     if not (setup and setup.model.fingerprint == study.plan.weights):
         return NOTHING_GIVEN
-    return Given(LAUNCH.model, LAUNCH.data, LAUNCH.size, needs_backbone=bool(LAUNCH.backbone))
+    return Given(LAUNCH.model, LAUNCH.data, LAUNCH.size, needs_backbone=bool(LAUNCH.backbone), hold_out=LAUNCH.hold_out)
 
 
 def thesis_figures(shown: Selection) -> None:
