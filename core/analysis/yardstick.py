@@ -8,7 +8,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from ..data.catalogue import FOREIGN, FURTHER_FOREIGN, OWN, best_present, sample_of
+from ..data.catalogue import FOREIGN, FURTHER_FOREIGN, OWN, best_present, is_embedded, near_sets, sample_of
 from ..data.datasets import Dataset, load_dataset
 from ..data.own import OwnSet
 from ..data.pixels import fit
@@ -18,7 +18,7 @@ from ..measures.thresholds import Yardstick
 from ..measures.uncertainty import decompose
 from ..model import Adaptable, Model
 from ..runtime.errors import DoubtscopeError
-from ..training.foreign import missed_in, most_for, short_title, with_missed
+from ..training.foreign import missed_in, most_for, with_missed
 from ..training.hold_out import without_classes
 from .results import Clouds
 from .settings import default_draws, is_large
@@ -75,7 +75,8 @@ def pictures(model: Model, *sets: Dataset) -> dict[str, Tensor]:
     with suppress(DoubtscopeError):  # A damaged download is reported where it is asked for.
         own = own if len(own) >= POINTS else load_dataset(best_present(sample))
     own = without_classes(own, model.card.lineage.held_out)
-    return _choose(model, own, [load_dataset(sample_of(name)) for name in (*FOREIGN[sample], *FURTHER_FOREIGN)])
+    foreign = map(sample_of, (*FOREIGN[sample], *near_sets(sample), *FURTHER_FOREIGN))
+    return _choose(model, own, [load_dataset(name) for name in foreign if is_embedded(name)])
 
 
 def _choose(model: Model, own: Dataset, foreign: Sequence[Dataset]) -> dict[str, Tensor]:
@@ -101,7 +102,7 @@ def calibrate(model: Model, data: Dataset, foreign: Sequence[Dataset], near: Col
         if not model.card.yardstick:
             return model
         known = {each.title for each in model.card.yardstick.missed}
-        new = [each for each in foreign if isinstance(each, OwnSet) and short_title(each) not in known]
+        new = [each for each in foreign if isinstance(each, OwnSet) and each.title not in known]
         missed = [missed_in(model, each, each.name in near, most_for(model)) for each in new]
         return with_missed(model, missed) if missed else model
     sampling, draws = "random" if model.card.why_not_fixed else "fixed", default_draws(model)

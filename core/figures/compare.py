@@ -23,7 +23,7 @@ def _macros() -> Any:
     names = {
         "about": _about,
         "caveat": lambda model: model.card.lineage.caveat,
-        "rates": lambda model: model.card.yardstick.statement if model.card.yardstick else "",
+        "rates": lambda model: model.card.yardstick.brief if model.card.yardstick else "",
         "data_url": data_url,
         "to_picture": to_picture,
         "draws_text": draws_text,

@@ -33,12 +33,23 @@ def missed_statement(sets: Sequence[Missed]) -> str:
     """One sentence with the near sets and then the far ones, each with the most missed first."""
     if not sets:
         return UNMEASURED
-    near, far = (_listed([each for each in sets if each.is_near is is_near]) for is_near in (True, False))
+    near, far = map(_listed, _by_kind(sets))
     return f"Foreign images missed (read as sure): near, {near}; far, {far}."
 
 
+def worst_statement(sets: Sequence[Missed]) -> str:
+    """The same with the most missed set of each kind alone."""
+    near, far = (_listed(kind[:1]) for kind in _by_kind(sets))
+    return f"Foreign images missed, at worst: near, {near}; far, {far}." if sets else UNMEASURED
+
+
+def _by_kind(sets: Sequence[Missed]) -> list[list[Missed]]:
+    ranked = sorted(sets, key=lambda each: -each.share)
+    return [[each for each in ranked if each.is_near is is_near] for is_near in (True, False)]
+
+
 def _listed(sets: Sequence[Missed]) -> str:
-    words = [f"{_percent(each)} of {each.title}" for each in sorted(sets, key=lambda each: -each.share)[:LISTED]]
+    words = [f"{_percent(each)} of {each.title}" for each in sets[:LISTED]]
     words += ["no more of any other set"] if len(sets) > LISTED else []
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "not measured"
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, float64
 
 from . import MEASURES
-from .missed import Missed, missed_statement
+from .missed import Missed, missed_statement, worst_statement
 from .uncertainty import decompose
 
 PERCENTILE = 98
@@ -143,6 +143,11 @@ class Yardstick:
         if self.counts:
             return 1 - self.counts[0] / sum(self.counts)
         return 1 - bisect_left(self.percentiles["variance"]["total"], self.reader.total) / 100
+
+    @property
+    def brief(self) -> str:
+        """The `statement` in one line, for where several models or pictures stand together."""
+        return f"False alarms: {self.false_alarms:.0%}. {worst_statement(self.missed)}"
 
     @property
     def statement(self) -> str:

@@ -26,10 +26,10 @@ CHUNK = 100
 STAGE = "Foreign images"
 
 
-def short_title(data: Dataset) -> str:
+def short_title(name: str, title: str) -> str:
     """What a sentence calls a set. An embedded stand-in is told from the full set."""
-    entry = CATALOGUE.get(data.name)
-    return data.title if entry is None else f"{entry.title} (sample)" if entry.embedded else entry.title
+    entry = CATALOGUE.get(name)
+    return title if entry is None else f"{entry.title} (sample)" if entry.embedded else entry.title
 
 
 def missed_in(
@@ -37,7 +37,7 @@ def missed_in(
 ) -> Missed:
     """Read up to `most` of a foreign set's images, by default under the draws that Explore and `predict` use."""
     assert model.card.yardstick
-    chosen, title, probs = data.shuffled_order(0)[:most], short_title(data), []
+    chosen, title, probs = data.shuffled_order(0)[:most], short_title(data.name, data.title), []
     for first in range(0, len(chosen), CHUNK):
         on_progress(f"{STAGE}: {title}", first, len(chosen))
         probs.append(model.predict(fit(data.take(chosen[first : first + CHUNK]).images, model.input_shape), **draws))

@@ -14,6 +14,7 @@ from ..data.labels import classes_for_training, label_key, match_labels, some, w
 from ..model import Card, Lineage, is_model, lineage_of
 from ..runtime.errors import DoubtscopeError
 
+HELD_OUT = " (held out)"  # The end of such a class's title.
 LISTED = 20  # A message names so many of the data's classes.
 
 HoldOut = str | int | Sequence[str | int] | None  # What a caller may give: a class's name, or several.
@@ -68,7 +69,7 @@ def parted(listing: Listing, asked: Sequence[str], recorded: Sequence[str] = ())
 
     def images_of(name: str) -> Listing:
         part = whole.only([place for place, label in enumerate(whole.labels or ()) if class_of.get(label) == name])
-        title = f"class {name} (held out)" if name.isdecimal() else f"{name} (held out)"
+        title = (f"class {name}" if name.isdecimal() else name) + HELD_OUT
         return replace(part, title=title, labels=None, skipped=[], notes=(), whole=whole)
 
     kept = listing.only([place for place, label in enumerate(listing.labels or ()) if class_of.get(label) not in names])

@@ -75,7 +75,7 @@ def test_study_gates_on_required_hypotheses(run, tmp_path):
     command = ["study", "--model", "mnist-thesis", "--out", "audit", "--images", 100, "--sampling", "fixed"]
     command += ["--shifts", "gaussian,poisson", "box"]
     status, out, err = run(*command, "--require", "H1,h7")
-    assert (status, len(out.splitlines())) == (0, 8)
+    assert (status, len(out.splitlines())) == (0, 14)  # H5 to H7 also have a far and a near line.
     assert "Left out, with under 100 images: CIFAR-10 (embedded sample)" in err
     assert {"curves.csv", "verdicts.json", "report.html"} <= {path.name for path in (tmp_path / "audit").iterdir()}
     status, _, err = run(*command, "--require", "H1,H6")

@@ -5,7 +5,7 @@ import safetensors.torch
 import torch
 
 from core import decompose, load_dataset, load_model
-from core.measures.missed import UNMEASURED, Missed, missed_statement, updated
+from core.measures.missed import UNMEASURED, Missed, missed_statement, updated, worst_statement
 from core.methods.model_files import model_path
 from core.training.foreign import measured
 from scripts import measure_missed
@@ -18,6 +18,7 @@ def test_sets_are_named_apart_with_the_most_missed_first():
         "far, 30% of b, 3 in 20 of c, under 1% of a and no more of any other set."
     )
     assert missed_statement(far[1:2]).endswith("near, not measured; far, 30% of b.")
+    assert worst_statement(far).endswith("at worst: near, not measured; far, 30% of b.")
     assert missed_statement([]) == UNMEASURED
 
 

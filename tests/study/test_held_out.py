@@ -95,7 +95,7 @@ def test_a_guard_keeps_its_misses_in_its_file(project, tmp_path):
     made = guard(network, project / "val", 0.3, foreign=project / "other", hold_out=3, shifts=[], out=out, say=str)
     threes = [path for path in (project / "val/3").iterdir() if "broken" not in path.name]
     sure, far = made(threes).reading.count("sure"), made(project / "other").reading.count("sure") / 110
-    assert f"near, {sure} in {len(threes)} of class 3 (held out); far, {far:.0%} of other." in made.rates
+    assert f"near, {sure} in {len(threes)} of class 3 (held out); far, {far:.0%} of your foreign set 1." in made.rates
     assert load_guard(out, network).rates == made.rates
 
 

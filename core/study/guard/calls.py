@@ -22,7 +22,7 @@ from ..setup import set_up
 from .exporting import write_onnx
 from .files import check_replaceable, read_guard
 from .guarding import Guard, joined
-from .measuring import clean_effect, conditions, effects, foreign_effect, held_out, predictions, rates_of, report
+from .measuring import clean_effect, clean_readings, conditions, effects, foreign_effect, held_out, predictions, report
 
 DEFAULT_IMAGES = 2000
 
@@ -101,7 +101,7 @@ def guard(
             effect, figure = foreign_effect(check, each, each.name in setup.near)
             advance(len(tried))
             tried, missed = [*tried, effect], [*missed, figure]
-    check = replace(check, effects=tried, measured=rates_of(check, predicted, missed))
+    check = replace(check, effects=tried, readings=clean_readings(check, predicted), missed=tuple(missed))
     if out is not None:  # It was written before the trials too, so that one that fails does not cost the guard.
         check.save(out, force)
     for line in report(check):

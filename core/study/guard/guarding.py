@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map
 
 from ...data.contents import pixel_key
 from ...measures.calibration import COVERAGE, RISK, Evidence, Promise, set_rule
-from ...measures.missed import UNMEASURED
+from ...measures.missed import UNMEASURED, Missed, updated
 from ...measures.promises import CONFIDENCE
 from ...measures.rule import Outcome, Rule
 from ...measures.thresholds import READINGS, Reader
@@ -52,7 +52,8 @@ class Guard:
     draws: int
     seed: int
     effects: Sequence[Effect] = field(default=(), repr=False)  # A file does not keep them.
-    measured: str = field(default="", repr=False)  # Its `rates`, if they were measured when it was set.
+    readings: tuple[int, ...] = field(default=(), repr=False)  # How many of its clean images got each, if counted.
+    missed: tuple[Missed, ...] = field(default=(), repr=False)  # On the foreign sets that it was tried on.
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -64,9 +65,14 @@ class Guard:
 
     @property
     def rates(self) -> str:
-        """How often its readings are false alarms, and how often they miss foreign images."""
-        yardstick = self.model.card.yardstick
-        return self.measured or (yardstick.statement if yardstick else UNMEASURED)
+        """How often its readings are false alarms, and how often they miss foreign images.
+
+        They are the model's own readings if it has any, so the foreign sets on its card count too.
+        """
+        own = self.model.card.yardstick
+        if not self.readings:
+            return own.statement if own else UNMEASURED
+        return self.rule.reader.statement(self.readings, updated(own.missed if own else (), self.missed))
 
     def __call__(self, images: Any) -> Answers:
         names, chunks = read_images(images, self.model)
@@ -84,7 +90,8 @@ class Guard:
             "promise": asdict(self.promise),
             "confidence": CONFIDENCE,
             "statement": self.promise.sentences,
-            **({"rates": self.measured} if self.measured else {}),
+            "readings": list(self.readings),
+            "missed": [each._asdict() for each in self.missed],
         }
 
     def save(self, path: str | Path, force: bool = False) -> Path:
@@ -96,8 +103,8 @@ class Guard:
         """The guard that `as_dict` gave, if it was set for this model. Errors call it by its `title`."""
         rule = Rule(**stored["rule"] | {"reader": Reader(**stored["rule"]["reader"])})
         model = recognised(model, stored["model"], stored["seed"], title)
-        promise, measured = Promise(**stored["promise"]), stored.get("rates", "")
-        return cls(model, rule, promise, stored["draws"], stored["seed"], measured=measured)
+        readings, missed = tuple(stored.get("readings", ())), tuple(Missed(**each) for each in stored.get("missed", ()))
+        return cls(model, rule, Promise(**stored["promise"]), stored["draws"], stored["seed"], (), readings, missed)
 
     @classmethod
     def set(

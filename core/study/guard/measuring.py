@@ -10,19 +10,19 @@ from ...data.datasets import Dataset
 from ...data.pixels import match_channels
 from ...data.shifts.applying import levels_for, shift
 from ...measures.calibration import Promise, percentage
-from ...measures.missed import Missed, updated
+from ...measures.missed import Missed
 from ...measures.rule import Outcome
 from ...measures.thresholds import tally
 from ...model import Model
 from ...runtime.errors import DoubtscopeError
 from ...runtime.printing import printable
-from ...training.foreign import short_title
 from ..batches import naming
 from ..plan import CLEAN, Condition
 from ..planning import seen_in
 from ..setup import Setup
 from .guarding import Effect, Guard, first_copies, joined, probabilities
 from .inputs import chunk_size
+from .rates import impersonal_title
 
 # How many images go under each shift, and how far along its levels they are taken. A large network gets fewer.
 TRIALS = {False: (200, (0.15, 0.5, 1)), True: (30, (0, 0.4))}
@@ -77,14 +77,12 @@ def foreign_effect(guard: Guard, data: Dataset, is_near: bool) -> tuple[Effect, 
     """Try the guard on a foreign set. Such sets are few, and matter most, so they get more images than a shift."""
     images = data.take(data.shuffled_order(guard.seed)[: 3 * TRIALS[is_large(guard.model)][0]]).images
     decided = guard.rule(probabilities(guard.model, images, guard.draws, guard.seed))
-    missed = Missed(short_title(data), is_near, tally(decided.reading)[0], len(images))
+    missed = Missed(impersonal_title(data.name, data.title), is_near, tally(decided.reading)[0], len(images))
     return Effect(data.title, None, Outcome.of(decided, None)), missed
 
 
-def rates_of(guard: Guard, predicted: Sequence[tuple[Tensor, Tensor]], missed: Sequence[Missed]) -> str:
-    """How often the guard's readings err. They are the model's own if it has any, so its card's foreign sets count."""
-    clean, own = torch.cat([guard.rule(probs).reading for probs, _ in predicted]), guard.model.card.yardstick
-    return guard.rule.reader.statement(tally(clean), updated(own.missed if own else (), missed))
+def clean_readings(guard: Guard, predicted: Sequence[tuple[Tensor, Tensor]]) -> tuple[int, ...]:
+    return tally(torch.cat([guard.rule(probs).reading for probs, _ in predicted]))
 
 
 def clean_effect(guard: Guard, predicted: Sequence[tuple[Tensor, Tensor]]) -> Effect:

@@ -17,7 +17,7 @@ from ..plan import CLEAN, Condition, Plan
 from .files import entries, lacking
 from .guarding import Guard, first_copies, sampling_of
 from .inputs import chunk_size
-from .rates import rates_of_study
+from .rates import errors_in, impersonal_title
 
 
 def guard_of_study(
@@ -37,4 +37,5 @@ def guard_of_study(
         guard = Guard.set(model, evidence.take(distinct), draws=plan.draws, seed=plan.seed, settle=True)
     except DoubtscopeError as error:
         return lacking(str(error))
-    return entries(replace(guard, measured=rates_of_study(model, plan, read, guard.rule.reader)).as_dict())
+    readings, missed = errors_in(plan, read, guard.rule.reader, impersonal_title)
+    return entries(replace(guard, readings=readings, missed=missed).as_dict())

@@ -1,27 +1,47 @@
-"""The sentences under a reading, with its false alarms and its missed foreign images, as a study measures them."""
+"""How often readings err, as a study or a guard measures that: false alarms, and missed foreign images."""
 
 from collections.abc import Callable, Mapping
 
 from torch import Tensor
 
-from ...measures.missed import Missed
+from ...data.catalogue import CATALOGUE, describe
+from ...measures.missed import Missed, updated
 from ...measures.thresholds import Reader, tally
 from ...model import Model
+from ...training.foreign import short_title
+from ...training.hold_out import HELD_OUT
 from ..plan import CLEAN, Condition, Plan
 
+Records = Callable[[Condition], Mapping[str, Tensor]]
 
-def rates_of_study(
-    model: Model, plan: Plan, read: Callable[[Condition], Mapping[str, Tensor]], reader: Reader | None = None
-) -> str:
-    """Read the clean and the foreign images by `reader`, or the model's own, or else one set on the clean images."""
 
-    def parts(name: str) -> tuple[Tensor, Tensor]:
-        record = read(Condition(plan.samplings[0], name))
-        return record["variance_total"], record["variance_epistemic"]
+def impersonal_title(name: str, title: str) -> str:
+    """What a guard's file calls a set. It names classes, but none of the user's folders."""
+    if title.endswith(HELD_OUT) or title in map(describe, CATALOGUE):
+        return short_title(name, title)
+    return "your " + name.replace("-", " set ")
 
-    own = model.card.yardstick
-    reader = reader or (own.reader if own else Reader.fit(*parts(CLEAN), len(model.classes)))
-    counts = {name: tally(reader.read(*parts(name))) for name in (CLEAN, *plan.all_foreign)}
+
+def errors_in(
+    plan: Plan, read: Records, reader: Reader, titled: Callable[[str, str], str]
+) -> tuple[tuple[int, ...], tuple[Missed, ...]]:
+    """The count of each reading among a study's clean images, and its misses. `titled` gets a set's name and title."""
+    counts = {name: tally(reader.read(*_parts(plan, read, name))) for name in (CLEAN, *plan.all_foreign)}
     clean = counts.pop(CLEAN)
-    missed = [Missed(plan.describe(name), name in plan.near, each[0], sum(each)) for name, each in counts.items()]
-    return reader.statement(clean, missed or (own.missed if own else ()))
+    return clean, tuple(
+        Missed(titled(name, plan.describe(name)), name in plan.near, each[0], sum(each))
+        for name, each in counts.items()
+    )
+
+
+def rates_of_study(model: Model, plan: Plan, read: Records) -> str:
+    """Both rates in words, by the model's own limits, or else by limits that are set on the study's clean images."""
+    own = model.card.yardstick
+    reader = own.reader if own else Reader.fit(*_parts(plan, read, CLEAN), len(model.classes))
+    clean, missed = errors_in(plan, read, reader, short_title)
+    return reader.statement(clean, updated(own.missed if own else (), missed))
+
+
+def _parts(plan: Plan, read: Records, name: str) -> tuple[Tensor, Tensor]:
+    record = read(Condition(plan.samplings[0], name))
+    return record["variance_total"], record["variance_epistemic"]

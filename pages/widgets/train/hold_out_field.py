@@ -12,7 +12,7 @@ ABOUT = (
 
 def hold_out_field(key: str, classes: Sequence[str], default: Sequence[str] = ()) -> None:
     st.multiselect(
-        "Hold out",
+        "Hold out a class",
         classes,
         default,
         placeholder="No class",

@@ -52,7 +52,8 @@ def test_the_command_states_both_promises_and_predict_keeps_them(run, project):
     status, out, err = run("guard", *options, "--data", project / "val", "--risk", 0.05, *shifts)
     assert status == 0, err
     assert "% of images; of those at most 5% are wrong, at 95% confidence" in out and "at least 90% of images" in out
-    rows = [line.split() for line in out.splitlines()[4:]]
+    assert "% of your foreign set 1" in out.splitlines()[-1]
+    rows = [line.split() for line in out.splitlines()[4:-1]]
     assert [row[0] for row in rows] == ["clean", *["box"] * 3, *["blend"] * 3, "other"]
     assert float(rows[0][3][:-1]) > 85 and float(rows[-1][3][:-1]) < 70 and rows[6][-2:] == ["risk,", "coverage"]
     assert not any(name in Path("guard.json").read_text() for name in (".png", project.name, "other"))
