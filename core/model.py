@@ -13,6 +13,7 @@ from torch import Tensor
 from .data.catalogue import OWN
 from .data.framing import Framing
 from .data.pixels import Shape
+from .data.shifts import NOISES
 from .measures.thresholds import Yardstick
 from .runtime.errors import DoubtscopeError, check_range
 
@@ -59,15 +60,19 @@ class Lineage:
     @property
     def caveat(self) -> str:
         """What must be said wherever its verdicts appear: what it, or the model that it started from, was taught."""
-        noise = "saw Gaussian noise, Poisson noise and boxes in training"
-        if self.method == "shift-aware":
+        shifts, taught_itself = self.recipe.get("shifts"), self.method in ("shift-aware", "open-set")
+        # Familiarity's shifts are its own. A recipe that names none is from before further shifts were taught.
+        is_fitted = self.method == "familiarity"
+        names = "some shifts" if is_fitted else f"the shifts {', '.join(shifts or NOISES)}"
+        noise = f"saw {names} in training"
+        if taught_itself:
             opening, facts = "", (f"it {noise}", "its disagreement on foreign images is trained in, not inferred")
         else:
-            opening = "it started from a shift-aware network "
+            opening = "it started from a network "
             facts = f"that {noise}", "whose answer to foreign images is trained in, not inferred"
         taught = [fact for name, fact in zip(("noisy", "outliers"), facts, strict=True) if self.recipe.get(name)]
         said = [opening + ", and ".join(taught)] if taught else []
-        if shifts := self.recipe.get("shifts"):
+        if is_fitted and shifts:
             said.append(
                 f"it was fitted on copies of its training images under the shifts {', '.join(shifts)}, "
                 "so its answer to those is learned, not inferred"

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 METHODS: "Registry[Method]" = Registry(
     __name__,
     {
+        "open-set": "open_set:METHOD",
         "variational": "variational:METHOD",
         "thesis": "variational:THESIS",
         "shift-aware": "shift_aware:METHOD",

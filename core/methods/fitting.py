@@ -18,7 +18,7 @@ from ..model import Card, Lineage, Model, Quality
 from ..runtime.devices import device_name, pick_device
 from ..runtime.errors import DoubtscopeError
 from ..training.hold_out import check_no_output, held_out_after
-from ..training.recipe import Recipe
+from ..training.recipe import TEACHING, Recipe
 from ..training.splits import hashes_for_card, in_order_of, own_data, split, split_of
 from ..training.task import Figures, LeNetTask, Task
 from . import METHODS
@@ -122,7 +122,7 @@ def _fit(
         return quality_of(as_model(posterior), validation)
 
     architecture = Architecture(card.input_shape[0], len(card.classes))
-    task = LeNetTask(task.recipe, task.images, task.labels, architecture, mean, std, validate)
+    task = LeNetTask(task.recipe, task.images, task.labels, card.classes, architecture, mean, std, validate)
     return ((as_model(posterior), figures) for posterior, figures in method.fit(task, *starts))
 
 
@@ -146,7 +146,7 @@ def continuing(recipe: Recipe, data: str, start: Model) -> Recipe:
         raise DoubtscopeError(f"{start.name} was trained on {taught.images:,} images, and what builds on it is too.")
     if not recipe.second_share:  # It trains no further, so the start's recipe is the whole story.
         return replace(taught, method=recipe.method)
-    return replace(recipe, **{name: getattr(taught, name) for name in ("images", "validation", "noisy", "outliers")})
+    return replace(recipe, **{name: getattr(taught, name) for name in ("images", "validation", *TEACHING)})
 
 
 def quality_of(model: Model, data: Dataset) -> Quality:

@@ -125,7 +125,8 @@ def check_on_features(name: str, *, borrows: bool) -> None:
 def _following(recipe: Recipe, setup: Setup, related: list[Lineage]) -> Recipe:
     """Keep what the networks were taught, for the caveat. Keep their split too, so that none saw the validation set."""
     taught = [card.lineage.recipe for card in setup.sources]
-    kept = {name: max(each.get(name, 0.0) for each in taught) for name in ("noisy", "outliers")}
+    kept = {name: max(each.get(name, 0.0) for each in taught) for name in ("noisy", "outliers", "handwriting")}
+    kept["shifts"] = recipe.shifts or [name for each in taught for name in each.get("shifts", ())]
     return replace(recipe, **kept, validation=related[0].recipe["validation"] if related else recipe.validation)
 
 

@@ -1,6 +1,6 @@
 """Networks whose two uncertainties separate, because both are trained in.
 
-Every member learns the labels of noisy images too, so the members agree that those are ambiguous: aleatoric.
+Every member learns the labels of damaged images too, so the members agree that those are ambiguous: aleatoric.
 On synthetic outliers member k learns to answer class k, so they disagree off the data: epistemic.
 """
 
@@ -11,20 +11,17 @@ from torch import Tensor
 
 from ..backbones.lenet.posterior import Members
 from ..backbones.lenet.stacked import Architecture, logits
-from ..data.pixels import SIDE
-from ..data.shifts import NOISES
-from ..data.shifts.applying import shift
+from ..data.shifts import SHIFTS
 from ..runtime.errors import DoubtscopeError
-from ..runtime.seeds import MAX_SEED, stream
-from ..training.augmentation import augment
 from ..training.loop import descend, mean_nll
 from ..training.muon import Muon
-from ..training.outliers import TRAINING, outliers
+from ..training.recipe import varied
 from ..training.task import Fitting, LeNetTask
+from ..training.teaching import Teaching
 from . import point
 from .method import Method
 
-MAX_OUTLIERS, MAX_CLASSES = 30_000, 50
+MAX_CLASSES = 50
 
 
 def fit(task: LeNetTask) -> Fitting:
@@ -35,47 +32,24 @@ def fit(task: LeNetTask) -> Fitting:
     heads = classes // recipe.members
     branched = Architecture(task.architecture.channels, heads * classes)
     networks = task.initial_weights(recipe.members, branched).requires_grad_()
-    generator = stream(recipe.seed, "noise and outliers")
-    clean, noisy, foreign = (round(share * task.batch_size) for share in (1, recipe.noisy, recipe.outliers))
-    count = min(MAX_OUTLIERS, 10 * len(task.images)) if foreign else 1
-    pool = outliers(count, branched.channels, TRAINING, generator).to(task.device)
-
-    def pick(source: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        chosen = torch.randint(len(source), (count,), generator=task.generator, device=task.device)
-        return augment(source.index_select(0, chosen), recipe, task.jitter(count)), chosen
-
-    def randomness() -> list[Tensor]:
-        parts, labels = [task.images[:0]], task.labels[:0]
-        if noisy:
-            images, chosen = pick(task.images, noisy)
-            parts, labels = [add_noise(images, generator)], task.labels[chosen]
-        return [torch.cat([*parts, *([pick(pool, foreign)[0]] if foreign else [])]), labels]
+    teaching = Teaching(task)
+    clean, own = task.batch_size, task.batch_size + teaching.written + teaching.noisy
 
     def objective(
         images: Tensor, labels: Tensor, networks: Tensor, extra: Tensor, extra_labels: Tensor
     ) -> tuple[Tensor, Tensor]:
         outputs = logits(task.standardise(torch.cat([images, extra])), branched.unflatten(networks)).float()
         outputs = outputs.unflatten(2, (heads, classes)).transpose(1, 2).flatten(0, 1)
-        loss = mean_nll(outputs[:, : clean + noisy], torch.cat([labels, extra_labels]))
-        if foreign:
+        loss = mean_nll(outputs[:, :own], torch.cat([labels, extra_labels]))
+        if teaching.foreign:
             targets = outlier_targets(outputs[:, :clean].detach().softmax(2))
-            disagreement = -(targets[:, None] * outputs[:, clean + noisy :].log_softmax(2)).sum(2).mean()
-            loss = loss + foreign / (clean + noisy) * disagreement
+            disagreement = -(targets[:, None] * outputs[:, own:].log_softmax(2)).sum(2).mean()
+            loss = loss + teaching.foreign / own * disagreement
         return loss, outputs[:, :clean]
 
-    for figures in descend(task, [networks], objective, Muon(networks, branched, recipe, task.steps).step, randomness):
+    update = Muon(networks, branched, recipe, task.steps).step
+    for figures in descend(task, [networks], objective, update, teaching.batch):
         yield Members.rounded(task.architecture, separate(networks.detach(), branched, classes)), figures
-
-
-def add_noise(images: Tensor, generator: torch.Generator) -> Tensor:
-    """Give a third of the images each Gaussian noise, Poisson noise and a box. A third of the boxes are not black."""
-    parts = []
-    for part, name in zip(images.tensor_split(len(NOISES)), NOISES, strict=True):
-        strength, tone, seed = torch.rand(3, generator=generator, dtype=torch.float64).tolist()
-        level = 1 + int(strength * SIDE) if name == "box" else strength
-        colour = "black" if tone < 2 / 3 else "grey" if tone < 5 / 6 else "white"
-        parts.append(shift(part, name, level, int(seed * MAX_SEED), colour=colour))
-    return torch.cat(parts)
 
 
 def outlier_targets(clean: Tensor) -> Tensor:
@@ -95,8 +69,9 @@ def separate(networks: Tensor, branched: Architecture, classes: int) -> Tensor:
     return torch.cat([trunks, weight.reshape(len(trunks), -1), bias.reshape(len(trunks), -1)], dim=1)
 
 
+_POINT = varied(point.RECIPES, shifts=tuple(SHIFTS))
 RECIPES = {
-    "mnist": replace(point.RECIPES["mnist"], noisy=0.5, outliers=1.0, decay=0.02),
-    "cifar10": replace(point.RECIPES["cifar10"], epochs=50, members=2, noisy=0.25, outliers=0.25, decay=0.03),
+    "mnist": replace(_POINT["mnist"], noisy=0.75, outliers=1.0, decay=0.02),
+    "cifar10": replace(_POINT["cifar10"], epochs=60, members=2, noisy=0.375, outliers=0.25, decay=0.03),
 }
 METHOD = Method("networks taught to agree on noise and to disagree on synthetic outliers", RECIPES, (Members,), fit)

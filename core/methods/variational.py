@@ -71,6 +71,11 @@ class Gaussian(Posterior):
         return unflatten(self.mean[None])[CONVOLUTIONS:], unflatten(self.std.square()[None])[CONVOLUTIONS:]
 
 
+def softplus(rho: Tensor) -> Tensor:
+    """In a sixth of the time of torch's own. The floor keeps a logarithm and a root finite."""
+    return (rho.exp() + 1).log() + 1e-9
+
+
 def kl(mean: Tensor, std: Tensor, prior_std: float) -> Tensor:
     """KL(q‖N(0, prior_std²)), summed over weights."""
     squares = (mean * mean).sum() + (std * std).sum()
@@ -99,8 +104,7 @@ def fit(
     filters, outputs = Gaussian(task.architecture, mean, rho).noise_sizes
 
     def objective(images: Tensor, labels: Tensor, mean: Tensor, rho: Tensor, *noise: Tensor) -> tuple[Tensor, Tensor]:
-        # This is softplus, in a sixth of its time. The floor keeps a logarithm and a root finite.
-        std = (rho.exp() + 1).log() + 1e-9
+        std = softplus(rho)
         images, convolved = unpack(images) if unpack else (images, features)
         posterior, images = Gaussian(task.architecture, mean, std), task.standardise(images)
         logits = posterior.logits(images, noise[0], noise[1], convolved)[None]

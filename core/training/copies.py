@@ -37,13 +37,25 @@ def _copy(image: Tensor, shifts: Sequence[str], seed: int, purpose: str) -> Copy
 
     lots = [uniforms(1, name)[0] ** (0.5 if name in NOISES else 1) for name in shifts]
     name = shifts[place := lots.index(max(lots))]
-    severity, colour, pattern, mirror, turn = uniforms(5)
-    levels = levels_for(name, min(image.shape[1:]))
+    severity, *others = uniforms(5)
+    return Copy(_damaged(image, name, severity, *others), place, severity)
+
+
+def damaged_batch(images: Tensor, name: str, severity: float, generator: torch.Generator) -> Tensor:
+    """Images [N,C,H,W] under one shift at one severity, in a random direction and colour."""
+    return _damaged(images, name, severity, *torch.rand(4, generator=generator, dtype=torch.float64).tolist())
+
+
+def _damaged(
+    images: Tensor, name: str, severity: float, colour: float, pattern: float, mirror: float, turn: float
+) -> Tensor:
+    """One image or a batch. All that follows the name is a number in 0..1."""
+    levels = levels_for(name, min(images.shape[-2:]))
     level = float(np.interp(severity, np.linspace(0, 1, len(levels)), levels))
     level = int(np.ceil(level)) if SHIFTS[name].whole else level
 
     # Rotation and translation have one direction each. Shifting a mirrored or a transposed image gives the others.
-    axes, order = [2] if mirror < 0.5 else [], (0, 2, 1) if turn < 0.5 else (0, 1, 2)
-    turned = image.permute(order).flip(axes)
+    axes, pair = [-1] if mirror < 0.5 else [], (-2, -1) if turn < 0.5 else (-1, -1)
+    turned = images.transpose(*pair).flip(axes)
     copy = shift(turned, name, level, int(pattern * MAX_SEED), colour=COLOURS[int(colour * len(COLOURS))])
-    return Copy(copy.flip(axes).permute(order), place, severity)
+    return copy.flip(axes).transpose(*pair)

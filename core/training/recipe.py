@@ -9,6 +9,7 @@ from ..runtime.errors import check_range
 
 TRAINING_DATA = ("mnist", "cifar10", "mnist-sample")
 FEATURES = "features"  # The key of a method's recipe for frozen features, among those for LeNet on each data set.
+TEACHING = ("noisy", "outliers", "handwriting", "shifts")
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Recipe:
     members: int = 1  # Networks that are trained side by side, or samples that are stored.
     second_share: float = 0.0  # Epochs that follow a trained network's, as a share of those.
     second_rate: float = 0.0  # The learning rate of those further epochs.
-    # Only shift-aware trains by these two. A model that starts from another keeps them, as a record of its teaching.
-    noisy: float = 0.0  # Noisy images in a batch, for each clean one.
+    # Shift-aware and open-set train by these. A model that starts from another keeps them, as a record: see TEACHING.
+    noisy: float = 0.0  # Damaged images in a batch, for each clean one.
     outliers: float = 0.0  # Synthetic outliers in a batch, for each clean image.
+    handwriting: float = 0.0  # Made-up digits for each clean image. With them, most outliers are made-up characters.
     alpha: float = 0.0  # The strength of attention.
-    shifts: tuple[str, ...] = ()  # The shifts whose copies of the training images familiarity is fitted on.
+    shifts: tuple[str, ...] = ()  # The shifts that damage copies of the training images.
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -74,6 +74,7 @@ class Task:
 class LeNetTask(Task):
     """The task of a method that fits all of LeNet's weights."""
 
+    classes: tuple[str, ...]
     architecture: Architecture
     pixel_mean: Tensor
     pixel_std: Tensor

@@ -26,7 +26,14 @@ ARCHITECTURE = Architecture(1, 10)
 def task_for(recipe, count=160, validate=None):
     data = load_dataset("mnist-sample")
     made = LeNetTask(
-        recipe, data.images[:count], data.labels[:count], ARCHITECTURE, torch.zeros(1), torch.ones(1), validate
+        recipe,
+        data.images[:count],
+        data.labels[:count],
+        data.classes,
+        ARCHITECTURE,
+        torch.zeros(1),
+        torch.ones(1),
+        validate,
     )
     vars(made)["in_bfloat16"] = False
     return made

@@ -32,14 +32,14 @@ def test_separated_members_answer_as_their_heads(digits):
     torch.testing.assert_close(members[7], heads[1, :, 20:30])
 
 
-def test_training_uses_three_noises_and_no_other_data(monkeypatch):
-    noises, sets = set(), set()
-    monkeypatch.setattr(shift_aware, "shift", lambda images, name, *more, **options: noises.add(name) or images)
+@pytest.mark.parametrize("method", ["shift-aware", "open-set"])
+def test_training_reads_no_other_data(monkeypatch, method):
+    sets = set()
     monkeypatch.setattr(
         "core.training.splits.load_dataset", lambda name, *split: sets.add(name) or load_dataset(name, *split)
     )
-    train("mnist-sample", recipe_for("mnist-sample", "shift-aware", epochs=1, images=150), "cpu")
-    assert (noises, sets) == ({"gaussian", "poisson", "box"}, {"mnist-sample"})
+    train("mnist-sample", recipe_for("mnist-sample", method, epochs=1, images=150), "cpu")
+    assert sets == {"mnist-sample"}
 
 
 @pytest.mark.parametrize("family", [*dict.fromkeys(outliers.TRAINING), *HELD_OUT.values()])
@@ -60,7 +60,7 @@ def test_all_seven_hold_on_the_embedded_samples_and_the_caveat_is_kept(tmp_path,
     )
     assert {row["verdict"] for row in study.rows("verdicts", measure="variance")} == {"holds"}
     for text in (scoreboard_html(Selection((study,))), verdicts_json(study, ["variance"])):
-        assert "saw Gaussian noise" in text
+        assert "saw the shifts gaussian, poisson, box, rotation" in text
         assert "trained in" in text
     noisy, letters = shift(digits, "gaussian", 0.7), load_dataset("letters-sample").images
     assert auroc(*(decompose(model.predict(each)).epistemic for each in (noisy, letters))) > 0.95

@@ -190,7 +190,9 @@ def test_what_a_start_was_taught_is_carried_through_a_chain(trained):
     untaught = with_lineage(model, recipe=trained.card.lineage.recipe | {"images": 40})
     for method in ("last-layer", "perturbation", "attention"):
         model, untaught = (train(data, recipe_for("own", method, epochs=1), start=start) for start in (model, untaught))
-        assert model.card.lineage.caveat.startswith("it started from a shift-aware network that saw Gaussian noise")
+        assert model.card.lineage.caveat.startswith(
+            "it started from a network that saw the shifts gaussian, poisson, box, rot"
+        )
         assert (untaught.card.lineage.caveat, untaught.fingerprint) == ("", model.fingerprint)
         assert plain_probabilities(model, data[0]).equal(plain_probabilities(untaught, data[0]))
 
