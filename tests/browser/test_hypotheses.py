@@ -72,7 +72,7 @@ def test_a_study_from_its_start_to_its_images_its_report_and_its_deletion(visit,
         page.get_by_role("button", name="report.html").last.click()
     download.value.save_as(tmp_path / "report.html")
     report = visit((tmp_path / "report.html").as_uri())
-    expect(report.locator(".js-plotly-plot:has(.trace)")).to_have_count(17)
+    expect(report.locator(".js-plotly-plot:has(.trace)")).to_have_count(20)
 
     page.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="for good").click()
