@@ -15,7 +15,7 @@ def main() -> None:
     for study in (open_study(REFERENCES / name) for name in names):
         for measure in MEASURES:
             # The thesis's foreign sets are the far ones.
-            judged = [study.verdicts(sampling, measure, "far") for sampling in study.plan.samplings]
+            judged = [study.verdict_rows(sampling, measure, "far") for sampling in study.plan.samplings]
             found = [[each["verdict"] for each in rows] for rows in zip(*judged, strict=True)]
             row(f"`{study.title}`", f"`{measure}`", *(" / ".join(dict.fromkeys(verdicts)) for verdicts in found))
 

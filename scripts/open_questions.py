@@ -127,7 +127,7 @@ def checkpoints() -> None:
                 plan = make_plan(model, name, foreign=far, shifts=NOISES, samplings=["fixed"])
                 with TemporaryDirectory() as folder:
                     done = run_study(model, plan, Path(folder))
-                    verdicts = [each["verdict"] for each in done.verdicts("fixed", "variance")]
+                    verdicts = [each["verdict"] for each in done.verdict_rows("fixed", "variance")]
                     epistemic, _ = done.mean(Condition("fixed", CLEAN), "epistemic", "variance") or (math.nan, None)
                 row(
                     name,

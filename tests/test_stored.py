@@ -53,7 +53,7 @@ def near_study(folder):
 
 def test_a_stored_study_with_a_near_set_opens_whole_and_resumes(tmp_path):
     study = storage.open_study(shutil.copytree(STORED / "4/near-study", tmp_path / "study"))
-    assert (study.plan.near, len(study.verdicts("fixed", "variance", "near"))) == (["letters-sample"], 7)
+    assert (study.plan.near, len(study.verdict_rows("fixed", "variance", "near"))) == (["letters-sample"], 7)
     assert "Foreign images under noise" in report_html(study, ["variance"])
     last = study.plan.conditions[-1]
     before = study.record(last)

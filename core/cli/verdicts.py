@@ -13,7 +13,7 @@ def print_verdicts(study: Study, measures: list[str]) -> None:
     _print_decision(study, columns[0])
 
     def cells(name: str, kind: str | None = None) -> list[str]:
-        rows = (row for column in columns for row in study.verdicts(kind=kind, **column))
+        rows = (row for column in columns for row in study.verdict_rows(kind=kind, **column))
         return [row["verdict"] for row in rows if row["hypothesis"] == name]
 
     lines = []

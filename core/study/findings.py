@@ -46,7 +46,7 @@ class Reproduction:
             (study, row)
             for study in self.both
             for sampling in samplings
-            for row in study.verdicts(sampling, self.measure, "far")
+            for row in study.verdict_rows(sampling, self.measure, "far")
             if row["hypothesis"] == hypothesis
         ]
         words = dict.fromkeys(f"{row['verdict']} on {_data(study)}" for study, row in rows)

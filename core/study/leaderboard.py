@@ -74,7 +74,7 @@ def standing(study: Study, card: Card, sampling: str, measure: str) -> Standing:
     timed = timings()["models"].get(study.plan.model, {})
     return Standing(
         study,
-        study.verdicts(sampling, measure),
+        study.verdict_rows(sampling, measure),
         card.figures["test"]._asdict(),
         {kind: _foreign(study, kind, sampling, measure) for kind in study.plan.kinds},
         under_measure(stored_checks(PEOPLE).get(study.plan.model) if study.is_reference else None),
@@ -91,7 +91,7 @@ def _foreign(study: Study, kind: str, sampling: str, measure: str) -> Foreign:
         return [row for row in study.rows(table, sampling=sampling, **wanted) if row["foreign"] in names]
 
     names = [name for name in study.plan.all_foreign if (name in study.plan.near) == (kind == "near")]
-    verdicts = study.verdicts(sampling, measure, kind)
+    verdicts = study.verdict_rows(sampling, measure, kind)
     effects = {row["hypothesis"]: [case["effect"] for case in row["cases"]] or [None] for row in verdicts}
     detection = {part: rows("detection", measure=measure, against="clean", part=part) for part in PARTS}
     return Foreign(

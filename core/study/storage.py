@@ -86,7 +86,7 @@ class Study:
         rows = self.results.get(table, []) if self.is_finished else []
         return [row for row in rows if wanted.items() <= row.items()]
 
-    def verdicts(self, sampling: str, measure: str, kind: str | None = None) -> list[dict[str, Any]]:
+    def verdict_rows(self, sampling: str, measure: str, kind: str | None = None) -> list[dict[str, Any]]:
         """All seven verdicts. With a `kind`, H5 to H7 count only the "far" or the "near" sets, if it has any."""
         if kind and kind not in self.plan.kinds:
             return []

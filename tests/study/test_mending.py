@@ -51,7 +51,7 @@ def test_a_module_gets_a_call_in_python(project, tmp_path):
 @pytest.mark.parametrize("measure", ["variance", "thesis"])
 def test_a_shipped_model_points_to_a_shipped_one_of_which_more_holds(data, better, measure):
     def holding(name):
-        return sum(row["verdict"] == "holds" for row in open_study(REFERENCES / name).verdicts("fixed", "variance"))
+        return sum(row["verdict"] == "holds" for row in open_study(REFERENCES / name).verdict_rows("fixed", "variance"))
 
     for method in ("point", "variational"):
         command = shlex.split(command_in(report_html(open_study(REFERENCES / f"{data}-{method}"), [measure])))

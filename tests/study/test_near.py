@@ -54,9 +54,9 @@ def test_a_study_says_how_to_get_the_near_set_that_it_lacks(colour_model):
 def test_the_far_verdicts_are_those_of_a_study_of_the_thesiss_sets(thesis, study):
     plan = make_plan(thesis, "mnist-sample", foreign=[*map(load_dataset, study.plan.far)], quick=True)
     alone = run_study(thesis, plan, None)
-    far = [{key: row[key] for key in row.keys() - {"kind"}} for row in study.verdicts("fixed", "variance", "far")]
-    assert far == alone.verdicts("fixed", "variance") == alone.verdicts("fixed", "variance", "far")
-    assert alone.verdicts("fixed", "variance", "near") == []
+    far = [{key: row[key] for key in row.keys() - {"kind"}} for row in study.verdict_rows("fixed", "variance", "far")]
+    assert far == alone.verdict_rows("fixed", "variance") == alone.verdict_rows("fixed", "variance", "far")
+    assert alone.verdict_rows("fixed", "variance", "near") == []
 
 
 @pytest.mark.parametrize("settings", [{}, {"quick": True}, {"shifts": NOISES}, {"quick": True, "images": 100}])
