@@ -51,7 +51,7 @@ STEPS = {
     "tables": Step("scripts.write_tables", SECONDS),
     "findings": Step("scripts.compare_findings", SECONDS),
     "open-questions": Step("scripts.open_questions", LONG, ALL),
-    "shift-aware": Step("scripts.measure_shift_aware", LONG, ALL),
+    "taught": Step("scripts.measure_taught", LONG, (*ALL, "omniglot", "cifar100")),
     "attention": Step("scripts.measure_attention", LONG, BOTH),
     "familiarity": Step("benchmarks.familiarity", LONG, ALL, needs="photos"),
     "propositions": Step("scripts.propositions", SECONDS, ["mnist"]),
