@@ -60,7 +60,8 @@ class Trainer:
         if name not in self._models:
             method = METHODS[name]
             if method.fit or method.builds_on:
-                recipe = replace(recipe_for("mnist", name, epochs=self.epochs, seed=self.seed), images=None)
+                recipe = recipe_for("mnist", name, epochs=self.epochs, seed=self.seed)
+                recipe = replace(recipe, images=None, handwriting=0)  # Made-up digits would replace the missing ones.
                 start = self.model(method.builds_on) if method.builds_on else None
             else:
                 recipe, start = recipe_for(FEATURES, name, seed=self.seed), self.model("point")
