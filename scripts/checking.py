@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -46,7 +47,7 @@ class Trainer:
 
     def __init__(self, training: Dataset, held: Dataset, epochs: int, seed: int = 0) -> None:
         with TemporaryDirectory() as folder:  # A file can state its splits, and name a class that has no images.
-            arrays = {
+            arrays: dict[str, Any] = {
                 "x_train": training.images,
                 "y_train": training.labels,
                 "x_val": held.images,
