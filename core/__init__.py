@@ -19,6 +19,8 @@ __all__ = [  # noqa: F405
     "load_guard",
     "load_image",
     "load_model",
+    "open_study",
+    "quiet",
     "shift",
     "train",
     "wrap",

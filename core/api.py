@@ -1,7 +1,6 @@
 """The public calls. `doubtscope.core` gives each of them under its own name."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +19,16 @@ from .methods.training import train as train
 from .model import Model
 from .runtime.errors import DoubtscopeError as DoubtscopeError
 from .runtime.printing import print_line
+from .runtime.printing import quiet as quiet
+from .runtime.progress import Bar, progress
 from .scores.score import epistemic_score as epistemic_score
-from .study.auditing import Audit, Bar, Drawing, Workers
+from .study.auditing import Audit, Drawing, Workers
 from .study.checking import Say
 from .study.guard.calls import export as export
 from .study.guard.calls import guard as guard
 from .study.guard.calls import load_guard as load_guard
 from .study.storage import Study
+from .study.storage import open_study as open_study
 from .training.hold_out import HoldOut
 
 
@@ -42,7 +44,7 @@ def load_image(source: Source, model: Model, find_ink: bool = True) -> Tensor:
 def audit(
     model: Any,
     data: Any = None,
-    out: str | Path = "audit",
+    out: str | Path | None = None,
     *,
     foreign: Any = (),
     near: Any = (),
@@ -62,13 +64,14 @@ def audit(
     workers: int | None = None,
     worker_device: str = "auto",
     say: Say = print_line,
-    bar: Bar = lambda label, total: nullcontext(float),
+    bar: Bar = progress,
 ) -> Study:
     """Test the seven hypotheses for a model and write a report, as `doubtscope study` does.
 
-    The report and its tables go to the folder `out`, and the same call resumes a study there. The result is the
-    finished study, and its `.folder` is that folder. docs/studies.md explains the report. If the uncertainty is
-    poor, the last lines that it prints say how to mend it.
+    The report and its tables go to the folder `out`, and the same call resumes a study there. By default that is
+    "audit", or "audit-2" and so on if it holds another study. The result is the finished study, as `open_study` gives
+    it, and its `.folder` is that folder. docs/studies.md explains the report. If the uncertainty is poor, the last
+    lines that it prints say how to mend it.
 
     - `model` is a model, a model's name or file, "file.py:function", a module or a list of modules.
     - `data` is a set's name, a path, a data set, a loader, images or an (images, labels) pair. By default it is the
@@ -88,7 +91,7 @@ def audit(
     - `workers` starts that many local Dask workers, which compute on `worker_device`. `scheduler` is instead the
       address of a Dask scheduler of yours.
     - `say` gets each line that would be printed. `bar` gets a stage's label and total, and gives a context manager
-      whose value is called with the amount done.
+      whose value is called with the amount done. By default a progress bar is drawn, and `quiet` silences both.
     """
     from .figures.report import report_html  # Plotly is slow to import.
     from .figures.sheet import check_png
@@ -96,7 +99,8 @@ def audit(
     settings = {"images": images, "draws": draws, "seed": seed, "quick": quick}
     names = {"shifts": _listed(shifts), "samplings": _listed(samplings), "scores": _listed(scores)}
     drawing = Drawing(check_png, report_html)
-    asked = Audit(model, data, foreign, Path(out), _listed(measures), drawing, say, bar, near, hold_out)
+    folder = None if out is None else Path(out).expanduser()
+    asked = Audit(model, data, foreign, folder, _listed(measures), drawing, say, bar, near, hold_out)
     study = asked.run(settings | names, Workers(worker_device, scheduler, workers), skip_check)
     return asked.finish(study, per_image, anonymous)
 

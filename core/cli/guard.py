@@ -8,7 +8,7 @@ import typer
 from ..data.shifts import SHIFTS
 from ..runtime.errors import DoubtscopeError
 from ..runtime.printing import print_line
-from .console import check_output, note, progress
+from .console import check_output, note
 from .options import (
     DEFAULT_MODEL,
     Backbone,
@@ -77,7 +77,6 @@ def guard(
         skip_check=skip_check,
         say=note,
         show=print_line,
-        bar=progress,
     )
 
 

@@ -9,7 +9,7 @@ import typer
 
 from ..methods import METHODS, default_method
 from ..runtime.errors import DoubtscopeError, check_choice
-from .console import fail, note, progress, stages, table
+from .console import fail, note, table
 from .options import Device, Force, Seed, SkipCheck
 
 if TYPE_CHECKING:
@@ -55,28 +55,26 @@ def train(
         raise DoubtscopeError("--start-size is for a --start. A backbone takes --size.")
     stem = re.sub(r"[^\w-]+", "-", Path(data).resolve().stem)[:30]
     path = out or own_model_path(f"my-{stem}-{method}")
-    with stages() as show:
-        model = training.train(
-            *(data, method),
-            backbone=backbone,
-            start=open_model(start, device, start_size) if start and start_size else start,
-            hold_out=hold_out,
-            size=size,
-            layer=layer,
-            out=path,
-            force=force,
-            skip_check=skip_check,
-            images=images,
-            epochs=epochs,
-            beta=beta,
-            prior=prior,
-            learning_rate=learning_rate,
-            alpha=alpha,
-            seed=seed,
-            device=device,
-            say=note,
-            on_progress=show,
-        )
+    model = training.train(
+        *(data, method),
+        backbone=backbone,
+        start=open_model(start, device, start_size) if start and start_size else start,
+        hold_out=hold_out,
+        size=size,
+        layer=layer,
+        out=path,
+        force=force,
+        skip_check=skip_check,
+        images=images,
+        epochs=epochs,
+        beta=beta,
+        prior=prior,
+        learning_rate=learning_rate,
+        alpha=alpha,
+        seed=seed,
+        device=device,
+        say=note,
+    )
     _suggest(str(path.with_stem(model.name)) if out else model.name, data, [backbone, start], model.card.lineage)
 
 
@@ -133,6 +131,4 @@ def download(
     """Get a full data set."""
     from ..data import downloads
 
-    with progress("Downloading", 1) as advance:
-        path = downloads.download(name, force=force, on_progress=advance)
-    note(f"{name} is in {path}.")
+    note(f"{name} is in {downloads.download(name, force=force)}.")

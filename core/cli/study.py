@@ -9,7 +9,7 @@ from ..data.shifts import SHIFTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..scores import ONE_PASS, SCORES
-from .console import note, progress
+from .console import note
 from .options import (
     DEFAULT_MODEL,
     Backbone,
@@ -104,7 +104,6 @@ def study(
         workers=workers,
         worker_device=device,
         say=note,
-        bar=progress,
     )
     plan = finished.plan
     note("Data: " + "; ".join(f"{count:,} from {plan.describe(name)}" for name, count in plan.counts.items()) + ".")

@@ -4,6 +4,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.folders import staged
+from ..runtime.progress import progress
 from .catalogue import HUMAN_COUNTS, location
 from .transfer import FAILURES, fetch
 from .unpacking import (
@@ -99,7 +101,7 @@ def download(name: str, *, force: bool = False, on_progress: Callable[[float], o
 
     `name` is "mnist", "cifar10", "notmnist", "fashion-mnist", "omniglot" or "cifar100", or "cifar10h" for people's
     labels of CIFAR-10's test images. A set that is already here and whole is fetched again only with `force`.
-    `on_progress` is called with the share that has arrived, from 0 to 1.
+    `on_progress` is called with the share that has arrived, from 0 to 1, in place of the progress bar.
 
     A broken transfer is tried again, on each mirror in turn. What has arrived outlives a failure or a kill, and the
     next call goes on from there.
@@ -113,8 +115,9 @@ def download(name: str, *, force: bool = False, on_progress: Callable[[float], o
     folder = target.with_name(f".partial-{name}")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / ".lock", timeout=0):
-            arrays = source.unpack(_fetch_all(source, folder, on_progress or float))
+        shown = nullcontext(on_progress) if on_progress else progress(f"Downloading {name}", 1)
+        with FileLock(folder / ".lock", timeout=0), shown as advance:
+            arrays = source.unpack(_fetch_all(source, folder, advance))
             with staged(target) as scratch:
                 np.savez(scratch, allow_pickle=False, **arrays)
     except Timeout as error:

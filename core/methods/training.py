@@ -1,6 +1,7 @@
 """The one way to train a model, for the command, the pages and Python alike."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ..model import Model
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.outputs import check_output
 from ..runtime.printing import print_line
+from ..runtime.progress import stages
 from ..training.foreign import measured
 from ..training.hold_out import HoldOut, chosen_classes, held_out_after, names_of, parted
 from ..training.own_split import divide
@@ -68,7 +70,7 @@ def train(
     - `images`, `epochs`, `beta`, `prior`, `learning_rate` and `alpha` change the method's recipe, which
       docs/posteriors.md lists. The same `seed` gives the same model, and `device` is as for `load_model`.
     - `say` gets each line that would be printed. `on_progress` gets a stage's label, the amount done and the total,
-      and may raise an error to stop the training.
+      in place of the progress bar. It may raise an error to stop the training.
     """
     method = method or default_method(backbone is not None or start is not None)
     check_choice("method", method, METHODS)
@@ -77,21 +79,21 @@ def train(
     recipe_for(FEATURES, method, **changes)  # Bad settings are refused before anything is downloaded.
     if path := out and Path(out).expanduser():
         check_output(path, force)
-    on_progress = on_progress or (lambda label, done, total: done or say(f"{label} ..."))
-    name, start = data if is_named(data) else OWN, resolved(start, device, on_progress)
-    data, held_out, held = _holding_out(data, names_of(hold_out), start)
-    if held_out:
-        say(f"Held out: {some(held_out, LISTED_CLASSES)}. The model neither trains on that nor answers with it.")
-    if backbone is None and _makes_lenet(method, name, start):
-        if size or layer:
-            raise DoubtscopeError("--size and --layer are for a --backbone or a --start that is not a LeNet.")
-        model = _train_lenet(data, recipe_for(name, method, **changes), start, held_out, device, say, on_progress)
-    else:
-        options: Any = {"size": size, "layer": layer, "device": device, "say": say, "on_progress": on_progress}
-        recipe = recipe_for(FEATURES, method, **changes)
-        options |= {"skip_check": skip_check, "held_out": held_out}
-        model = train_on_features(data, recipe, backbone=backbone, start=start, **options)
-    model = measured(model, held, say, on_progress)
+    with nullcontext(on_progress) if on_progress else stages(say) as on_progress:
+        name, start = data if is_named(data) else OWN, resolved(start, device, on_progress)
+        data, held_out, held = _holding_out(data, names_of(hold_out), start)
+        if held_out:
+            say(f"Held out: {some(held_out, LISTED_CLASSES)}. The model neither trains on that nor answers with it.")
+        if backbone is None and _makes_lenet(method, name, start):
+            if size or layer:
+                raise DoubtscopeError("--size and --layer are for a --backbone or a --start that is not a LeNet.")
+            model = _train_lenet(data, recipe_for(name, method, **changes), start, held_out, device, say, on_progress)
+        else:
+            options: Any = {"size": size, "layer": layer, "device": device, "say": say, "on_progress": on_progress}
+            recipe = recipe_for(FEATURES, method, **changes)
+            options |= {"skip_check": skip_check, "held_out": held_out}
+            model = train_on_features(data, recipe, backbone=backbone, start=start, **options)
+        model = measured(model, held, say, on_progress)
     assert model.card.yardstick
     say(model.card.yardstick.statement)
     test = model.card.figures["test"]

@@ -1,7 +1,6 @@
 """An audit from start to finish: the set-up, the study and its files, with a line for the user at each step."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from ..measures import MEASURES
 from ..methods.opening import as_model, open_model
 from ..runtime.errors import check_choice
 from ..runtime.folders import staged
+from ..runtime.progress import Bar
 from ..training.hold_out import HoldOut, names_of
 from . import cluster
 from .anonymous import HOLDS, is_personal
@@ -24,9 +24,7 @@ from .mending import Given, mending
 from .planning import DEFAULT_IMAGES, QUICK_IMAGES
 from .run import run_study
 from .setup import set_up
-from .storage import Study, check_free
-
-Bar = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]
+from .storage import Study, check_free, default_folder
 
 
 class Named(NamedTuple):
@@ -61,7 +59,7 @@ class Audit:
     model: Any
     data: Any
     foreign: Any
-    folder: Path
+    folder: Path | None  # None takes the default.
     measures: Sequence[str]
     drawing: Drawing
     say: Say
@@ -83,15 +81,16 @@ class Audit:
         plan = setup.plan(**settings)
         with cluster.connect(setup.model, *workers) as helpers:
             plan = replace(plan, device=helpers.device) if helpers else plan
-            check_free(self.folder, plan)
+            folder = self.folder or default_folder("audit", partial(check_free, plan=plan))
+            check_free(folder, plan)
             for note in (each for each in plan.notes if each not in setup.notes):  # Those are shown with the set-up.
                 self.say(note)
             if plan.titles:
-                show_setup(setup, self.say, skip_check, self._draw_check)
-            if estimate := time_estimate(setup, Study(self.folder, plan), helpers.workers if helpers else None):
+                show_setup(setup, self.say, skip_check, partial(self._draw_check, folder))
+            if estimate := time_estimate(setup, Study(folder, plan), helpers.workers if helpers else None):
                 self.say(estimate)
             with self.bar("Conditions", len(plan.conditions)) as advance:
-                study = run_study(setup.model, plan, self.folder, advance, setup.sets, helpers, just_planned=True)
+                study = run_study(setup.model, plan, folder, advance, setup.sets, helpers, just_planned=True)
         if all(map(study.has, study.plan.conditions)):  # A finished study may have been kept without them.
             self.say(rates_of_study(setup.model, study.plan, study.record))
         return study
@@ -102,19 +101,19 @@ class Audit:
 
         given = given_as(self.model, self.data, self.hold_out)
         export(study, self.measures, partial(self.drawing.report_html, anonymous=anonymous, given=given), per_image)
-        self.say(f"Wrote {self.folder / 'report.html'}, with its tables beside it.")
+        self.say(f"Wrote {study.folder / 'report.html'}, with its tables beside it.")
         if is_personal(study) and anonymous:
-            self.say(f"The report is anonymous. The other files in {self.folder} hold {HOLDS}.")
+            self.say(f"The report is anonymous. The other files in {study.folder} hold {HOLDS}.")
         elif is_personal(study):
             self.say(f"The report holds {HOLDS}. For one without them, add --anonymous, or anonymous=True in Python.")
         if not isinstance(self.model, Named):  # The command says it later, after its verdicts.
             say_mending(study, self.measures[0], given, self.say)
         return study
 
-    def _draw_check(self, check: Check) -> None:
-        with staged(self.folder / CHECK_SHEET) as scratch:
+    def _draw_check(self, folder: Path, check: Check) -> None:
+        with staged(folder / CHECK_SHEET) as scratch:
             scratch.write_bytes(self.drawing.check_png(check.images, check.captions))
-        self.say(f"The first images, as the model gets them, are in {self.folder / CHECK_SHEET}.")
+        self.say(f"The first images, as the model gets them, are in {folder / CHECK_SHEET}.")
 
 
 def given_as(model: Any, data: Any, hold_out: HoldOut = None) -> Given:

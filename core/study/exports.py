@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 import pandas as pd
@@ -15,11 +15,10 @@ from ..runtime.folders import staged
 from ..runtime.printing import as_text
 from .current_decision import decision_of
 from .decision import supported_score
+from .frames import CURVES, curve_rows, named
 from .guard.files import EARLIER, lacking
-from .plan import Condition, under
 from .storage import FORMAT_VERSION, Study
 
-METRICS = ("accuracy", *PARTS, "nll", "brier", "ece", "aurc")
 Writer = Callable[[Study, Sequence[str]], str]  # It gives a file's text, for some measures.
 
 
@@ -33,47 +32,12 @@ def writers(study: Study, per_image: bool) -> dict[str, Writer]:
     return tables
 
 
-def _named(study: Study, name: str) -> str:
-    """A shift or a data set, with the user's own sets under their titles."""
-    if name in study.plan.noisy_foreign:
-        foreign, noise = study.plan.noisy_foreign[name]
-        return under(_named(study, foreign), noise)
-    return as_text(study.plan.titles.get(name, name))
-
-
 def curves_csv(study: Study, measures: Sequence[str]) -> str:
-    """A table with one mean in each row. A foreign set stands in the shift column, and only under noise has a level."""
     writer = csv.writer(file := io.StringIO(), lineterminator="\n")
-    writer.writerow(["model", "sampling", "measure", "shift", "level", "metric", "mean", "stderr", "n"])
-    for sampling in study.plan.samplings:
-        for measure in measures:
-            about = as_text(study.plan.model), sampling, measure
-            writer.writerows((*about, *row) for row in _curve_rows(study, sampling, measure))
+    writer.writerow(CURVES)
+    for row in curve_rows(study, measures):
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in row)
     return file.getvalue()
-
-
-def _curve_rows(study: Study, sampling: str, measure: str) -> Iterator[tuple[object, ...]]:
-    plan = study.plan
-    points: list[tuple[str, float | None]] = [(name, level) for name, levels in plan.levels.items() for level in levels]
-    points += [(name, None) for name in plan.all_foreign]
-    points += [(name, level) for name, (_, noise) in plan.noisy_foreign.items() for level in plan.foreign_levels[noise]]
-    for name, level in points:
-        condition = Condition(sampling, name, level or 0)
-        for metric in METRICS:
-            if mean := study.mean(condition, metric, measure):
-                yield _named(study, name), level, metric, *mean, plan.count_of(condition)
-    for row in study.rows("detection", sampling=sampling, measure=measure):
-        for score in ("auroc", "fpr95"):
-            metric = f"{row['part']}_{score}_against_{row['against']}"
-            yield _named(study, row["foreign"]), None, metric, row[score], None, plan.counts[row["foreign"]]
-    for row in study.rows("readings", sampling=sampling):
-        yield _named(study, row["foreign"]), None, "sure", row["counts"]["sure"] / row["n"], None, row["n"]
-    for row in (each for each in study.rows("under_noise", sampling=sampling, measure=measure) if each["level"]):
-        figures = {f"{part}_auroc_against_same_noise": value for part, value in row["auroc"].items()}
-        name = _named(study, under(row["foreign"], row["shift"]))
-        for metric, value in (figures | {"sure": row["sure"]}).items():
-            if value is not None:
-                yield name, row["level"], metric, value, None, row["n"]
 
 
 def verdicts_json(study: Study, measures: Sequence[str]) -> str:
@@ -117,7 +81,7 @@ def images_csv(study: Study, measures: Sequence[str]) -> str:
     for condition in plan.conditions:
         record, data = study.record(condition), plan.data_of(condition)
         table = {"model": as_text(plan.model), **condition._asdict(), "data": data, "image": record["image"].numpy()}
-        table |= {"shift": _named(study, condition.shift), "data": _named(study, data)}
+        table |= {"shift": as_text(named(plan, condition.shift)), "data": as_text(named(plan, data))}
         if data in plan.files:
             table["image"] = [as_text(plan.files[data][index]) for index in record["image"].tolist()]
         labels = CATALOGUE[data].classes if data in CATALOGUE else study.classes

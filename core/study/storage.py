@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import safetensors
 import safetensors.torch
@@ -30,6 +31,9 @@ from ..runtime.folders import ASSETS, staged
 from .plan import CLEAN, POOLED, Condition, Plan, Record
 from .sameness import agree
 from .summary import summarise
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 FORMAT_VERSION = 4
 REFERENCES = ASSETS / "studies"
@@ -80,6 +84,27 @@ class Study:
     def results(self) -> dict[str, Any]:
         """The stored curves, verdicts and examples, which only a finished study has."""
         return self._load(_RESULTS, lambda content: json.loads(gzip.decompress(content)))
+
+    @property
+    def verdicts(self) -> "DataFrame":
+        """A row for each hypothesis under each sampling and measure. There are none until the study is finished."""
+        from .frames import verdicts_frame  # pandas is slow to import.
+
+        return verdicts_frame(self)
+
+    @property
+    def curves(self) -> "DataFrame":
+        """A row for each mean that has been computed, as in curves.csv."""
+        from .frames import curves_frame
+
+        return curves_frame(self)
+
+    @property
+    def scores(self) -> "DataFrame":
+        """How well each score catches mistakes and foreign images, with the best first."""
+        from .frames import scores_frame
+
+        return scores_frame(self)
 
     def rows(self, table: str, **wanted: str) -> list[dict[str, Any]]:
         """The rows with these values in one of `summary.TABLES`. There are none until the study is finished."""
@@ -155,7 +180,25 @@ def _file(condition: Condition) -> str:
     return f"{_CONDITIONS}/{condition.key}.safetensors"
 
 
-def open_study(folder: Path) -> Study:
+def open_study(folder: str | Path) -> Study:
+    """Open the study in a `folder`, or the reference study of a shipped model by that model's name.
+
+    No model is needed, and nothing is run. The result is like that of `audit`: its `.verdicts`, `.curves` and `.scores`
+    are DataFrames, which docs/notebooks.md describes. A folder with a study comes before a model of the same name.
+    """
+    if not isinstance(folder, str | Path):
+        raise DoubtscopeError(f"Give a study's folder or a shipped model's name, not a {type(folder).__name__}.")
+    if ((path := Path(folder).expanduser()) / HEADER).exists():
+        return _opened(path)
+    shipped = sorted(each.name for each in REFERENCES.iterdir())
+    if folder in shipped:
+        return _opened(REFERENCES / folder)
+    raise DoubtscopeError(
+        f"There is no study in {folder}. Give the folder that holds its {HEADER}, or one of: {', '.join(shipped)}."
+    )
+
+
+def _opened(folder: Path) -> Study:
     with _reading(folder / HEADER, "Choose another folder.") as path:
         header = json.loads(path.read_bytes())
         if header["format_version"] > FORMAT_VERSION:
@@ -176,14 +219,14 @@ def claim(folder: Path | None, plan: Plan) -> Iterator[Study]:
         if not (folder / HEADER).exists():
             with staged(folder / HEADER) as scratch:
                 scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "plan": asdict(plan)}, indent=1))
-        yield open_study(folder)
+        yield _opened(folder)
 
 
 def check_free(folder: Path, plan: Plan) -> None:
     if folder.is_file():
         raise DoubtscopeError(f"{folder} is a file. A study needs a folder.")
     if (folder / HEADER).exists():
-        held = open_study(folder).plan
+        held = _opened(folder).plan
         if plan.answers and not held.answers:
             raise DoubtscopeError(
                 f"{folder} holds another study, with no record that this network made it. Choose another folder."
@@ -201,11 +244,25 @@ def check_free(folder: Path, plan: Plan) -> None:
         raise DoubtscopeError(f"{folder} already has {taken[0]}, which is not this study's. Choose another folder.")
 
 
+def default_folder(name: str, check: Callable[[Path], object]) -> Path:
+    """The first of `name`, `name`-2 and so on that `check` does not refuse, so other settings get another folder."""
+    folder = Path(name)
+    for number in count(2):
+        try:
+            check(folder)
+            break
+        except DoubtscopeError:
+            if not folder.exists():  # Then the fault is not the folder's.
+                raise
+        folder = Path(f"{name}-{number}")
+    return folder
+
+
 def begun_earlier(folder: Path, plan: Plan) -> Plan | None:
     """The plan of the folder's study, if that is unfinished and is what these settings meant under the earlier rule."""
     if not (folder / HEADER).exists():
         return None
-    held = open_study(folder)
+    held = _opened(folder)
     if held.is_finished or held.plan.rule == plan.rule or (plan.answers and not held.plan.answers):
         return None
     added = [name for name in plan.near if name in CATALOGUE]

@@ -4,12 +4,13 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ...runtime.errors import DoubtscopeError, how_to_install
+from ...runtime.progress import progress
 
 CONFIG, PROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
 LIBRARIES = "huggingface_hub", "timm", "transformers"
@@ -47,7 +48,7 @@ def is_downloaded(name: str, revision: str | None = None) -> bool:
 def download_pretrained(name: str, revision: str | None = None, on_progress: OnProgress | None = None) -> Path:
     """Give the folder with a network's files, whose name is their commit. They are downloaded first if need be.
 
-    Without `on_progress`, the hub's own bar shows the progress in the terminal.
+    Without `on_progress`, a bar shows the progress.
     """
     if reason := why_no_hub():
         raise DoubtscopeError(reason)
@@ -68,7 +69,8 @@ def download_pretrained(name: str, revision: str | None = None, on_progress: OnP
         if not is_timm(read_settings(name, folder / CONFIG)):
             _check_offered(name, PROCESSOR, offered)
             read_settings(name, Path(hf_hub_download(name, PROCESSOR, revision=folder.name, tqdm_class=silent)))
-        hf_hub_download(name, WEIGHTS, revision=folder.name, tqdm_class=on_progress and _reporting_to(on_progress))
+        with nullcontext(on_progress) if on_progress else progress(f"Downloading {name}", 1) as advance:
+            hf_hub_download(name, WEIGHTS, revision=folder.name, tqdm_class=_reporting_to(advance))
     return folder
 
 

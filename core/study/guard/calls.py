@@ -1,7 +1,6 @@
 """The public calls about guards."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,8 @@ from ...measures.missed import Missed
 from ...methods.opening import as_model
 from ...runtime.errors import DoubtscopeError, check_choice
 from ...runtime.printing import print_line
+from ...runtime.progress import Bar, progress
 from ...training.hold_out import HoldOut
-from ..auditing import Bar
 from ..checking import Say, show_setup
 from ..foreign import foreign_sources
 from ..setup import set_up
@@ -45,7 +44,7 @@ def guard(
     skip_check: bool = False,
     say: Say = print_line,
     show: Say | None = None,
-    bar: Bar = lambda label, total: nullcontext(float),
+    bar: Bar = progress,
 ) -> Guard:
     """Set a guard for a `model` on labelled `data` that it never saw, as `doubtscope guard` does.
 
