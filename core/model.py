@@ -98,6 +98,7 @@ class Card:
     other_names: tuple[tuple[str, ...], ...] = field(default=(), repr=False)  # For each class, such as its synset.
     why_not_random: str | None = None  # A sentence on why neither the seed nor the sampling changes its draws, if so.
     reads_digits: bool = False  # If so, the ink in a picture is found and laid out as in MNIST.
+    own_draws: int | None = None  # How many draws every pass gives anyway. A study then takes them all by default.
 
 
 @runtime_checkable

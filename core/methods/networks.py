@@ -35,7 +35,7 @@ def is_from_hub(source: Any) -> bool:
 
 def resolved(source: Any, device: str, on_progress: OnProgress) -> Any:
     """A model for whatever names a network, except that a name on the hub stays a name once it is downloaded."""
-    if source is None or is_model(source):
+    if source is None or (is_model(source) and not isinstance(source, Adaptable)):
         return source
     if is_hub_name(source):
         download_pretrained(source, None, lambda share: on_progress(f"Downloading {source}", round(100 * share), 100))

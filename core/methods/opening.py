@@ -20,7 +20,7 @@ def open_model(
     method: str | None = None,
     backbone: str | Sequence[str] | None = None,
 ) -> Model:
-    """A model by name or path, a classifier from the hub, or the network that `file.py:function` builds.
+    """A model by name or path, a classifier from the hub, or the network or function that `file.py:name` names.
 
     `backbone` names the user's networks that a model file was fitted on, each as `file.py:function`.
     """
@@ -34,5 +34,5 @@ def open_model(
 
 
 def as_model(model: Any) -> Model:
-    """What a public call makes of its `model`: a model, anything that `open_model` opens, or modules."""
+    """What a public call makes of its `model`: a model, anything that `open_model` opens, modules or a function."""
     return open_model(str(model)) if isinstance(model, str | Path) else model if is_model(model) else wrap(model)

@@ -1,7 +1,9 @@
 """Random streams named by (seed, purpose, block), so that no number depends on how work is cut up."""
 
 import hashlib
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -11,6 +13,8 @@ from .errors import check_range
 BLOCK = 8  # So many images share a stream. Changing it changes every seeded result.
 MAX_SEED = 2**32 - 1
 CPU = torch.device("cpu")
+
+_GLOBAL_GENERATOR = threading.RLock()
 
 
 def stream(seed: int, purpose: str, block: int = 0, device: torch.device = CPU) -> torch.Generator:
@@ -38,3 +42,20 @@ def per_image(
         fill(part, generator=stream(seed, purpose, block, device))
     first = positions.start % BLOCK
     return values.flatten(0, 1)[first : first + len(positions)]
+
+
+def _cuda_devices() -> range:
+    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+
+
+@contextmanager
+def seeded(seed: int, purpose: str) -> Iterator[None]:
+    """Seed torch's global generator, which modules that sample use, and put its state back afterwards."""
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(_cuda_devices()):
+        state = int(torch.randint(MAX_SEED, (), generator=stream(seed, purpose)))
+        torch.default_generator.manual_seed(state)
+        for device in _cuda_devices():
+            torch.cuda.default_generators[device].manual_seed(state)
+        if torch.backends.mps.is_available():
+            torch.mps.manual_seed(state)
+        yield

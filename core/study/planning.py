@@ -52,7 +52,7 @@ def make_plan(
 
     `near` has the names of those in `foreign` that have the look of `data`. The catalogue's near sets need no naming.
     """
-    asked = (QUICK_DRAWS if quick else 15) if draws is None else draws
+    asked = (model.card.own_draws or (QUICK_DRAWS if quick else 15)) if draws is None else draws
     draws, shifts = draws_given(model, asked), (NOISES if quick else study_shifts()) if shifts is None else shifts
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     _check_names("shift", shifts, study_shifts())
@@ -147,7 +147,8 @@ def _samplings(model: Model, asked: Sequence[str] | None, quick: bool) -> tuple[
     _check_names("sampling", SAMPLINGS if asked is None else asked, SAMPLINGS)
     chosen, card = [name for name in SAMPLINGS if name in (asked or SAMPLINGS)], model.card
     notes = [card.recognised] if card.recognised else []
-    if card.why_not_random and "random" in chosen and (asked or not quick):
+    is_one = quick or bool(card.own_draws)  # Whether the default is a single sampling.
+    if card.why_not_random and "random" in chosen and (asked or not is_one):
         notes.append(f"{card.why_not_random} Random sampling therefore gives the same numbers as fixed sampling.")
     if card.why_not_fixed and "fixed" in chosen:
         if chosen == ["fixed"]:
@@ -155,7 +156,7 @@ def _samplings(model: Model, asked: Sequence[str] | None, quick: bool) -> tuple[
         return ["random"], [*notes, f"Fixed sampling is skipped: {card.why_not_fixed}."]
     if not asked and card.own_draws_are_costly:
         notes.append("Random sampling would take a pass for every image, so only --sampling both runs it.")
-    return chosen[:1] if not asked and (quick or card.own_draws_are_costly) else chosen, notes
+    return chosen[:1] if not asked and (is_one or card.own_draws_are_costly) else chosen, notes
 
 
 def _at(levels: list[float], shares: Sequence[float]) -> list[float]:

@@ -13,7 +13,8 @@ from ...data.framing import Framing
 from ...data.pixels import Shape, match_channels
 from ...runtime.devices import full_precision, pick_device
 from ...runtime.errors import DoubtscopeError, check_choice, running_users_code
-from ..module.draws import WAYS_OF_DRAWING, seeded
+from ...runtime.seeds import seeded
+from ..module.draws import WAYS_OF_DRAWING
 from ..module.dropout import alike
 from ..module.modules import copy_of
 from ..module.network import Network

@@ -1,6 +1,5 @@
 """The ways in which a user's network gives draws. Each works on private copies."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,15 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...runtime.seeds import MAX_SEED, stream
+from ...runtime.seeds import seeded, stream
 from ..predicting import some_members
 from ..weight_noise import PERTURBATION, perturbed
 from .dropout import Masks
 from .modules import copy_of, weights_of
 
 MAX_CACHED_BYTES = 2**30
-
-_GLOBAL_GENERATOR = threading.RLock()
 
 Forward = Callable[[Tensor], Any]
 
@@ -32,23 +29,6 @@ class Draw(NamedTuple):
     @property
     def purpose(self) -> str:
         return f"draw {self.number} at {self.start}"
-
-
-def _cuda_devices() -> range:
-    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-
-
-@contextmanager
-def seeded(seed: int, purpose: str) -> Iterator[None]:
-    """Seed torch's global generator, which modules that sample use, and put its state back afterwards."""
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(_cuda_devices()):
-        state = int(torch.randint(MAX_SEED, (), generator=stream(seed, purpose)))
-        torch.default_generator.manual_seed(state)
-        for device in _cuda_devices():
-            torch.cuda.default_generators[device].manual_seed(state)
-        if torch.backends.mps.is_available():
-            torch.mps.manual_seed(state)
-        yield
 
 
 @contextmanager

@@ -1,0 +1,148 @@
+"""A user's function, as a model, a score or a shift: what it takes, what it gives, and what tells it from another."""
+
+import dis
+import hashlib
+import inspect
+import random
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from types import CodeType
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .errors import DoubtscopeError, is_out_of_memory
+from .seeds import MAX_SEED, seeded, stream
+
+
+class Form(NamedTuple):
+    """A way to hand arrays to a function. Each is a copy, as a function may write to its input."""
+
+    words: str
+    numpy: bool = False
+    gradients: bool = False
+    channels_last: bool = False
+
+    def of(self, value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        value = value.permute(0, 2, 3, 1) if self.channels_last else value
+        value = value.detach().clone(memory_format=torch.contiguous_format)
+        return value.numpy(force=True) if self.numpy else value
+
+
+TENSORS, ARRAYS = Form("tensors"), Form("NumPy arrays", numpy=True)
+FORMS = (TENSORS, ARRAYS, Form("tensors with gradients switched on", gradients=True))
+
+
+def call(function: Callable[..., Any], name: str, form: Form, arguments: Sequence[Any], seed: int, purpose: str) -> Any:
+    """Call it with the global generators seeded. Whatever it raises becomes one line that names it."""
+    try:
+        with _all_seeded(seed, purpose), torch.inference_mode(False), torch.set_grad_enabled(form.gradients):
+            return function(*map(form.of, arguments))
+    except (Exception, SystemExit) as error:
+        if is_out_of_memory(error):
+            raise
+        shapes = " and ".join(str(list(form.of(each).shape)) for each in arguments if isinstance(each, Tensor))
+        words = " ".join(str(error).split())[:300].rstrip(".")
+        raise DoubtscopeError(f"{name} failed on {form.words} {shapes}. {type(error).__name__}: {words}.") from error
+
+
+def form_taken(
+    function: Callable[..., Any], name: str, arguments: Sequence[Any], advice: str, forms: Sequence[Form] = FORMS
+) -> Form:
+    """The first of the `forms` that the function takes.
+
+    Code that was written for NumPy often runs on a tensor, on which `std` and others mean something else. It then warns
+    or gives no tensor back, and gets arrays if it takes them.
+    """
+    failures, doubtful = dict[str, DoubtscopeError](), False
+    for form in forms:
+        try:
+            with warnings.catch_warnings(record=True, action="always") as warned:
+                output = call(function, name, form, arguments, 0, "probe")
+        except DoubtscopeError as error:
+            if doubtful:
+                return TENSORS
+            if form in (TENSORS, ARRAYS):
+                failures.setdefault(repr(error.__cause__), error)
+            continue
+        doubtful = form == TENSORS and (bool(warned) or not isinstance(output, Tensor))
+        if not doubtful:
+            return form
+    first, *others = failures.values()
+    also = [str(each).replace(name, "It also", 1) for each in others]
+    raise DoubtscopeError(" ".join([str(first), *also, advice])) from first.__cause__
+
+
+def as_numbers(given: Any, name: str) -> Tensor:
+    """A float32 or float64 tensor on the CPU, from a tensor, anything that NumPy reads, or a list of those."""
+    try:
+        return _tensor(given)
+    except (TypeError, ValueError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
+        kind = "None" if given is None else f"a {type(given).__name__}"
+        raise DoubtscopeError(f"{name} gives {kind}, not an array of numbers with rows of one length.") from error
+
+
+def _tensor(given: Any) -> Tensor:
+    if isinstance(given, Tensor):
+        return given.detach().to("cpu", torch.float64 if given.dtype == torch.float64 else torch.float32, copy=True)
+    if isinstance(given, list | tuple) and given and isinstance(given[0], Tensor):
+        return torch.stack([_tensor(each) for each in given])
+    array = np.asarray(given)
+    kind = np.float64 if array.dtype == np.float64 else np.float32
+    return torch.from_numpy(array.astype(kind, order="C", casting="same_kind"))
+
+
+def name_of(function: Any) -> str:
+    """Its own name, that of the function within a partial, or that of its class."""
+    inner = function.func if isinstance(function, partial) else function
+    name = getattr(inner, "__name__", type(inner).__name__)
+    return "function" if name == "<lambda>" else name
+
+
+def code_digest(function: Any) -> str:
+    """A hash of its code, and of the numbers and text that it was made with. What it calls shows in its answers alone."""
+    return hashlib.sha256(repr(_described(function)).encode()).hexdigest()
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, partial):
+        return _described((value.func, value.args, tuple(value.keywords.items())))
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _described(value.co_consts)
+    if isinstance(value, tuple):
+        return [*map(_described, value)]
+    if isinstance(value, str | int | float):
+        return value
+    function = inspect.unwrap(value if inspect.isroutine(value) else type(value).__call__)
+    if not isinstance(code := getattr(function, "__code__", None), CodeType):
+        return type(value).__name__
+    written = {each.argval for each in dis.get_instructions(code) if each.opname == "STORE_DEREF"}  # Such as a counter.
+    held = []
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The cell is still empty.
+            if name not in written and isinstance(cell.cell_contents, str | int | float):
+                held.append(cell.cell_contents)
+    return type(value).__name__, _described((code, function.__defaults__, tuple(held)))
+
+
+@contextmanager
+def _all_seeded(seed: int, purpose: str) -> Iterator[None]:
+    """Seed the global generators of torch, NumPy and Python, and put their states back afterwards."""
+    with seeded(seed, purpose):
+        numpys, pythons = np.random.get_state(), random.getstate()
+        state = int(torch.randint(MAX_SEED, (), generator=stream(seed, purpose)))
+        np.random.seed(state)
+        random.seed(state)
+        try:
+            yield
+        finally:
+            np.random.set_state(numpys)
+            random.setstate(pythons)
