@@ -21,10 +21,14 @@ def brier(probs: Tensor, labels: Tensor) -> Tensor:
     return (probs.double() - torch.eye(probs.shape[1])[labels]).square().sum(1)
 
 
+def bins_of(confidence: Tensor) -> Tensor:
+    """Each image's bin of confidence. Bins are closed above."""
+    return (confidence.double() * BINS).ceil().long().clamp(1, BINS) - 1
+
+
 def reliability(confidence: Tensor, right: Tensor) -> Tensor:
-    """Rows of (mean confidence, accuracy, images) for the bins that have images. Bins are closed above."""
-    confidence = confidence.double()
-    bins = (confidence * BINS).ceil().long().clamp(1, BINS) - 1
+    """Rows of (mean confidence, accuracy, images) for the bins that have images."""
+    confidence, bins = confidence.double(), bins_of(confidence)
     columns = torch.stack([confidence, right.double(), torch.ones_like(confidence)], dim=1)
     sums = torch.zeros(BINS, 3, dtype=torch.float64).index_add_(0, bins, columns)
     sums = sums[sums[:, 2] > 0]

@@ -75,16 +75,16 @@ def decide(
             for target, rows in catches.items()
         },
         "thresholds": {
-            name: _threshold(own[place], [each[place] for each in _large_enough(odd).values()], right)
+            name: _threshold(own[place], [each[place] for each in large_enough(odd).values()], right)
             for place, name in enumerate(names)
         },
     }
 
 
-def _large_enough(sets: Sequence[Tensor]) -> dict[int, Tensor]:
+def large_enough(sets: Sequence[Tensor]) -> dict[int, Tensor]:
     """The sets that count, by their places. A handful of images would be the weakest by chance alone."""
-    fewest = min(MIN_CASES, max((each.shape[1] for each in sets), default=0))
-    return {place: each for place, each in enumerate(sets) if each.shape[1] >= fewest}
+    fewest = min(MIN_CASES, max((each.shape[-1] for each in sets), default=0))
+    return {place: each for place, each in enumerate(sets) if each.shape[-1] >= fewest}
 
 
 def _compare(negatives: Tensor, sets: Sequence[Tensor], parts: int, seed: int) -> list[dict[str, Any]] | str:
@@ -93,7 +93,7 @@ def _compare(negatives: Tensor, sets: Sequence[Tensor], parts: int, seed: int) -
     The first `parts` rows are the uncertainties. Each score between them and the last row is compared with them too.
     A row's AUROC is its lowest over the `sets` of positives. If there are several, "weakest" is that set's place.
     """
-    positives = _large_enough(sets)
+    positives = large_enough(sets)
     counts = negatives.shape[1], max(each.shape[1] for each in sets)
     if min(counts) < MIN_CASES:
         return (

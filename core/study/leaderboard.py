@@ -13,13 +13,12 @@ from ..runtime.folders import ASSETS
 from ..runtime.printing import as_text
 from .checks import MORE_DATA, PEOPLE, stored_checks
 from .storage import Study
-from .verdicts import HYPOTHESES
+from .verdicts import LEAKING as LEAKING
+from .verdicts import ON_FOREIGN as ON_FOREIGN
 
 TIMINGS = ASSETS / "timings.json"
 SCORE_RESULTS = ASSETS / "scores.json"
 KINDS = ("far", "near")
-ON_FOREIGN = tuple(name for name, hypothesis in HYPOTHESES.items() if hypothesis.needs_foreign)
-LEAKING = ("H5", "H6")
 
 
 class Foreign(NamedTuple):

@@ -91,6 +91,12 @@ def summarise(record: Record, classes: int) -> dict[str, Any]:
     return summary
 
 
+def noisy_levels(plan: Plan, shift: str) -> torch.Tensor:
+    """For each image, a random place among a shift's levels other than 0. At that level it counts as a noisy image."""
+    levels = sum(map(bool, plan.levels[shift]))
+    return torch.randint(levels, (plan.images,), generator=stream(plan.seed, f"{shift} levels"))
+
+
 def _detection(plan: Plan, records: dict[Condition, Record], sampling: str, measure: str) -> Iterator[dict[str, Any]]:
     """How well each part tells foreign images from clean ones, and from noisy ones."""
     for part in PARTS:
@@ -101,8 +107,7 @@ def _detection(plan: Plan, records: dict[Condition, Record], sampling: str, meas
         noisy = []
         for noise in (name for name in NOISES if name in plan.levels):
             curve = torch.stack([records[condition][column] for condition in plan.curve(sampling, noise)[1:]])
-            level = torch.randint(len(curve), (1, plan.images), generator=stream(plan.seed, f"{noise} levels"))
-            noisy.append(curve.gather(0, level)[0])
+            noisy.append(curve.gather(0, noisy_levels(plan, noise)[None])[0])
         if noisy:
             familiar["noisy"] = torch.cat(noisy)
         for name in plan.all_foreign:

@@ -60,6 +60,7 @@ def _case(shift: str, statistic: str, values: Tensor, passed: bool, note: str = 
         "effect": finite[0],
         "interval": finite[1:],
         "note": note,
+        "resampled": values,  # `judge` leaves it out, as a study does not store it.
     }
 
 
@@ -167,6 +168,7 @@ HYPOTHESES = {
     ),
 }  # fmt: skip
 ON_FOREIGN = tuple(name for name, hypothesis in HYPOTHESES.items() if hypothesis.needs_foreign)
+LEAKING = ("H5", "H6")
 
 
 def judge(
@@ -176,6 +178,26 @@ def judge(
 
     With a `kind`, only H5 to H7 are judged, and only on the "far" or the "near" sets.
     """
+    verdicts = _judge(plan, records, sampling, measure, kind)
+    for case in (case for verdict in verdicts for case in verdict["cases"]):
+        del case["resampled"]
+    return verdicts
+
+
+def worst_leaks(
+    plan: Plan, records: Mapping[Condition, Mapping[str, Tensor]], sampling: str, measure: str
+) -> dict[str, Tensor]:
+    """The largest leak [1+resamples] among the cases of H5, and that of H6. An undecided hypothesis has none."""
+    return {
+        verdict["hypothesis"]: torch.stack([case["resampled"] for case in verdict["cases"]]).amax(0)
+        for verdict in _judge(plan, records, sampling, measure, None)
+        if verdict["hypothesis"] in LEAKING and verdict["cases"]
+    }
+
+
+def _judge(
+    plan: Plan, records: Mapping[Condition, Mapping[str, Tensor]], sampling: str, measure: str, kind: str | None
+) -> list[dict[str, Any]]:
     sets = plan.kinds[kind] if kind else plan.foreign
     foreign = [name for name in sets if plan.counts[name] >= MIN_IMAGES]
     columns = {"accuracy": "accuracy"} | {part: f"{measure}_{part}" for part in ("aleatoric", "epistemic", "total")}
