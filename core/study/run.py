@@ -146,20 +146,25 @@ def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
             predictions = [model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)]
     names = () if condition.level else plan.scores
     scores = {SCORE_COLUMN + name: epistemic_score(model, images, name, plan.seed, start=batch.start) for name in names}
-    return together(*(_measured(plan, batch, probs) | scores for probs in predictions))
+    return together(*(record_of(plan, condition, batch.indices, labels, probs) | scores for probs in predictions))
 
 
-def _measured(plan: Plan, batch: Batch, probs: Tensor) -> Record:
-    condition, labels = batch.condition, batch.labels
+def record_of(plan: Plan, condition: Condition, indices: Tensor, labels: Tensor, probs: Tensor) -> Record:
+    """A condition's numbers for the images with these `indices` in their set, from their probabilities [T,N,K]."""
+    is_labelled = plan.data_of(condition) == plan.data and plan.labelled
+    return {"image": indices, "label": labels} | measured(probs, labels if is_labelled else None, MEASURES)
+
+
+def measured(probs: Tensor, labels: Tensor | None, measures: Iterable[str]) -> Record:
     mean = in_float64(probs).mean(0).cpu()
     confidence, prediction = mean.max(1)
-    record = {"image": batch.indices, "label": labels, "prediction": prediction, "confidence": confidence}
-    if plan.data_of(condition) == plan.data and plan.labelled:
+    record = {"prediction": prediction, "confidence": confidence}
+    if labels is not None:
         record |= {
             "accuracy": metrics.correct(mean, labels),
             "nll": metrics.nll(mean, labels),
             "brier": metrics.brier(mean, labels),
         }
-    for measure in MEASURES:
+    for measure in measures:
         record |= {f"{measure}_{part}": values.cpu() for part, values in decompose(probs, measure)._asdict().items()}
     return record

@@ -23,7 +23,7 @@ from .files import folder_members, is_image
 def list_table(path: Path, labelled: bool) -> Listing:
     """List a table's images. Paths are relative to it. Ids and bare names are looked for in the folders beside it."""
     title, beside = clean_text(path.name), _Beside(path.parent)
-    tables = _tables(path)
+    tables = read_tables(path)
     has_paths = any(is_image(cell) for rows in tables for row in rows for cell in row)
     files, columns = _columns(title, tables, is_image if has_paths else beside.has)
     splits, columns = take_splits(columns)
@@ -53,8 +53,8 @@ def list_table(path: Path, labelled: bool) -> Listing:
     )
 
 
-def _tables(path: Path) -> list[list[list[str]]]:
-    """The rows that are not empty, under each separator that a spreadsheet may use."""
+def read_tables(path: Path) -> list[list[list[str]]]:
+    """The rows that are not empty, under each separator that a spreadsheet may use: a comma, a semicolon and a tab."""
     readings = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
     text = min(readings, key=lambda each: each.encoding != "utf_8", default=None)  # No text is valid UTF-8 by chance.
     if text is None or "\0" in str(text):
