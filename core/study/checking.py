@@ -9,6 +9,7 @@ from torch import Tensor
 from ..analysis.matching import CHECKED_IMAGES
 from ..backbones.backbone import HasBackbone
 from ..data.own import SEEN, OwnSet
+from ..data.pixels import fit
 from ..data.rivals import Rival, find_rival
 from ..measures.chance import chance_of, is_near_chance
 from ..model import Model
@@ -56,7 +57,8 @@ class Check(NamedTuple):
 def check(setup: Setup) -> Check:
     data, classes = setup.data, setup.model.classes
     chosen = torch.arange(min(len(data), CHECKED_IMAGES))
-    probs = torch.cat([plain_probabilities(setup.model, data.take(part).images) for part in chosen.split(20)])
+    parts = (fit(data.take(part).images, setup.model.input_shape) for part in chosen.split(20))
+    probs = torch.cat([plain_probabilities(setup.model, images) for images in parts])
     predictions = probs.argmax(1).cpu()
     labels, first = data.labels[chosen], chosen[:8]
     captions = [

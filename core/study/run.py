@@ -85,12 +85,19 @@ def run_study(
                 else:  # It follows its fixed counterpart, which it equals unless that one carried its columns.
                     record = study.record(as_fixed(condition)) if samplings_agree(model, plan) else carried
                 study.save_record(condition, record)
-            reader = model.card.yardstick.reader if model.card.yardstick else None
-            results = conclude(plan, study.record, len(model.classes), score_once(model, plan, passes), reader)
-            results |= {"history": model.card.lineage.history, "model": _about(model)}
-            study.save_results(results | {"guard": guard_of_study(model, plan, data[plan.data], study.record)})
+            finish_study(model, plan, study, data[plan.data], passes)
         on_progress(len(plan.conditions))
     return study
+
+
+def finish_study(
+    model: Model, plan: Plan, study: Study, data: Dataset, passes: Callable[[Condition], Iterator[Record]]
+) -> None:
+    """Store the results of a study that has all its conditions. `passes` is as for `score_once`."""
+    reader = model.card.yardstick.reader if model.card.yardstick else None
+    results = conclude(plan, study.record, len(model.classes), score_once(model, plan, passes), reader)
+    results |= {"history": model.card.lineage.history, "model": _about(model)}
+    study.save_results(results | {"guard": guard_of_study(model, plan, data, study.record)})
 
 
 def _about(model: Model) -> dict[str, Any]:
@@ -134,9 +141,10 @@ def chunks_of(model: Model, plan: Plan, condition: Condition) -> list[range]:
     return [positions[first : first + step] for first in positions[::step]]
 
 
-def evaluate(model: Model, plan: Plan, batch: Batch) -> Record:
-    """The one task of a study, in this process or on a worker."""
-    condition, labels, images = batch.condition, batch.labels, shifted_images(plan, batch, model.input_shape[0])
+def evaluate(model: Model, plan: Plan, batch: Batch, images: Tensor | None = None) -> Record:
+    """The one task of a study, in this process or on a worker. `images` are the batch's, if they are shifted already."""
+    condition, labels = batch.condition, batch.labels
+    images = shifted_images(plan, batch, model.input_shape[0]) if images is None else images
     if condition.sampling == ONE_NETWORK:
         return pass_once(model, images, labels if plan.labelled else None)
     with naming(condition):
