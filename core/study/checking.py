@@ -76,8 +76,8 @@ def check(setup: Setup) -> Check:
     return Check(data.take(first).images, captions, len(chosen), accuracy, chance, rival)
 
 
-def show_setup(setup: Setup, say: Say, skip_check: bool, draw: Callable[[Check], object] = id) -> None:
-    """Say what a person must see before trusting any result, let `draw` show the images, and stop if it looks wrong."""
+def show_data(setup: Setup, say: Say) -> None:
+    """Say how the user's sets were read, and how the labels were matched to classes."""
     model = setup.model
     for each in (each for each in setup.sets.values() if isinstance(each, OwnSet)):
         say(f"{each.title}: {len(each):,} of {each.found:,} images, at {'x'.join(map(str, model.input_shape))}.")
@@ -89,6 +89,11 @@ def show_setup(setup: Setup, say: Say, skip_check: bool, draw: Callable[[Check],
     if setup.match:
         say(f"Labels, matched {setup.match.how}:")
         _say_some([f"{label} -> {index} ({model.classes[index]})" for label, index in setup.match.indices.items()], say)
+
+
+def show_setup(setup: Setup, say: Say, skip_check: bool, draw: Callable[[Check], object] = id) -> None:
+    """Say what a person must see before trusting any result, let `draw` show the images, and stop if it looks wrong."""
+    show_data(setup, say)
     draw(checked := check(setup))
     if checked.accuracy is None:
         say("The data has no labels, so the set-up cannot be checked by its accuracy.")
