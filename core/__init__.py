@@ -12,6 +12,7 @@ __all__ = [  # noqa: F405
     "decompose",
     "download",
     "epistemic_score",
+    "evaluate",
     "explain",
     "export",
     "guard",
@@ -21,9 +22,11 @@ __all__ = [  # noqa: F405
     "load_model",
     "open_study",
     "quiet",
+    "read_answers",
     "shift",
     "train",
     "wrap",
+    "write_images",
 ]
 
 

@@ -13,22 +13,29 @@ from .data.datasets import load_dataset as load_dataset
 from .data.downloads import download as download
 from .data.images import Source, read_picture
 from .data.shifts.applying import shift as shift
+from .measures import MEASURES
 from .measures.uncertainty import decompose as decompose
 from .methods.model_files import load_model as load_model
 from .methods.training import train as train
 from .model import Model
 from .runtime.errors import DoubtscopeError as DoubtscopeError
+from .runtime.errors import check_choice
 from .runtime.printing import print_line
 from .runtime.printing import quiet as quiet
 from .runtime.progress import Bar, progress
 from .scores.score import epistemic_score as epistemic_score
 from .study.auditing import Audit, Drawing, Workers
 from .study.checking import Say
+from .study.comparison.files import save_comparison
+from .study.comparison.result import Comparison
 from .study.guard.calls import export as export
 from .study.guard.calls import guard as guard
 from .study.guard.calls import load_guard as load_guard
 from .study.storage import Study
 from .study.storage import open_study as open_study
+from .study.stored.answers import read_folder
+from .study.stored.calls import judge_stored
+from .study.stored.calls import write_images as write_images
 from .training.hold_out import HoldOut
 
 
@@ -102,6 +109,69 @@ def audit(
     folder = None if out is None else Path(out).expanduser()
     asked = Audit(model, data, foreign, folder, _listed(measures), drawing, say, bar, near, hold_out)
     study = asked.run(settings | names, Workers(worker_device, scheduler, workers), skip_check)
+    return asked.finish(study, per_image, anonymous)
+
+
+def evaluate(
+    probs: Any,
+    labels: Any = None,
+    *,
+    foreign: Any = None,
+    near: Any = None,
+    noisy: Any = None,
+    measure: str = "variance",
+    seed: int = 0,
+    out: str | Path | None = None,
+    skip_check: bool = False,
+    say: Say = print_line,
+    bar: Bar = progress,
+) -> Comparison:
+    """Compare stored probabilities without a model. The result is like that of `compare`.
+
+    A method with a fault gets a line in `.failures`, and the others keep their rows. docs/stored-outputs.md has more.
+
+    - `probs` is [T,N,K] or [N,K]: a tensor, an array, a memory map, or an .npy, .npz, .safetensors or CSV file. A dict
+      of those names several methods. Its values may instead all be studies, or folders of answers.
+    - `labels` is class indices [N] from 0, or one-hot rows [N,K], in any of those forms.
+    - `foreign`, `near` and `noisy` are the probabilities for far foreign, near foreign and noisy images. Each is one
+      array, or a dict of named sets. With several methods, it is a dict of those by method.
+    - `measure` splits the uncertainty, and `seed` settles the resamples behind the intervals.
+    - `out` is a folder for the tables, the figures and the report. Without it, nothing is written.
+    - `skip_check` goes on even if the axes seem swapped, or the labels seem counted from 1.
+    - `say` and `bar` are as for `audit`.
+    """
+    others = {"foreign": foreign, "near": near, "noisy": noisy}
+    result = judge_stored(probs, labels, others, measure, seed, skip_check, bar)
+    for line in (*result.failures.values(), *result.notes):
+        say(line)
+    return result if out is None else save_comparison(result, Path(out).expanduser())
+
+
+def read_answers(
+    answers: str | Path,
+    out: str | Path | None = None,
+    *,
+    name: str | None = None,
+    measures: Sequence[str] = ("variance",),
+    per_image: bool = False,
+    anonymous: bool = False,
+    skip_check: bool = False,
+    say: Say = print_line,
+    bar: Bar = progress,
+) -> Study:
+    """Make a study and its report of what a program answered for the images from `write_images`.
+
+    `answers` is the folder that `write_images` wrote, or another folder of answers inside it. `name` is what the report
+    calls the program. `skip_check` goes on even if the answers seem out of order, or the accuracy is near chance.
+    `out`, `measures`, `per_image`, `anonymous`, `say` and `bar` are as for `audit`, and so is the result.
+    """
+    from .figures.report import report_html  # Plotly is slow to import.
+    from .figures.sheet import check_png
+
+    for measure in _listed(measures):
+        check_choice("measure", measure, MEASURES)
+    study = read_folder(Path(answers).expanduser(), name, skip_check, bar).stored_in(out)
+    asked = Audit(None, None, (), study.folder, _listed(measures), Drawing(check_png, report_html), say, bar)
     return asked.finish(study, per_image, anonymous)
 
 

@@ -1,0 +1,1 @@
+"""Judging probabilities that were computed elsewhere, without the model that gave them."""
