@@ -12,6 +12,7 @@ from ..measures import MEASURES
 from ..model import Differentiable, Model, Relevance, draws_given, sized_for
 from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError, check_choice, check_range
+from ..runtime.showing import brief, drawn
 from . import HEATMAPS
 
 
@@ -51,6 +52,30 @@ class Maps(NamedTuple):
     epistemic: Tensor
     total: Tensor
     classes: Tensor  # [J], the indices of the classes that have evidence
+
+    def __repr__(self) -> str:
+        shape, classes = "x".join(map(str, self.total.shape)), len(self.classes)
+        return brief("Heatmaps", f"aleatoric, epistemic and total, each {shape}", f"classes with evidence: {classes}")
+
+
+class Subject(NamedTuple):
+    """What some maps are of."""
+
+    model: str
+    classes: tuple[str, ...]
+    image: Tensor
+    shares: Tensor  # [J], as in `Relevance`
+    method: str
+    measure: str
+
+
+class Explained(Maps):
+    """Maps that can show themselves. The subject is no field, so that the tuple holds tensors only."""
+
+    subject: Subject | None = None
+
+    def _repr_html_(self) -> str | None:
+        return drawn("maps", self) if self.subject else None
 
 
 def obstacle(model: Model, method: str, measure: str) -> str | None:
@@ -99,7 +124,9 @@ def explain(
             if isinstance(sized, HasQuickRelevance) and not why_no_gradients(model):
                 relevance = sized.quick_relevance(image, draws, seed, rule, only)
     aleatoric, epistemic, total = _estimable(parts, draws_given(sized, draws), measure)
-    return Maps(relevance.maps.mean(0), aleatoric, epistemic, total, relevance.classes.to(image.device))
+    maps = Explained(relevance.maps.mean(0), aleatoric, epistemic, total, relevance.classes.to(image.device))
+    maps.subject = Subject(sized.name, sized.classes, image.clone(), relevance.shares, method, measure)
+    return maps
 
 
 @torch.no_grad()

@@ -25,7 +25,7 @@ class HasTrunks(Protocol):
     fitted: Fitted
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FrozenModel(Predicting):
     """All its draws share one pass through each network."""
 

@@ -6,14 +6,28 @@ import torch
 from torch import Tensor
 
 from ..data.pixels import Shape, as_batch
-from ..model import SAMPLINGS, draws_given
+from ..model import SAMPLINGS, Adaptable, draws_given
 from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.seeds import per_image
+from ..runtime.showing import brief, drawn
 
 
 class Predicting:
-    """Makes a `Model` of a class that has a name, a card, a device, a fingerprint, `members` and `drawn_logits`."""
+    """Makes a `Model` of a class that has a name, a card, a device, a fingerprint, `members` and `drawn_logits`.
+
+    A dataclass needs `repr=False` to keep this one's.
+    """
+
+    def __repr__(self: Any) -> str:
+        """It never runs a user's network, as asking for that one's card would."""
+        is_own = isinstance(self, Adaptable)
+        size = self.stated_size() if is_own else self.input_shape
+        facts = () if is_own else (self.card.lineage.method, f"{len(self.classes):,} classes")
+        return brief("Model", self.name, *facts, "x".join(map(str, size or ())), f"on {self.device}")
+
+    def _repr_html_(self) -> str:
+        return drawn("model", self)
 
     @property
     def classes(self: Any) -> tuple[str, ...]:

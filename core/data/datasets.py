@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, check_choice
 from ..runtime.seeds import stream
+from ..runtime.showing import brief
 from .catalogue import CATALOGUE, HUMAN_COUNTS, TITLES, describe, location, sample_of
 from .pixels import to_images
 
@@ -26,6 +27,9 @@ class Dataset:
     classes: tuple[str, ...]
     pixels: np.ndarray = field(repr=False)  # The uint8 pixels as they were published.
     labels: Tensor = field(repr=False)  # [N]
+
+    def __repr__(self) -> str:
+        return brief("Data set", self.title, f"{len(self):,} images", f"{len(self.classes):,} classes")
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -82,7 +82,7 @@ class PixelFile:
         return widened(torch.tensor(np.frombuffer(content, dtype)).view(self.shape))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class OwnSet(Dataset):
     """A user's prepared images. `pixels` holds positions in `file`, and a tuple is empty or has an entry for each."""
 

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
 from ..analysis.results import Result, Tested
@@ -18,7 +17,7 @@ from ..data.shifts import NOISES
 from .questions import entries, map_score, score_source
 from .readout import draws_text
 from .style import COLOURS, number, percent
-from .tiles import Tile, class_tiles, main_tiles, to_picture
+from .tiles import Tile, class_tiles, main_tiles, ramp, to_picture
 
 MARGIN, LARGE, SMALL, WIDTH = 32, 288, 224, 1312
 LINE = 140  # So many characters of a note fit across the sheet.
@@ -134,9 +133,6 @@ def _scale(page: Image.Image, at: tuple[int, int], tile: Tile, width: int = LARG
         _text(page, at, number(None), 15, FAINT)
         return
     signed = tile.name == "evidence"
-    stops = (COLOURS["against"], "black", COLOURS["for"]) if signed else ("black", COLOURS[tile.name])
-    channels = np.array([ImageColor.getrgb(stop) for stop in stops]).T
-    ramp = np.stack([np.interp(np.linspace(0, len(stops) - 1, width), range(len(stops)), each) for each in channels], 1)
-    page.paste(Image.fromarray(ramp[None].astype(np.uint8)).resize((width, 10)), at)
+    page.paste(ramp(tile, width), at)
     _text(page, (x, y + 14), number(-tile.scale) if signed else "0", 15, FAINT)
     _text(page, (x + width, y + 14), tile.unit + number(tile.scale), 15, FAINT, "ra")

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import jinja2
 
+from ..runtime.printing import printable
+
 # After Okabe and Ito: told apart under every common colour blindness, on white and on black.
 COLOURS = {
     "aleatoric": "#e08a00",
@@ -39,5 +41,5 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-TEMPLATES.filters.update(number=number, percent=percent)
+TEMPLATES.filters.update(number=number, percent=percent, printable=printable)
 TEMPLATES.globals.update(colours=COLOURS, cloud_colours=CLOUD_COLOURS)

@@ -51,13 +51,17 @@ def class_tiles(result: Result) -> dict[int, Tile]:
     """Evidence for the classes that are shown, on one scale."""
     evidence = _evidences(result)
     shown = [index for index in result.prediction.shown if index in evidence]
-    if not shown:
-        return {}
-    scale = _scale(stacked := np.stack([evidence[index] for index in shown]))
-    return {
-        index: Tile("evidence", result.model.classes[index], _picture(picture), scale)
-        for index, picture in zip(shown, _evidence(result, stacked, scale), strict=True)
-    }
+    tiles = evidence_tiles(result.image, [(result.model.classes[index], evidence[index]) for index in shown])
+    return dict(zip(shown, tiles, strict=True))
+
+
+def evidence_tiles(image: Tensor, titled: Sequence[tuple[str, np.ndarray]]) -> list[Tile]:
+    """A tile for each title and map of evidence, on one scale."""
+    if not titled:
+        return []
+    scale = _scale(stacked := np.stack([evidence for _, evidence in titled]))
+    pictures = map(_picture, _evidence(image, stacked, scale))
+    return [Tile("evidence", title, picture, scale) for (title, _), picture in zip(titled, pictures, strict=True)]
 
 
 def main_tiles(result: Result, *beside: Result) -> list[Tile]:
@@ -67,7 +71,7 @@ def main_tiles(result: Result, *beside: Result) -> list[Tile]:
     tiles, results = [], [each for each in (result, *beside) if each.maps]
     if (evidence := _own_evidence(result)) is not None:
         scale = max(_scale(own) for own in map(_own_evidence, results) if own is not None)
-        picture = _picture(_evidence(result, evidence, scale))
+        picture = _picture(_evidence(result.image, evidence, scale))
         tiles.append(Tile("evidence", f"Evidence for {result.prediction.label}", picture, scale))
     for part in ("aleatoric", "epistemic"):
         maps = [getattr(each.maps, part) for each in results]
@@ -78,16 +82,29 @@ def main_tiles(result: Result, *beside: Result) -> list[Tile]:
 
 
 def uncertainty_tile(result: Result, part: str, method: str, values: Tensor, *beside: Tensor) -> Tile:
-    """Only what raises the uncertainty is drawn, over the evidence or else the image, in grey.
+    """A part's map, over the evidence or else the image."""
+    under = result.image.mean(0).numpy(force=True) if (own := _own_evidence(result)) is None else own
+    return part_tile(under, part, method, values, *beside)
+
+
+def part_tile(under: np.ndarray, part: str, method: str, values: Tensor, *beside: Tensor) -> Tile:
+    """Only what raises the uncertainty is drawn, over `under` in grey.
 
     LRP's variances are shown as standard deviations.
     """
     shown, *others = (each.numpy().clip(0) ** (0.5 if method == "lrp" else 1) for each in (values, *beside))
     scale = float(np.fmax.reduce([_scale(each) for each in (shown, *others)]))
-    under = result.image.mean(0).numpy(force=True) if (own := _own_evidence(result)) is None else own
     picture = _picture(_paint(GREY * _strength(under, _scale(under)), _strength(np.nan_to_num(shown), scale), part))
     title, unit = HEATMAPS[method].title if method in HEATMAPS else method.title(), "s.d. " if method == "lrp" else ""
     return Tile(part, title, picture, None if np.isnan(shown).any() else scale, unit)
+
+
+def ramp(tile: Tile, width: int) -> Image.Image:
+    """The colours of a tile's scale, from its lowest value to its highest."""
+    stops = (COLOURS["against"], "black", COLOURS["for"]) if tile.name == "evidence" else ("black", COLOURS[tile.name])
+    channels = np.array([ImageColor.getrgb(stop) for stop in stops]).T
+    row = np.stack([np.interp(np.linspace(0, len(stops) - 1, width), range(len(stops)), each) for each in channels], 1)
+    return Image.fromarray(row[None].astype(np.uint8)).resize((width, 10))
 
 
 def _evidences(result: Result) -> dict[int, np.ndarray]:
@@ -104,8 +121,8 @@ def _scale(values: np.ndarray) -> float:
     return float(np.partition(sizes, rank := len(sizes) * 199 // 200)[rank])
 
 
-def _evidence(result: Result, evidence: np.ndarray, scale: float) -> np.ndarray:
-    underlay = UNDERLAY * result.image.mean(0).clamp(0, 1).numpy(force=True)[..., None]
+def _evidence(image: Tensor, evidence: np.ndarray, scale: float) -> np.ndarray:
+    underlay = UNDERLAY * image.mean(0).clamp(0, 1).numpy(force=True)[..., None]
     return _paint(_paint(underlay, _strength(evidence, scale), "for"), _strength(-evidence, scale), "against")
 
 

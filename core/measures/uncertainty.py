@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..runtime.errors import DoubtscopeError, check_choice
+from ..runtime.showing import brief
 from . import MEASURES
 
 
@@ -18,6 +19,10 @@ class Uncertainty(NamedTuple):
     aleatoric: Tensor
     epistemic: Tensor
     total: Tensor
+
+    def __repr__(self) -> str:
+        means = (f"mean {part} {values.mean().item():.3g}" for part, values in self._asdict().items())
+        return brief("Uncertainty", f"{self.total.numel():,} images", *means)
 
 
 PARTS = Uncertainty._fields

@@ -28,6 +28,7 @@ from ..data.containers.files import EXPORTS
 from ..measures import MEASURES
 from ..runtime.errors import DoubtscopeError
 from ..runtime.folders import ASSETS, staged
+from ..runtime.showing import brief, drawn
 from .plan import CLEAN, POOLED, Condition, Plan, Record
 from .sameness import agree
 from .summary import summarise
@@ -55,8 +56,26 @@ _WORDS = {  # What a message calls a plan's fields.
 class Study:
     folder: Path
     plan: Plan
-    memory: dict[str, bytes] | None = field(default=None, repr=False)  # A classroom's study keeps its files here.
-    _summaries: dict[Condition, dict[str, Any]] = field(default_factory=dict, repr=False)
+    memory: dict[str, bytes] | None = None  # A classroom's study keeps its files here.
+    _summaries: dict[Condition, dict[str, Any]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return brief("Study", self.title, self.state)
+
+    def _repr_html_(self) -> str:
+        return drawn("study", self)
+
+    @property
+    def state(self) -> str:
+        """Its verdicts in a few words, under its first sampling and the variance measure, or how far it has come."""
+        plan = self.plan
+        if not self.is_finished:
+            return f"unfinished, with {sum(map(self.has, plan.conditions))} of {len(plan.conditions)} conditions done"
+        found: dict[str, list[str]] = {}
+        for row in self.verdict_rows(plan.samplings[0], "variance"):
+            found.setdefault(row["verdict"], []).append(row["hypothesis"])
+        said = [f"{verdict}: {' '.join(names)}" for verdict, names in found.items()]
+        return "; ".join([*said, *(["with a caveat, in .verdicts"] if plan.caveat else [])])
 
     @property
     def is_finished(self) -> bool:

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
@@ -21,6 +22,9 @@ _NAME = re.compile(r"\w([\w.-]*\w)?/\w([\w.-]*\w)?", re.ASCII)
 _FILE = re.compile(r".*\.(safetensors?|py|pt2?|pth|bin|ckpt|pkl|onnx|h5|json|npz|zip)", re.IGNORECASE)
 
 OnProgress = Callable[[float], object]  # It gets the share of the weights that has arrived, from 0 to 1.
+
+# In a notebook, importing the hub's libraries asks for ipywidgets, for a bar that is never drawn.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def is_hub_name(name: object) -> bool:

@@ -38,7 +38,7 @@ class HasPosterior(Protocol):
     def backbone(self) -> "MeanLeNet": ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class BayesianLeNet(Predicting):
     name: str
     card: Card = field(repr=False)

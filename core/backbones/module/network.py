@@ -28,7 +28,7 @@ MIN_BUDGET = 2**26
 UNSEEDED = "its draws do not follow torch's seed, so none can be repeated"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Network(Predicting):
     name: str
     modules: tuple[nn.Module, ...] = field(repr=False)  # Private copies, in evaluation mode.

@@ -1,7 +1,7 @@
 """A model together with its rule."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ from ...measures.promises import CONFIDENCE
 from ...measures.rule import Outcome, Rule
 from ...measures.thresholds import READINGS, Reader
 from ...model import Model, draws_given
+from ...runtime.showing import brief, drawn
 from .files import write_guard
 from .identity import identity_of, recognised
 from .inputs import read_images
@@ -34,6 +35,18 @@ class Answers(NamedTuple):
     aleatoric: Tensor  # [N]
     epistemic: Tensor  # [N], NaN for a single draw
     names: list[str]  # The images' files, or their places.
+    classes: tuple[str, ...]  # The K classes' names.
+
+    @property
+    def summary(self) -> str:
+        readings = (f"{self.reading.count(each):,} {each}" for each in READINGS)
+        return f"{int(self.accepted.sum()):,} of {len(self.label):,} accepted; {', '.join(readings)}"
+
+    def __repr__(self) -> str:
+        return brief("Answers", self.summary)
+
+    def _repr_html_(self) -> str:
+        return drawn("answers", self)
 
 
 class Effect(NamedTuple):
@@ -46,14 +59,20 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Guard:
-    model: Model = field(repr=False)
+    model: Model
     rule: Rule
     promise: Promise
     draws: int
     seed: int
-    effects: Sequence[Effect] = field(default=(), repr=False)  # A file does not keep them.
-    readings: tuple[int, ...] = field(default=(), repr=False)  # How many of its clean images got each, if counted.
-    missed: tuple[Missed, ...] = field(default=(), repr=False)  # On the foreign sets that it was tried on.
+    effects: Sequence[Effect] = ()  # A file does not keep them.
+    readings: tuple[int, ...] = ()  # How many of its clean images got each, if counted.
+    missed: tuple[Missed, ...] = ()  # On the foreign sets that it was tried on.
+
+    def __repr__(self) -> str:
+        return brief("Guard", self.model.name, self.statement)
+
+    def _repr_html_(self) -> str:
+        return drawn("guard", self)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -78,7 +97,7 @@ class Guard:
         names, chunks = read_images(images, self.model)
         decided = joined(self.rule(probabilities(self.model, each, self.draws, self.seed)) for each in chunks)
         words = [READINGS[place] for place in decided.reading.tolist()]
-        columns: dict[str, Any] = decided._asdict() | {"reading": words, "names": list(names)}
+        columns: dict[str, Any] = decided._asdict() | {"reading": words, "names": list(names), "classes": self.classes}
         return Answers(**columns)
 
     def as_dict(self) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def report(guard: Guard) -> list[str]:
     import pandas as pd  # Slow to import.
 
     promise, clean = guard.promise, guard.effects[0].outcome
-    table = pd.DataFrame([_row(effect, promise) for effect in guard.effects])
+    table = pd.DataFrame([effect_row(effect, promise) for effect in guard.effects])
     return [
         f"The guard {promise.statement}.",
         f"The plausible classes hold the true one for at least {percentage(promise.coverage)} of images, on average. "
@@ -105,7 +105,7 @@ def report(guard: Guard) -> list[str]:
     ]
 
 
-def _row(effect: Effect, promise: Promise) -> dict[str, object]:
+def effect_row(effect: Effect, promise: Promise) -> dict[str, object]:
     name, level, (count, accepted, wrong, covered, size) = effect
     shares = {"accepted": accepted, "of those wrong": wrong, "coverage": covered}
     misses = {"risk": (wrong or 0) > promise.risk, "coverage": covered is not None and covered < promise.coverage}
