@@ -11,9 +11,9 @@ from ..data.containers.listings import is_named, list_images
 from ..data.datasets import Dataset, load_dataset
 from ..data.labels import Match
 from ..data.own import OwnSet, Surveyed
-from ..model import Adaptable, Model, lineage_of
+from ..model import Adaptable, Lineage, Model, lineage_of
 from ..runtime.errors import DoubtscopeError, check_range
-from ..training.hold_out import HoldOut, names_of, parted
+from ..training.hold_out import HoldOut, Parted, names_of, parted
 from ..training.splits import seen_hashes
 from .held_out import check_held_out, held_out_sets, with_notes
 from .plan import Plan
@@ -77,70 +77,114 @@ def set_up(
     so are the classes in `hold_out` and those that the model's card records as held out.
     """
     lineage, asked = lineage_of(model), names_of(hold_out)
-    if data is None and lineage.data == OWN:
-        raise DoubtscopeError(f"Give {model.name} its images with --data: a folder, a zip, an .npz or a CSV.")
-    data = best_present(lineage.data) if data is None else data
-    check_range("The number of foreign sets", len(foreign) + len(near), 0, MAX_FOREIGN)
-    if images is not None:
-        check_range("The number of images", images, 2, MAX_IMAGES, whole=True)
-    takes_usual, declared = is_named(data) and not foreign, [each for each in near if is_named(each)]
-    further: Sequence[Any] = []
-    if takes_usual:
-        foreign, further = ([name for name in names if name not in declared] for names in usual_foreign(data))
+    data = data_for(model, data)
+    check_counts(foreign, near, images)
     # A model of one of Doubtscope's own sets takes those as they are. Its card lists what a study must leave out.
     as_is, count, match, stated = lineage.data != OWN, images or most, None, dict[str, int]()
     options: dict[str, Any] = {
         "find_ink": reads_digits(model) or None,
-        "seen": set() if as_is and all(map(is_named, (data, *foreign, *near))) else seen_hashes(lineage),
+        "seen": hashes_to_avoid(lineage, (data, *foreign, *near)),
         "on_image": on_image,
         "in_memory": in_memory,
     }
     if as_is and is_named(data) and not (asked or lineage.held_out):
         own, parts = load_dataset(data), None
     else:  # Without some of its classes, a named set is like the user's own.
-        size = model.stated_size() if isinstance(model, Adaptable) else model.input_shape
-        parts = parted(_unseen(model, data, list_images(data, in_memory=in_memory, size=size)), asked, lineage.held_out)
-        surveyed = Surveyed.of(with_notes(parts))
-        model = model.told(shape=surveyed.shape(size)) if isinstance(model, Adaptable) else model
-        check_held_out(model, parts)
-        listing = surveyed.listing
-        match, stated = match_listing(listing, model), dict(listing.stated)
-        if match and isinstance(model, Adaptable):
-            model = model.told(classes=match.classes)
-        elif listing.labels and not match:
-            note = f"The folder {listing.labels[0]} is none of the model's classes, so the images have no labels."
-            surveyed = replace(surveyed, listing=listing.noting(note))
-        indices = match.indices if match else None
+        listing = list_images(data, in_memory=in_memory, size=size_of(model))
+        parts = parted(unseen([model], data, listing), asked, lineage.held_out)
+        model, match, surveyed = adapted(model, parts, Surveyed.of(with_notes(parts)))
+        indices, stated = match.indices if match else None, dict(surveyed.listing.stated)
         options["framing"] = model.card.framing
         own = surveyed.prepare(OWN, model.input_shape, count, seed, classes=model.classes, indices=indices, **options)
     check_classes(model, own)
 
-    def prepared(name: str, listing: Listing) -> OwnSet:
-        return Surveyed.of(listing).prepare(name, model.input_shape, min(count, len(own)), seed, **options)
-
-    def opened(name: str, source: Any) -> Dataset:
+    def prepared(name: str, source: Any) -> Dataset:
         if as_is and is_named(source):
             return load_dataset(source)
-        return prepared(name, list_images(source, labelled=False, in_memory=in_memory, size=model.input_shape))
+        surveyed = foreign_survey(source, model.input_shape, in_memory)
+        return surveyed.prepare(name, model.input_shape, min(count, len(own)), seed, **options)
 
+    return with_foreign(Setup(model, own, [], [], match, stated), data, foreign, near, parts, prepared)
+
+
+def data_for(model: Model, data: Any) -> Any:
+    """The data that was given, or else the test set of the model's own."""
+    if data is None and lineage_of(model).data == OWN:
+        raise DoubtscopeError(f"Give {model.name} its images with --data: a folder, a zip, an .npz or a CSV.")
+    return best_present(lineage_of(model).data) if data is None else data
+
+
+def check_counts(foreign: Sequence[Any], near: Sequence[Any], images: int | None) -> None:
+    check_range("The number of foreign sets", len(foreign) + len(near), 0, MAX_FOREIGN)
+    if images is not None:
+        check_range("The number of images", images, 2, MAX_IMAGES, whole=True)
+
+
+def hashes_to_avoid(lineage: Lineage, sources: Sequence[Any]) -> set[str]:
+    """The hashes of the training images that these sources could hold."""
+    return set() if lineage.data != OWN and all(map(is_named, sources)) else seen_hashes(lineage)
+
+
+def size_of(model: Model) -> tuple[int, ...] | None:
+    return model.stated_size() if isinstance(model, Adaptable) else model.input_shape
+
+
+def adapted(model: Model, parts: Parted, surveyed: Surveyed) -> tuple[Model, Match | None, Surveyed]:
+    """The model with the size and the names that the data gives it, the match of its labels, and the noted data."""
+    model = model.told(shape=surveyed.shape(size_of(model))) if isinstance(model, Adaptable) else model
+    check_held_out(model, parts)
+    listing = surveyed.listing
+    match = match_listing(listing, model)
+    if match and isinstance(model, Adaptable):
+        model = model.told(classes=match.classes)
+    elif listing.labels and not match:
+        note = f"The folder {listing.labels[0]} is none of the model's classes, so the images have no labels."
+        surveyed = replace(surveyed, listing=listing.noting(note))
+    return model, match, surveyed
+
+
+def foreign_survey(source: Any, size: Sequence[int], in_memory: bool) -> Surveyed:
+    """A held-out class comes as a listing, and keeps the images of all its splits."""
+    is_listed = isinstance(source, Listing) and source.whole is not None
+    return Surveyed.of(source if is_listed else list_images(source, labelled=False, in_memory=in_memory, size=size))
+
+
+def with_foreign(
+    setup: Setup,
+    data: Any,
+    foreign: Sequence[Any],
+    near: Sequence[Any],
+    parts: Parted | None,
+    prepared: Callable[[str, Any], Any],
+) -> Setup:
+    """Add the given foreign sets, or else the usual ones for `data`. `prepared` gets a set's name and its source."""
+    takes_usual, declared = is_named(data) and not foreign, [each for each in near if is_named(each)]
+    further: Sequence[Any] = []
+    if takes_usual:
+        foreign, further = ([name for name in names if name not in declared] for names in usual_foreign(data))
     close: list[Dataset] = (
-        [*held_out_sets(model, parts, lambda at, each: prepared(f"near-{at}", each))] if parts else []
+        [*held_out_sets(setup.model, parts, lambda at, each: prepared(f"near-{at}", each))] if parts else []
     )
-    close += [opened(f"near-{number}", source) for number, source in enumerate(near, start=len(close) + 1)]
-    sets = [opened(f"foreign-{number}", source) for number, source in enumerate([*foreign, *further], start=1)]
+    close += [prepared(f"near-{number}", source) for number, source in enumerate(near, start=len(close) + 1)]
+    sets = [prepared(f"foreign-{number}", source) for number, source in enumerate([*foreign, *further], start=1)]
     by_catalogue = [
         each
         for each, source in zip(sets, foreign, strict=False)
-        if is_named(source) and is_near(source, data if is_named(data) else lineage.data)
+        if is_named(source) and is_near(source, data if is_named(data) else lineage_of(setup.model).data)
     ]
-    remarks = absent_near_notes(data) if takes_usual and own.name == OWN else []  # Otherwise the plan adds them.
-    judged, names = [*sets[: len(foreign)], *close], [each.name for each in (*by_catalogue, *close)]
-    return Setup(model, own, judged, sets[len(foreign) :], match, stated, names, remarks)
+    return replace(
+        setup,
+        foreign=[*sets[: len(foreign)], *close],
+        further_foreign=sets[len(foreign) :],
+        near=[each.name for each in (*by_catalogue, *close)],
+        remarks=absent_near_notes(data) if takes_usual and setup.data.name == OWN else [],  # Else the plan adds them.
+    )
 
 
-def _unseen(model: Model, data: Any, listing: Listing) -> Listing:
-    """The listing of `data`, without the images of an embedded sample that the model's card lists by their places."""
-    if not (seen := set(seen_in(model, data) if is_named(data) and lineage_of(model).seen else ())):
+def unseen(models: Sequence[Model], data: Any, listing: Listing) -> Listing:
+    """The listing of `data`, without the images of an embedded sample that a model's card lists by their places."""
+    seen = {place for each in models if is_named(data) and lineage_of(each).seen for place in seen_in(each, data)}
+    if not seen:
         return listing
-    unseen = listing.only([place for place in range(len(listing.names)) if place not in seen])
-    return unseen.noting(f"Left out: {len(seen):,} images seen in training.")
+    others = listing.only([place for place in range(len(listing.names)) if place not in seen])
+    return others.noting(f"Left out: {len(seen):,} images seen in training.")
