@@ -101,7 +101,7 @@ class Head(Fitted):
         return torch.cat([_under(self.draw(count, generator), values) for count in counts])
 
 
-@lru_cache(maxsize=4, typed=True)
+@lru_cache(maxsize=8, typed=True)  # The heads of a comparison take turns on each batch.
 def _fixed_layers(head: Head, draws: int, seed: int) -> Tensor:
     return head.draw(draws, stream(seed, "fixed draws")).contiguous()
 

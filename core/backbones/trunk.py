@@ -150,5 +150,8 @@ class Trunks:
         return any(each.origin.kind == MODULE for each in self.by_role.values())
 
     def on(self, device: torch.device) -> "Trunks":
-        moved = {role: each.on(device) for role, each in self.by_role.items()}
-        return Trunks(moved["backbone"], moved.get("start", moved["backbone"]) if self.start else None)
+        return self.changed(lambda trunk: trunk.on(device))
+
+    def changed(self, change: Callable[[Trunk], Trunk]) -> "Trunks":
+        new = {role: change(each) for role, each in self.by_role.items()}
+        return Trunks(new["backbone"], new.get("start", new["backbone"]) if self.start else None)

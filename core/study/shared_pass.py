@@ -1,16 +1,24 @@
-"""Both samplings of a condition from one pass, for a model whose draws all come after its frozen networks."""
+"""One pass through a frozen network serves both samplings of a condition, and all the models of a comparison."""
 
-from typing import Any
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
+from ..backbones.fingerprints import digest_of
 from ..backbones.frozen import HasTrunks
+from ..backbones.trunk import Trunk
 from ..model import Model
 from ..runtime.devices import full_precision
 from .plan import Condition, Plan, Record
 
 RANDOM_COLUMN = "random_"  # In a fixed condition's record, this prefix marks the columns of its random counterpart.
+KEPT_BYTES = 2**28  # The most features that a comparison keeps: those of 32,000 images through a ResNet-50.
 
 
 def samplings_agree(model: Model, plan: Plan) -> bool:
@@ -43,3 +51,58 @@ def apart(record: Record) -> tuple[Record, Record]:
     """Undo `together`. The second record is empty for one that holds a single sampling."""
     own = {name: values for name, values in record.items() if not name.startswith(RANDOM_COLUMN)}
     return own, {name.removeprefix(RANDOM_COLUMN): values for name, values in record.items() if name not in own}
+
+
+class Passes:
+    """The latest outputs of frozen networks, by network and by images, for all the models that stand on them."""
+
+    def __init__(self) -> None:
+        self.saved = 0.0  # The seconds that the outputs took which were given again.
+        self._kept: OrderedDict[Hashable, tuple[Tensor, float]] = OrderedDict()
+        self._bytes, self._latest = 0, (torch.empty(0), "")
+
+    def through(self, network: Hashable, images: Tensor, run: Callable[[], Tensor]) -> Tensor:
+        if images is not self._latest[0]:  # Models take their turns on one tensor, which is hashed once.
+            self._latest = images, digest_of([images], str(images.shape))
+        key = network, self._latest[1]
+        if key in self._kept:
+            self._kept.move_to_end(key)
+            self.saved += self._kept[key][1]
+            return self._kept[key][0]
+        self._kept[key] = output, _ = timed(run)
+        self._bytes += output.nbytes
+        while self._bytes > KEPT_BYTES:
+            self._bytes -= self._kept.popitem(last=False)[1][0].nbytes
+        return output
+
+    def forget(self) -> None:
+        self._kept.clear()
+        self._bytes = 0
+
+    def shared_by(self, model: Any) -> Model:
+        """The same model, whose frozen networks go through here. A model that has none is left as it is."""
+        if not isinstance(model, HasTrunks):
+            return model
+        trunks = model.trunks.changed(
+            lambda trunk: _SharedTrunk(*(getattr(trunk, x.name) for x in fields(Trunk)), self)
+        )
+        return replace(cast(Any, model), trunks=trunks)
+
+
+@dataclass(frozen=True, eq=False)
+class _SharedTrunk(Trunk):
+    passes: Passes
+
+    def _in_chunks(self, run: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        alone = partial(super()._in_chunks, run, images)
+        if torch.is_grad_enabled():
+            return alone()
+        return self.passes.through((self.identity, self.origin.shape, self.device, run.__name__), images, alone)
+
+
+def timed(run: Callable[[], Tensor]) -> tuple[Tensor, float]:
+    """The output and its seconds."""
+    began = time.perf_counter()
+    output = run()
+    output.flatten()[:1].cpu()  # This waits for a GPU.
+    return output, time.perf_counter() - began

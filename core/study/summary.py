@@ -81,14 +81,18 @@ def summarise(record: Record, classes: int) -> dict[str, Any]:
     summary["wrong"] = surest[right[surest] == 0][:EXAMPLES].tolist()
     if "accuracy" in record:
         risks = {name: metrics.risks(values, right) for name, values in scores.items() if name.endswith("total")}
-        kept = [max(round(coverage * count), 1) - 1 for coverage in COVERAGES]
         hits, seen = (record["label"].bincount(weights, classes).tolist() for weights in (right, None))
         summary["means"]["ece"] = [metrics.ece(record["confidence"], right), None]
         summary["means"] |= {name.replace("total", "aurc"): [float(risk.mean()), None] for name, risk in risks.items()}
-        summary["risks"] = {name: risk[kept].round(decimals=5).tolist() for name, risk in risks.items()}
+        summary["risks"] = {name: at_coverages(risk) for name, risk in risks.items()}
         summary["reliability"] = metrics.reliability(record["confidence"], right).round(decimals=5).tolist()
         summary["class_accuracy"] = [hit / total if total else None for hit, total in zip(hits, seen, strict=True)]
     return summary
+
+
+def at_coverages(risks: torch.Tensor) -> list[float]:
+    """The points of a risk-coverage curve that are kept."""
+    return risks[[max(round(coverage * len(risks)), 1) - 1 for coverage in COVERAGES]].round(decimals=5).tolist()
 
 
 def noisy_levels(plan: Plan, shift: str) -> torch.Tensor:

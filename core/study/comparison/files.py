@@ -19,7 +19,7 @@ from .result import Comparison, Figure, Settings
 
 FORMAT_VERSION = 1
 FILE, EARLIER, STUDIES = "comparison.json", "earlier", "studies"
-_PLAIN = ("rankings", "verdicts_by_seed", "failures", "notes")
+_PLAIN = ("rankings", "verdicts_by_seed", "failures", "notes", "curves")
 
 
 def content_id(content: str) -> str:

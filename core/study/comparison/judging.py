@@ -11,10 +11,12 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
+from ...measures import metrics
 from ...runtime.errors import DoubtscopeError
 from ...runtime.seeds import stream
 from ..decision import large_enough
 from ..plan import CLEAN, Record, joined
+from ..summary import at_coverages
 from ..verdicts import RESAMPLES, interval
 from . import resampling
 from .columns import COLUMNS, foreign_column
@@ -53,7 +55,16 @@ def judge_runs(
         dict(failures or {}),
         list(notes),
         {name: [run.study for run in each if run.study] for name, each in runs.items()},
+        {name: _curves(each, settings.measure) for name, each in runs.items() if "accuracy" in each[0].clean},
     )
+
+
+def _curves(runs: Sequence[Run], measure: str) -> dict[str, list]:
+    """The risk at each of a study's coverages as a mean over the seeds, and the reliability of all seeds together."""
+    doubts = [ranking(run.clean, run.ranked_by(measure)["mistakes"], measure) for run in runs]
+    risks = torch.stack([metrics.risks(doubt, run.clean["accuracy"]) for doubt, run in zip(doubts, runs, strict=True)])
+    confidence, right = (torch.cat([run.clean[name] for run in runs]) for name in ("confidence", "accuracy"))
+    return {"risks": at_coverages(risks.mean(0)), "reliability": metrics.reliability(confidence, right).tolist()}
 
 
 def _figures(run: Run, measure: str, times: Times) -> Iterator[tuple[str, Tensor]]:

@@ -56,6 +56,7 @@ class Comparison:
     failures: dict[str, str] = field(default_factory=dict)  # A line for each method that has no row, and names it.
     notes: list[str] = field(default_factory=list)  # What must be said beside the table, such as a model's caveat.
     studies: dict[str, list[Study]] = field(default_factory=dict)  # For each row, one study for each seed.
+    curves: dict[str, dict[str, list]] = field(default_factory=dict)  # With labels, each row's risks and reliability.
     folder: Path | None = None  # Where it is stored, if it is.
 
     @property
