@@ -142,7 +142,7 @@ def chunks_of(model: Model, plan: Plan, condition: Condition) -> list[range]:
 
 
 def evaluate(model: Model, plan: Plan, batch: Batch, images: Tensor | None = None) -> Record:
-    """The one task of a study, in this process or on a worker. `images` are the batch's, if they are shifted already."""
+    """The one task of a study, in this process or on a worker. `images` are the batch's, shifted already."""
     condition, labels = batch.condition, batch.labels
     images = shifted_images(plan, batch, model.input_shape[0]) if images is None else images
     if condition.sampling == ONE_NETWORK:
