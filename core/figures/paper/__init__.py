@@ -1,0 +1,1 @@
+"""What a paper takes from a comparison: its table, its figures, its methods paragraph and a report of all three."""
