@@ -68,5 +68,6 @@ STEPS = {
     "speed-classroom": Step("benchmarks.classroom", MINUTES),
     "speed-study": Step("benchmarks.study", MINUTES, ALL),
     "speed-cluster": Step("benchmarks.wide cluster", MINUTES, ALL),
+    "speed-evaluate": Step("benchmarks.evaluate", MINUTES),
     "speed-audit": Step("benchmarks.wide audit", MINUTES, BOTH),
 }

@@ -18,7 +18,7 @@ def nll(probs: Tensor, labels: Tensor) -> Tensor:
 
 def brier(probs: Tensor, labels: Tensor) -> Tensor:
     """Each image's squared distance from its one-hot label."""
-    return (probs.double() - torch.eye(probs.shape[1])[labels]).square().sum(1)
+    return (probs.double() - torch.nn.functional.one_hot(labels, probs.shape[1])).square().sum(1)
 
 
 def bins_of(confidence: Tensor) -> Tensor:
