@@ -59,10 +59,11 @@ def audit(
     quick: bool = False,
     images: int | None = None,
     draws: int | None = None,
-    shifts: Sequence[str] | None = None,
+    shifts: Any = None,
     samplings: Sequence[str] | None = None,
     measures: Sequence[str] = ("variance",),
-    scores: Sequence[str] = (),
+    scores: Any = (),
+    reference: Any = None,
     seed: int = 0,
     per_image: bool = False,
     anonymous: bool = False,
@@ -80,7 +81,8 @@ def audit(
     it, and its `.folder` is that folder. docs/studies.md explains the report. If the uncertainty is poor, the last
     lines that it prints say how to mend it.
 
-    - `model` is a model, a model's name or file, "file.py:function", a module or a list of modules.
+    - `model` is a model, a model's name or file, "file.py:function", a module, a list of modules, or a function
+      from images to probabilities [T,N,K] or [N,K].
     - `data` is a set's name, a path, a data set, a loader, images or an (images, labels) pair. By default it is the
       test set of the model's own data, or its embedded sample. docs/data.md describes each source.
     - `foreign` is one such source, or a list of up to eight, with images of none of the model's classes. `near`
@@ -92,6 +94,9 @@ def audit(
       "box-grey" and "box-white". By default a study takes every shift, and both samplings unless random sampling would
       be slow for your network.
     - `scores` names further epistemic scores for the decision to rank. It always ranks energy and the three distances.
+    - A shift or a score may also be a function of yours or "file.py:name", and a score may be a pytorch-ood detector. A
+      dict gives them your own names, `(function, levels)` gives a shift its levels, and `shifts=[]` runs none.
+      `reference` is the familiar images on which a detector is fitted. docs/plug-in.md has the details.
     - `seed` settles the choice of images, their noise and the draws.
     - `per_image` also writes images.csv, and `anonymous` leaves your pictures and names out of the report.
     - `skip_check` goes on even if the accuracy is near chance, or if the labels seem to be read wrongly.
@@ -104,7 +109,7 @@ def audit(
     from .figures.sheet import check_png
 
     settings = {"images": images, "draws": draws, "seed": seed, "quick": quick}
-    names = {"shifts": _listed(shifts), "samplings": _listed(samplings), "scores": _listed(scores)}
+    names = {"shifts": shifts, "samplings": _listed(samplings), "scores": scores, "reference": reference}
     drawing = Drawing(check_png, report_html)
     folder = None if out is None else Path(out).expanduser()
     asked = Audit(model, data, foreign, folder, _listed(measures), drawing, say, bar, near, hold_out)

@@ -171,6 +171,12 @@ class Adaptable(Protocol):
 
 
 @runtime_checkable
+class Preprocessing(Protocol):
+    def prepared(self, images: Tensor) -> Tensor:
+        """Images in 0..1 as the user's own network or function gets them."""
+
+
+@runtime_checkable
 class Movable(Protocol):
     def on(self, device: torch.device) -> Model: ...
 
@@ -192,6 +198,11 @@ def sized_for(model: Model, shape: Sequence[int]) -> Model:
     if not hasattr(model, "predict"):
         raise DoubtscopeError(f"Expected a model from load_model or wrap, not a {type(model).__name__}.")
     return model
+
+
+def sampling_of(model: Model) -> str:
+    """All images meet the same draws, so that an image's place changes nothing. Only an unseeded module has none."""
+    return "random" if model.card.why_not_fixed else "fixed"
 
 
 def draws_given(model: Model, draws: int) -> int:

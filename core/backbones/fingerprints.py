@@ -29,6 +29,10 @@ def sketch(logits: Tensor) -> Tensor:
     Each is a sum over all draws and classes with fixed random weights, so a change in any one class shows.
     """
     logits = logits.cpu().double()
-    centred = (logits - logits.mean(2, keepdim=True)).transpose(0, 1).flatten(1)
-    directions = torch.rand(centred.shape[1], DIRECTIONS, generator=stream(0, "sketch"), dtype=torch.float64)
-    return centred @ (2 * directions - 1)
+    return projected((logits - logits.mean(2, keepdim=True)).transpose(0, 1).flatten(1))
+
+
+def projected(values: Tensor) -> Tensor:
+    """Any values [N,M] as [N,DIRECTIONS], in float64."""
+    directions = torch.rand(values.shape[1], DIRECTIONS, generator=stream(0, "sketch"), dtype=torch.float64)
+    return values.double() @ (2 * directions - 1)

@@ -14,12 +14,11 @@ from ..measures.thresholds import Yardstick
 from ..model import MAX_DRAWS, SAMPLINGS, Card, draws_given
 from ..runtime.devices import in_chunks
 from ..runtime.errors import DoubtscopeError, check_choice
-from ..runtime.functions import FORMS, Form, call, code_digest, form_taken
+from ..runtime.functions import FORMS, TENSORS, VALUES_PER_CALL, Form, call, code_digest, form_taken
 from ..runtime.seeds import CPU, stream
 from .fingerprints import digest_of
 from .predicting import Predicting
 
-VALUES_PER_CALL = 2**20  # It gets 341 colour images of 32 pixels a side at a time, or 6 of 224.
 CHANNELS_LAST = Form("NumPy arrays with the channels last", numpy=True, channels_last=True)
 ADVICE = "It gets floats [N,C,H,W] in 0..1, for any N. wrap(function, size=(C, H, W)) or --size sets their shape."
 OWN_DRAWS = "A function makes its own draws, so Doubtscope cannot choose how they are sampled."
@@ -118,22 +117,22 @@ class FunctionModel(Predicting):
         parts = in_chunks(lambda part: work(part)[:draws], len(images), images.shape[1:].numel(), VALUES_PER_CALL)
         return torch.cat(parts, dim=1) if parts else torch.empty(draws, 0, found.classes)
 
-    def _prepared(self, images: Tensor) -> Tensor:
+    def prepared(self, images: Tensor) -> Tensor:
         images = match_channels(images.to(CPU, torch.float32), self.input_shape[0])
         if self.preprocess:
-            return call(self.preprocess, f"{self.name}'s preprocess", FORMS[0], [images], 0, "preprocess")
+            return call(self.preprocess, f"{self.name}'s preprocess", TENSORS, [images], 0, "preprocess")
         return images
 
     def _answer(
         self, images: Tensor, form: Form, seed: int = 0, like: tuple[int, int] | None = None, first: int = 0
     ) -> Tensor:
-        output = call(self.function, self.name, form, [self._prepared(images)], seed, "draws")
+        output = call(self.function, self.name, form, [self.prepared(images)], seed, "draws")
         return checked_probabilities(output, self.name, len(images), like, first)
 
     @cached_property
     def _found(self) -> Found:
         probes = torch.rand(3, *self.input_shape, generator=stream(0, "probes"))
-        form = form_taken(self.function, self.name, [self._prepared(probes)], ADVICE, (*FORMS, CHANNELS_LAST))
+        form = form_taken(self.function, self.name, [self.prepared(probes)], ADVICE, (*FORMS, CHANNELS_LAST))
         first = self._answer(probes, form)
         like = len(first), first.shape[2]
         self._answer(probes[:2], form, like=like)  # Another number of images tells the images' axis from the draws'.

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from ..measures import MEASURES
+from ..runtime.code import names_code, parts_of
+from ..runtime.errors import DoubtscopeError
 
 ModelOption = Annotated[
     str,
@@ -30,6 +32,9 @@ HoldOut = Annotated[
     list[str] | None,
     typer.Option(metavar="CLASS", help="A class that your network never learned, as a near set. It can be repeated."),
 ]
+Reference = Annotated[
+    str | None, typer.Option(help="Familiar images, like --data, on which a detector among the scores is fitted.")
+]
 Size = Annotated[str | None, typer.Option(help="What your network takes, such as 224, 96x128 or 1x28x28.")]
 NetworkMethod = Annotated[
     str | None, typer.Option(help="How your network gives draws: dropout, ensemble, sampling or perturbation.")
@@ -46,3 +51,24 @@ DEFAULT_MODEL = "mnist-variational"
 def names_in(listed: str) -> list[str]:
     """The distinct names in a list with commas."""
     return list(dict.fromkeys(name.strip() for name in listed.split(",")))
+
+
+def scores_in(listed: str | None) -> list[str]:
+    """The names in `--scores` or in one word of `--shifts`. Commas or spaces part them, except within a file's path."""
+    parts = (part.strip() for part in (listed or "").split(","))
+    return list(dict.fromkeys(name for part in parts for name in ([part] if _is_file(part) else part.split())))
+
+
+def _is_file(name: str) -> bool:
+    return names_code(name) and parts_of(name)[0].is_file()
+
+
+def shifts_in(words: list[str]) -> list[str]:
+    """The shifts in `--shifts`, with the groups "all", "thesis" and "none" written out."""
+    from ..study.plan import THESIS_SHIFTS, study_shifts
+
+    groups = {"all": study_shifts(), "thesis": THESIS_SHIFTS, "none": ()}
+    names = list(dict.fromkeys(name for word in words for name in scores_in(word)))
+    if not names or ("none" in names and len(names) > 1):
+        raise DoubtscopeError("--shifts takes some shifts, or `none` alone.")
+    return [each for name in names for each in groups.get(name, [name])]

@@ -20,10 +20,12 @@ from .options import (
     ModelOption,
     Near,
     NetworkMethod,
+    Reference,
     Seed,
     Size,
     SkipCheck,
-    names_in,
+    scores_in,
+    shifts_in,
 )
 
 FURTHER_SCORES = ", ".join(name for name in SCORES if name not in ONE_PASS)
@@ -44,13 +46,18 @@ def study(
     images: Annotated[int | None, typer.Option(help="By default 1,000, or all of a smaller set.")] = None,
     draws: Annotated[int | None, typer.Option(help="The number of draws, T. By default 15.")] = None,
     shifts: Annotated[
-        list[str] | None, typer.Option(help=f"Some of {', '.join(SHIFTS)}, box-grey and box-white; thesis; or all.")
+        list[str] | None,
+        typer.Option(help=f"Some of {', '.join(SHIFTS)}, box-grey and box-white; file.py:name; thesis; all; or none."),
     ] = None,
     sampling: Annotated[str | None, typer.Option(help="fixed, random or both. By default both.")] = None,
     measure: Annotated[str, typer.Option(help=f"How uncertainty is split: {', '.join(MEASURES)} or all.")] = "variance",
     scores: Annotated[
-        str | None, typer.Option(help=f"Besides the one-pass scores, rank these in the decision: {FURTHER_SCORES}.")
+        str | None,
+        typer.Option(
+            help=f"Besides the one-pass scores, rank these in the decision: {FURTHER_SCORES}, or file.py:name."
+        ),
     ] = None,
+    reference: Reference = None,
     seed: Seed = 0,
     device: Device = "auto",
     require: Annotated[str | None, typer.Option(help="Exit with 1 unless these hold, such as H1,H3,H7.")] = None,
@@ -67,7 +74,6 @@ def study(
     from ..data.catalogue import is_embedded
     from ..model import SAMPLINGS
     from ..study.auditing import Named, given_as, say_mending
-    from ..study.plan import THESIS_SHIFTS, study_shifts
     from ..study.verdicts import HYPOTHESES
     from .verdicts import print_verdicts
 
@@ -78,8 +84,6 @@ def study(
     required = [] if require is None else [name.strip().upper() for name in require.split(",")]
     for name in required:
         check_choice("hypothesis", name, HYPOTHESES)
-    groups = {"all": study_shifts(), "thesis": THESIS_SHIFTS}
-    words = " ".join((shifts or []) + (more_shifts or [])).replace(",", " ").split()
     measures = list(MEASURES) if measure == "all" else [measure]
     named = Named(model, "auto" if scheduler else device, size, method, backbone)
     finished = audit(
@@ -92,10 +96,11 @@ def study(
         quick=quick,
         images=images,
         draws=draws,
-        shifts=[name for word in words for name in groups.get(word, [word])] if shifts else None,
+        shifts=shifts_in([*shifts, *(more_shifts or [])]) if shifts else None,
         samplings=sampling and (SAMPLINGS if sampling == "both" else [sampling]),
         measures=measures,
-        scores=names_in(scores) if scores else [],
+        scores=scores_in(scores),
+        reference=reference,
         seed=seed,
         per_image=per_image,
         anonymous=anonymous,

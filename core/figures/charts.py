@@ -16,7 +16,7 @@ from ..data.datasets import load_dataset
 from ..data.shifts import SHIFTS
 from ..data.shifts.applying import shift
 from ..measures.uncertainty import PARTS
-from ..study.plan import BOXES, CLEAN, Condition, base_shift, shift_title
+from ..study.plan import BOXES, CLEAN, Condition, base_shift, shift_title, shift_unit
 from ..study.storage import Study
 from ..study.summary import COVERAGES
 from .panels import Grid, Selection, x_axis
@@ -31,6 +31,8 @@ PADDING = 0.04  # The share of the x axis that is left free at each end.
 
 def sample_picture(study: Study, name: str, level: float) -> str | None:
     """One image at a level of a shift: an embedded one, or the first of the user's own."""
+    if name in study.plan.own_shifts or base_shift(name) not in SHIFTS:  # A study does not keep its user's code.
+        return None
     if study.plan.data in CATALOGUE:
         return _embedded_picture(sample_of(study.plan.data), name, level)
     return None if study.previews is None else _shifted_picture(study.previews[:2], name, level)
@@ -74,7 +76,7 @@ def curves(shown: Selection, metrics: Sequence[str], shifts: Sequence[str]) -> g
         y_axis: dict[str, str] = {"rangemode": "tozero"}
         for name, steps in levels.items():
             last = steps[-1]
-            axis = x_axis(SHIFTS[base_shift(name)].unit, range=[-PADDING * last, (1 + PADDING) * last], showgrid=False)
+            axis = x_axis(shift_unit(name), range=[-PADDING * last, (1 + PADDING) * last], showgrid=False)
             grid.panel(shown.title(group, shift_title(name)), axis, _y_title(shown, metrics), **y_axis)
             y_axis.setdefault("matches", f"y{grid.suffix}")
             for level in steps[:: math.ceil(len(steps) / THUMBNAILS)]:

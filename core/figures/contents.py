@@ -25,7 +25,8 @@ class Exhibit(NamedTuple):
 
 
 def _further_curves(shown: Selection) -> go.Figure | None:
-    return charts.curves(shown, ["accuracy", "aleatoric", "epistemic"], further_shifts())
+    own = [name for study in shown.studies for name in study.plan.own_shifts]
+    return charts.curves(shown, ["accuracy", "aleatoric", "epistemic"], [*own, *further_shifts()])
 
 
 def _curves(metrics: list[str], shifts: tuple[str, ...]) -> Callable[[Selection], go.Figure | None]:

@@ -1,27 +1,17 @@
-"""What `file.py:name` names. Only a command line or a program can name code to run, never a page."""
+"""The model that `file.py:name` is or builds."""
 
-import inspect
-import re
-import runpy
-import sys
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from ..backbones.backbone import HasBackbone
 from ..backbones.module.network import Network
 from ..backbones.module.wrapping import Size, wrap
 from ..model import Adaptable, Model, is_model
-from ..runtime.errors import DoubtscopeError, running_users_code
-from ..runtime.seeds import seeded
-
-_CODE = re.compile(r"(.+\.py)(?::(.*))?")
-
-
-def names_code(name: object) -> bool:
-    return isinstance(name, str | Path) and bool(_CODE.fullmatch(str(name)))
+from ..runtime.code import found_in, parts_of
+from ..runtime.code import names_code as names_code
+from ..runtime.errors import DoubtscopeError
 
 
 def built_by(name: str, device: str | torch.device, size: Size | None = None, method: str | None = None) -> Model:
@@ -50,34 +40,3 @@ def users_network(source: Any, device: str | torch.device) -> Network:
     if not isinstance(network, HasBackbone):
         raise DoubtscopeError(f"{network.name} is a function, which has no features to fit on. Give a torch module.")
     return network  # type: ignore[return-value]
-
-
-def parts_of(name: str) -> tuple[Path, str]:
-    """The file and the name in `file.py:name`."""
-    found: Any = _CODE.fullmatch(name)
-    return Path(found[1]).expanduser(), found[2] or "build"
-
-
-def found_in(path: Path, name: str) -> Any:
-    """Run the file, and give what it calls `name`. A function that needs no argument is called, as it builds that."""
-    if not path.is_file():
-        raise DoubtscopeError(f"{path} does not exist.")
-    if (folder := str(path.resolve().parent)) not in sys.path:  # As when Python runs it, so that it finds its siblings.
-        sys.path.append(folder)
-    with running_users_code(f"{path}:{name} failed."), seeded(0, "building"):
-        found = runpy.run_path(str(path)).get(name)
-        if not (callable(found) or is_model(found)):
-            raise DoubtscopeError(f"{path} has no function named {name!r}.")
-        return found() if _builds(found) else found
-
-
-def _builds(found: Any) -> bool:
-    """Whether it can be called with nothing. An object that passes `*args` on, as a Keras model does, only seems so."""
-    if isinstance(found, nn.Module) or not callable(found):
-        return False
-    try:
-        (signature := inspect.signature(found)).bind()
-    except (TypeError, ValueError):
-        return False
-    passes_on = any(each.kind == each.VAR_POSITIONAL for each in signature.parameters.values())
-    return inspect.isroutine(found) or inspect.isclass(found) or not passes_on

@@ -18,6 +18,8 @@ from torch import Tensor
 from .errors import DoubtscopeError, is_out_of_memory
 from .seeds import MAX_SEED, seeded, stream
 
+VALUES_PER_CALL = 2**20  # A function gets 341 colour images of 32 pixels a side at a time, or 6 of 224.
+
 
 class Form(NamedTuple):
     """A way to hand arrays to a function. Each is a copy, as a function may write to its input."""
@@ -71,12 +73,12 @@ def form_taken(
             if form in (TENSORS, ARRAYS):
                 failures.setdefault(repr(error.__cause__), error)
             continue
-        doubtful = form == TENSORS and (bool(warned) or not isinstance(output, Tensor))
+        doubtful = form == TENSORS and ARRAYS in forms and (bool(warned) or not isinstance(output, Tensor))
         if not doubtful:
             return form
     first, *others = failures.values()
     also = [str(each).replace(name, "It also", 1) for each in others]
-    raise DoubtscopeError(" ".join([str(first), *also, advice])) from first.__cause__
+    raise DoubtscopeError(" ".join([str(first), *also, advice]).rstrip()) from first.__cause__
 
 
 def as_numbers(given: Any, name: str) -> Tensor:
@@ -100,6 +102,16 @@ def _tensor(given: Any) -> Tensor:
     return torch.from_numpy(array.astype(kind, order="C", casting="same_kind"))
 
 
+def argument_names(function: Any, optional: bool = False) -> list[str]:
+    """The names of the positional arguments that it needs, or with `optional` of all that it takes."""
+    try:
+        listed = inspect.signature(getattr(function, "forward", function)).parameters.values()
+    except (TypeError, ValueError):  # A compiled function may have no signature.
+        return []
+    positional = (each for each in listed if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD))
+    return [each.name for each in positional if optional or each.default is each.empty]
+
+
 def name_of(function: Any) -> str:
     """Its own name, that of the function within a partial, or that of its class."""
     inner = function.func if isinstance(function, partial) else function
@@ -108,7 +120,7 @@ def name_of(function: Any) -> str:
 
 
 def code_digest(function: Any) -> str:
-    """A hash of its code, and of the numbers and text that it was made with. What it calls shows in its answers alone."""
+    """A hash of its code, and of the numbers and text that it was made with. Its answers must show the rest."""
     return hashlib.sha256(repr(_described(function)).encode()).hexdigest()
 
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ..runtime.seeds import stream
-from .outputs import last_layer_of, outputs_of
-from .score import Score, why_not_one_network
+from .outputs import last_layer_of, outputs_of, why_not_one_network
+from .score import Score
 
 NORMALISED_BELOW = 1e-4  # The energy of log-probabilities is 0, but for rounding.
 

@@ -12,8 +12,9 @@ from torch import Tensor
 from ..backbones.backbone import HasBackbone
 from ..model import Model
 from ..runtime.devices import in_chunks
+from .outputs import why_not_one_network
 from .perturbation import BYTES_PER_VALUE, COPIES, with_copies
-from .score import Score, ScoreOptions, why_not_one_network
+from .score import Score, ScoreOptions
 
 GROWTH = 0.3
 

@@ -1,11 +1,12 @@
 """What one pass through a backbone gives to the one-pass scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..backbones.backbone import Backbone
+from ..backbones.backbone import Backbone, HasBackbone
+from ..model import Model
 from ..runtime.devices import in_chunks
 from ..runtime.errors import DoubtscopeError
 
@@ -36,3 +37,13 @@ def outputs_of(network: Backbone, images: Tensor) -> Outputs:
     if layer is None:
         return Outputs(values.double(), None)
     return Outputs(values.double() @ layer.cpu().double().T, values[:, :-1].contiguous())
+
+
+def why_not_one_network(model: Model) -> str | None:
+    return model.backbone().why_not_alone if isinstance(model, HasBackbone) else f"{model.name} is not one network."
+
+
+def why_no_features(model: Any) -> str | None:
+    if (reason := why_not_one_network(model)) or last_layer_of(model.backbone()) is not None:
+        return reason
+    return f"{model.name} has no last linear layer, whose features a distance compares. Choose energy."

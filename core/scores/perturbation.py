@@ -9,7 +9,8 @@ from torch import Tensor
 from ..backbones.backbone import HasBackbone
 from ..runtime.devices import in_chunks
 from ..runtime.seeds import per_image
-from .score import Score, ScoreOptions, why_not_one_network
+from .outputs import why_not_one_network
+from .score import Score, ScoreOptions
 
 COPIES = 15
 INPUT_SIGMA = 0.02

@@ -1,20 +1,23 @@
 """What a score is, and the one call that computes any of them."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..backbones.backbone import HasBackbone
 from ..data.pixels import as_batch, match_channels
 from ..model import Model, sized_for
+from ..runtime.code import found_in, names_code, parts_of
 from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError, check_choice, check_range
+from ..runtime.functions import name_of
 from ..runtime.seeds import MAX_SEED
 from . import DISTANCES, SCORES
-from .outputs import last_layer_of, outputs_of
-from .references import fit_reference
+from .outputs import outputs_of, why_no_features
+from .own import OwnScore, needs_fitting
+from .references import fit_reference, labelled_reference
 
 REGRAD_PARTS = {
     "classes": "√p weights the classes, in place of p",
@@ -38,16 +41,6 @@ class Score(NamedTuple):
     obstacle: Callable[[Any], str | None] = lambda model: None  # Why it cannot score a model, if it cannot.
 
 
-def why_not_one_network(model: Model) -> str | None:
-    return model.backbone().why_not_alone if isinstance(model, HasBackbone) else f"{model.name} is not one network."
-
-
-def why_no_features(model: Any) -> str | None:
-    if (reason := why_not_one_network(model)) or last_layer_of(model.backbone()) is not None:
-        return reason
-    return f"{model.name} has no last linear layer, whose features a distance compares. Choose energy."
-
-
 def check_score(model: Model, name: str) -> None:
     check_choice("score", name, [*SCORES, *DISTANCES])
     if reason := why_no_features(model) if name in DISTANCES else SCORES[name].obstacle(model):
@@ -63,7 +56,7 @@ def supported_scores(model: Model) -> list[str]:
 def epistemic_score(
     model: Model,
     images: Tensor,
-    method: str | None = None,
+    method: str | Callable[..., Any] | None = None,
     seed: int = 0,
     *,
     parts: Collection[str] = tuple(REGRAD_PARTS),
@@ -77,22 +70,27 @@ def epistemic_score(
     - `method` is "input-perturbation", "weight-perturbation", "exgrad", "regrad" or "energy", or one of the distances
       "mahalanobis", "relative-mahalanobis" and "nearest-neighbours". docs/attribution.md defines them. By default it
       is "regrad", or else the first of "weight-perturbation" and "input-perturbation" that the model has.
+      It may also be a function of yours, "file.py:name" or a pytorch-ood detector, as docs/plug-in.md describes.
     - `reference` is the familiar images that a distance is measured from: a path, a data set, a loader, images or an
       (images, labels) pair. Each call puts up to 5,000 of them through the network, so score many images at once.
+      A detector that needs fitting is fitted on them, as a copy.
     - `parts` are the parts of REGrad that are switched on.
     - An image's noise follows from the `seed` and its position, and `start` is the first image's position.
     """
     model = sized_for(model, as_batch(images).shape[1:])
     if method is None:
         method = next((name for name in PREFERRED if not SCORES[name].obstacle(model)), "input-perturbation")
-    check_score(model, method)
-    if method in DISTANCES and reference is None:
+    chosen: Any = found_in(*parts_of(str(method))) if names_code(method) else method
+    if is_built_in := isinstance(chosen, str):
+        check_score(model, chosen)
+    name, is_distance = chosen if is_built_in else name_of(chosen), is_built_in and chosen in DISTANCES
+    if is_distance and reference is None:
         raise DoubtscopeError(
-            f"{method} compares images with familiar ones. Give those to epistemic_score as reference=, "
+            f"{name} compares images with familiar ones. Give those to epistemic_score as reference=, "
             "or run a study, which ranks it."
         )
-    if method not in DISTANCES and reference is not None:
-        raise DoubtscopeError(f"{method} takes no reference. These do: {', '.join(DISTANCES)}.")
+    if reference is not None and not (is_distance or needs_fitting(chosen)):
+        raise DoubtscopeError(f"{name} takes no reference. These do: {', '.join(DISTANCES)}, and detectors that fit.")
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     check_range("The first image's position", start, 0, MAX_SEED, whole=True)
     parts = [parts] if isinstance(parts, str) else parts
@@ -102,9 +100,12 @@ def epistemic_score(
     if not len(images):
         return torch.empty(0, dtype=torch.float64)
     with full_precision(model.device):
-        if method in DISTANCES:
-            return _distance(model, images, method, reference, seed)
-        return SCORES[method].compute(model, images, ScoreOptions(seed, start, parts)).cpu().double()
+        if is_distance:
+            return _distance(model, images, name, reference, seed)
+        if not is_built_in:
+            familiar = None if reference is None else partial(labelled_reference, model, reference, seed)
+            return OwnScore.of(name, chosen, model, familiar, seed)(model, images, seed, start)
+        return SCORES[name].compute(model, images, ScoreOptions(seed, start, parts)).cpu().double()
 
 
 def _distance(model: Any, images: Tensor, name: str, reference: Any, seed: int) -> Tensor:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..runtime.folders import SHIPPED_MODELS
+from .plan import Plan
 from .storage import Study
 
 HOLDS = "some of your pictures, and the names of your files, folders and classes"
@@ -15,7 +16,7 @@ def is_personal(study: Study) -> bool:
 
 
 def anonymised(study: Study) -> Study:
-    """The same numbers, with the model, the user's sets and their classes under neutral names."""
+    """The same numbers, with the model, the user's sets, classes, shifts and scores under neutral names."""
     plan = study.plan
     is_shipped = plan.model in (path.stem for path in SHIPPED_MODELS.iterdir())
     neutral = {plan.data: "the studied set"}
@@ -24,15 +25,41 @@ def anonymised(study: Study) -> Study:
     notes = ["Pictures, names and notes on the set-up are left out, and classes are given by their indices."]
     if plan.quick:
         notes.append("This is a quick study, so read its verdicts as a first look.")
+    shifts, scores = _neutral(plan, "shifts"), _neutral(plan, "scores")
     plan = replace(
         plan.without_names(),
+        levels={shifts.get(name, name): levels for name, levels in plan.levels.items()},
+        scores=[scores.get(name, name) for name in plan.scores],
+        functions={"shifts": dict.fromkeys(shifts.values(), ""), "scores": dict.fromkeys(scores.values(), "")},
         model=plan.model if is_shipped else "the model",
         titles={name: neutral[name] for name in plan.titles},
         classes=[str(index) for index in range(len(plan.classes))],
         notes=notes,
     )
     vars(plan)["id"] = study.plan.id  # It is still that study, although names can be part of an id.
-    return _Anonymous(study.folder, plan, study.memory)
+    anonymous = _Anonymous(study.folder, plan, study.memory)
+    if study.plan.functions and study.is_finished:
+        vars(anonymous)["results"] = _renamed(study, plan, scores)
+    return anonymous
+
+
+def _neutral(plan: Plan, kind: str) -> dict[str, str]:
+    return {name: f"own {kind[:-1]} {number}" for number, name in enumerate(plan.functions.get(kind, ()), start=1)}
+
+
+def _renamed(study: Study, neutral: Plan, scores: dict[str, str]) -> dict[str, Any]:
+    """The study's results, with the shifts' names that the `neutral` plan has, and with new names for the `scores`."""
+
+    def named(rows: Any) -> Any:
+        return rows if isinstance(rows, str) else {scores.get(name, name): row for name, row in rows.items()}
+
+    results, pairs = study.results, zip(study.plan.conditions, neutral.conditions, strict=True)
+    decisions = [
+        each | {"thresholds": named(each["thresholds"]), "catches": {k: named(v) for k, v in each["catches"].items()}}
+        for each in results["decisions"]
+    ]
+    conditions = {new.key: results["conditions"][old.key] for old, new in pairs}
+    return results | {"conditions": conditions, "decisions": decisions}
 
 
 class _Anonymous(Study):

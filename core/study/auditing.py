@@ -22,6 +22,7 @@ from .guard.rates import rates_of_study
 from .local_cluster import leave_if_starting_worker
 from .mending import Given, mending
 from .planning import DEFAULT_IMAGES, QUICK_IMAGES
+from .plugged import with_code
 from .run import run_study
 from .setup import set_up
 from .storage import Study, check_free, default_folder
@@ -78,7 +79,7 @@ class Audit:
         with self.bar("Reading images", images or most) as advance:
             foreign, near, seed = foreign_sources(self.foreign), foreign_sources(self.near), settings["seed"]
             setup = set_up(model, self.data, foreign, images, seed, advance, most, near=near, hold_out=self.hold_out)
-        plan = setup.plan(**settings)
+        plan = setup.plan(**{**settings, **{kind: with_code(settings[kind]) for kind in ("shifts", "scores")}})
         with cluster.connect(setup.model, *workers) as helpers:
             plan = replace(plan, device=helpers.device) if helpers else plan
             folder = self.folder or default_folder("audit", partial(check_free, plan=plan))

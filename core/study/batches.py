@@ -38,6 +38,8 @@ def shifted_images(plan: Plan, batch: Batch, channels: int) -> Tensor:
     name, level, images = plan.shift_of(batch.condition), batch.condition.level, match_channels(batch.images, channels)
     if not level:
         return images
+    if own := plan.function("shifts", name):
+        return own(images, level, plan.seed, batch.start)
     colour = BOXES.get(name, "black")
     return shift(images, base_shift(name), level, plan.seed, start=batch.start, colour=colour, partners=batch.partners)
 

@@ -20,8 +20,7 @@ from ..runtime.devices import full_precision
 from ..scores import DISTANCES, SCORES
 from ..scores.distances import Reference, most_images
 from ..scores.energy import energy
-from ..scores.outputs import outputs_of
-from ..scores.score import why_no_features, why_not_one_network
+from ..scores.outputs import outputs_of, why_no_features, why_not_one_network
 from .decision import SCORE_COLUMN, conditions_needed
 from .plan import CLEAN, Condition, Plan, Record, joined
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from ..data.catalogue import describe
 from ..data.shifts import PIXEL_NOISES, SHIFTS
+from ..runtime.errors import DoubtscopeError
 
 CLEAN = "clean"
 BOXES = {"box": "black", "box-grey": "grey", "box-white": "white"}
@@ -25,10 +27,11 @@ IDENTITY = (
     *("weights", "data", "foreign", "further_foreign", "fingerprints", "counts"),
     *("levels", "samplings", "draws", "seed", "device"),
 )
-OPTIONAL_IDENTITY = ("seen", "answers", "scores", "near")
+OPTIONAL_IDENTITY = ("seen", "answers", "scores", "near", "functions")
 
 
-Answers = dict[str, list[float]]  # "means", and for a network that ignores the seed also their "errors".
+# A network's "means", with their "errors" if it ignores the seed, and "shift NAME" or "score NAME" for each function.
+Answers = dict[str, list[float]]
 Record = dict[str, Tensor]  # One condition: a column [N] for each number about an image.
 
 
@@ -39,12 +42,22 @@ def joined(parts: Iterable[Record]) -> Record:
 
 class Condition(NamedTuple):
     sampling: str
-    shift: str  # CLEAN, one of `study_shifts`, a foreign set's name, or what `under` makes of such a name.
+    shift: str  # CLEAN, a shift's name, a foreign set's name, or what `under` makes of such a name.
     level: float = 0
 
     @property
     def key(self) -> str:
-        return f"{self.sampling}_{self.shift}_{self.level:g}"
+        """It names a file, which cannot hold every character of a user's name for a shift."""
+        is_safe = not re.search(r'[/\\:*?"<>|]', self.shift) and len(self.shift.encode()) <= 200
+        shift = self.shift if is_safe else hashlib.sha256(self.shift.encode()).hexdigest()[:16]
+        return f"{self.sampling}_{shift}_{self.level:g}"
+
+
+class Code(NamedTuple):
+    """The user's own functions, by name: each `OwnShift` and each `OwnScore`."""
+
+    shifts: Mapping[str, Any] = {}
+    scores: Mapping[str, Any] = {}
 
 
 def under(foreign: str, noise: str) -> str:
@@ -69,6 +82,10 @@ def shift_title(name: str) -> str:
     return SHIFTS[name].title if name in SHIFTS else name
 
 
+def shift_unit(name: str) -> str:
+    return SHIFTS[base_shift(name)].unit if base_shift(name) in SHIFTS else "level"
+
+
 @dataclass(frozen=True)
 class Plan:
     model: str
@@ -88,6 +105,8 @@ class Plan:
     scores: list[str] = field(default_factory=list)  # The decision ranks these beside the uncertainties.
     near: list[str] = field(default_factory=list)  # Those of `foreign` that have the look of `data`.
     rule: int = WEAKEST
+    # Under "shifts" and "scores", a hash of the code of each that is the user's own.
+    functions: dict[str, dict[str, str]] = field(default_factory=dict)
     # These two follow from the fields above, and so are no part of the id.
     foreign_levels: dict[str, list[float]] = field(default_factory=dict)  # The noises that `foreign` is put under.
     noisy_images: int = 0  # The most images of a foreign set at each of those levels.
@@ -101,6 +120,31 @@ class Plan:
     titles: dict[str, str] = field(default_factory=dict)  # The title of each of the user's own sets.
     files: dict[str, list[str]] = field(default_factory=dict)  # The names of each such set's images.
     skipped: dict[str, list[list[str]]] = field(default_factory=dict)  # Its unused files, each with the reason.
+    code: InitVar[Code] = Code()  # It is no field, so it is never stored. A plan from a file has none.  # noqa: RUF009
+
+    def __post_init__(self, code: Code) -> None:
+        object.__setattr__(self, "code", code)
+
+    @property
+    def own_shifts(self) -> list[str]:
+        return list(self.functions.get("shifts", ()))
+
+    def check_code(self) -> None:
+        """Refuse to run a plan that was read from a file, if it needs the user's functions."""
+        for kind, names in self.functions.items():
+            for name in names:
+                self.function(kind, name)
+
+    def function(self, kind: str, name: str) -> Any:
+        """The user's function among the "shifts" or the "scores", or None if the name is one of Doubtscope's."""
+        if name not in self.functions.get(kind, ()):
+            return None
+        if name not in (held := getattr(vars(self)["code"], kind)):
+            raise DoubtscopeError(
+                f"{name} is a function of yours, which a study does not keep. "
+                "Only the command or the call that began this study can run it."
+            )
+        return held[name]
 
     @cached_property
     def identity(self) -> dict[str, Any]:

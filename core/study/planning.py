@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..analysis.matching import check_classes
 from ..data.catalogue import CATALOGUE, is_near, is_present, near_sets, usual_foreign
@@ -16,7 +17,8 @@ from ..runtime.seeds import MAX_SEED
 from ..scores import ONE_PASS
 from ..scores.score import check_score
 from .plan import Plan, base_shift, study_shifts
-from .sameness import answers_for
+from .plugged import choice_of, code_of, digests_of
+from .sameness import ANSWERED_IMAGES, agree, answers_for, answers_of_functions
 
 DEFAULT_IMAGES, MAX_IMAGES = 1000, 50_000
 QUICK_IMAGES, QUICK_DRAWS = 120, 5
@@ -43,20 +45,25 @@ def make_plan(
     images: int | None = None,
     draws: int | None = None,
     samplings: Sequence[str] | None = None,
-    shifts: Sequence[str] | None = None,
-    scores: Sequence[str] = (),
+    shifts: Any = None,
+    scores: Any = (),
+    reference: Any = None,
     seed: int = 0,
     quick: bool = False,
+    answered: int = ANSWERED_IMAGES,
 ) -> Plan:
     """Check the settings and make a plan of them. By default the foreign sets are the usual ones for `data`.
 
     `near` has the names of those in `foreign` that have the look of `data`. The catalogue's near sets need no naming.
+    `shifts` and `scores` may hold the user's functions, but "file.py:name" must have gone through `with_code`.
     """
     asked = (model.card.own_draws or (QUICK_DRAWS if quick else 15)) if draws is None else draws
     draws, shifts = draws_given(model, asked), (NOISES if quick else study_shifts()) if shifts is None else shifts
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
-    _check_names("shift", shifts, study_shifts())
-    for name in scores:
+    shifts, scores = choice_of(shifts, "shift"), choice_of(scores or (), "score")
+    for name in shifts.names:
+        check_choice("shift", name, study_shifts())
+    for name in scores.names:
         check_score(model, name)
     samplings, notes = _samplings(model, samplings, quick)
     own = load_dataset(data) if isinstance(data, str) else data
@@ -73,11 +80,8 @@ def make_plan(
     for name in near:
         check_choice("foreign set", name, [each.name for each in foreign])
     near = [each.name for each in foreign if each.name in near or is_near(each.name, own.name)]
-    levels = {
-        name: list(levels_for(base_shift(name), min(model.input_shape[1:])))
-        for name in study_shifts()
-        if name in shifts
-    }
+    side = min(own.take([0]).images.shape[2:])
+    levels = {name: list(levels_for(base_shift(name), side)) for name in study_shifts() if name in shifts.names}
     users = [each for each in sets if isinstance(each, OwnSet)]
     if note := draws_note(model, asked):
         notes.append(note)
@@ -98,7 +102,7 @@ def make_plan(
         seed=int(seed),
         device=model.device.type,
         seen=seen,
-        scores=sorted(set(scores) - set(ONE_PASS)),  # Every study ranks those, so they are no part of its id.
+        scores=sorted(set(scores.names) - set(ONE_PASS)),  # Every study ranks those, so its id omits them.
         near=near,
         caveat=model.card.lineage.caveat,
         notes=[QUICK_NOTE, *notes] if quick else notes,
@@ -109,8 +113,24 @@ def make_plan(
         files={each.name: list(each.files) for each in users},
         skipped={each.name: [*map(list, each.skipped)] for each in users},
     )
-    plan = _with_noisy_foreign(plan, levels)
-    return replace(plan, answers=answers_for(model, plan, {each.name: each for each in sets}))
+    code = code_of(model, plan, own, shifts, scores, reference)
+    with_own = plan.levels | {name: list(each.levels) for name, each in code.shifts.items()}
+    plan = replace(
+        plan, levels=with_own, scores=sorted([*plan.scores, *code.scores]), functions=digests_of(code), code=code
+    )
+    return _with_answers(model, _with_noisy_foreign(plan, levels), {each.name: each for each in sets}, answered)
+
+
+def _with_answers(model: Model, plan: Plan, sets: dict[str, Dataset], answered: int) -> Plan:
+    """Add what the user's code answers, and a note on each shift or score that does not answer the same again."""
+    answers, again = answers_for(model, plan, sets, answered), answers_of_functions(model, plan, sets)
+    notes = [
+        f"The {name} answers differently at each call, whatever the seed, so this study cannot be repeated or resumed. "
+        "Draw its random numbers from the global generator of torch or NumPy, which is seeded for it."
+        for name in again
+        if not agree({name: answers[name]}, {name: again[name]})
+    ]
+    return replace(plan, answers=answers, notes=[*plan.notes, *notes])
 
 
 def absent_near_notes(data: str) -> list[str]:

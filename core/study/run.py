@@ -13,7 +13,8 @@ from ..measures import MEASURES, metrics
 from ..measures.uncertainty import decompose, in_float64
 from ..model import Model
 from ..runtime.errors import DoubtscopeError
-from ..scores.score import epistemic_score, why_not_one_network
+from ..scores.outputs import why_not_one_network
+from ..scores.score import check_score, epistemic_score
 from .batches import Batch, fetch, naming, shifted_images
 from .decision import SCORE_COLUMN
 from .guard.of_study import guard_of_study
@@ -48,6 +49,7 @@ def run_study(
     """
     if folder and (earlier := begun_earlier(folder, plan)):
         plan, just_planned = earlier, False
+    plan.check_code()
     same_weights = stored_part(model.fingerprint) == stored_part(plan.weights)
     if not (same_weights and (evaluator or model.device.type == plan.device)):
         raise DoubtscopeError(f"This study was planned for other weights or another device than {model.name} has now.")
@@ -153,8 +155,23 @@ def evaluate(model: Model, plan: Plan, batch: Batch, images: Tensor | None = Non
         else:
             predictions = [model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)]
     names = () if condition.level else plan.scores
-    scores = {SCORE_COLUMN + name: epistemic_score(model, images, name, plan.seed, start=batch.start) for name in names}
-    return together(*(record_of(plan, condition, batch.indices, labels, probs) | scores for probs in predictions))
+    records, scores = [], Record()
+    for probs in predictions:
+        # Only a score of the probabilities differs between the samplings.
+        due = [name for name in names if not records or "probs" in getattr(plan.function("scores", name), "inputs", ())]
+        scores |= {SCORE_COLUMN + name: score_of(model, plan, images, name, batch.start, probs) for name in due}
+        records.append(record_of(plan, condition, batch.indices, labels, probs) | scores)
+    return together(*records)
+
+
+def score_of(model: Model, plan: Plan, images: Tensor, name: str, start: int, probs: Tensor | None = None) -> Tensor:
+    """One of the plan's scores [N]. `probs` [T,N,K] are the model's for these images, if they are at hand."""
+    if not (own := plan.function("scores", name)):
+        check_score(model, name)  # A stored plan must never name a file to run.
+        return epistemic_score(model, images, name, plan.seed, start=start)
+    if probs is None and "probs" in own.inputs:
+        probs = model.predict(images, plan.draws, plan.samplings[0], plan.seed, start=start)
+    return own(model, images, plan.seed, start, probs)
 
 
 def record_of(plan: Plan, condition: Condition, indices: Tensor, labels: Tensor, probs: Tensor) -> Record:

@@ -136,7 +136,7 @@ def test_two_runs_do_not_share_a_folder(model, tmp_path):
         {"images": 1001},
         {"draws": 0},
         {"seed": -1},
-        {"shifts": []},
+        {"samplings": []},
         {"shifts": ["fog"]},
         {"samplings": ["x"]},
     ],

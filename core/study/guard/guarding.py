@@ -16,6 +16,7 @@ from ...measures.promises import CONFIDENCE
 from ...measures.rule import Outcome, Rule
 from ...measures.thresholds import READINGS, Reader
 from ...model import Model, draws_given
+from ...model import sampling_of as sampling_of
 from ...runtime.showing import brief, drawn
 from .files import write_guard
 from .identity import identity_of, recognised
@@ -141,11 +142,6 @@ class Guard:
         yardstick = model.card.yardstick
         rule, promise = set_rule(evidence, risk, coverage, yardstick.reader if yardstick else None, settle=settle)
         return cls(model, rule, promise, int(draws_given(model, draws)), int(seed))
-
-
-def sampling_of(model: Model) -> str:
-    """All images meet the same draws, so that an image's place changes nothing. Only an unseeded module has none."""
-    return "random" if model.card.why_not_fixed else "fixed"
 
 
 def probabilities(model: Model, images: Tensor, draws: int, seed: int) -> Tensor:
