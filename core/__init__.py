@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 __all__ = [  # noqa: F405
     "DoubtscopeError",
     "audit",
+    "compare",
     "decompose",
     "download",
     "epistemic_score",

@@ -13,6 +13,7 @@ from .data.datasets import load_dataset as load_dataset
 from .data.downloads import download as download
 from .data.images import Source, read_picture
 from .data.shifts.applying import shift as shift
+from .figures.paper.result import Comparison
 from .measures import MEASURES
 from .measures.uncertainty import decompose as decompose
 from .methods.model_files import load_model as load_model
@@ -26,11 +27,12 @@ from .runtime.progress import Bar, progress
 from .scores.score import epistemic_score as epistemic_score
 from .study.auditing import Audit, Drawing, Workers
 from .study.checking import Say
+from .study.comparison.comparing import Comparing
 from .study.comparison.files import save_comparison
-from .study.comparison.result import Comparison
 from .study.guard.calls import export as export
 from .study.guard.calls import guard as guard
 from .study.guard.calls import load_guard as load_guard
+from .study.plugged import with_code
 from .study.storage import Study
 from .study.storage import open_study as open_study
 from .study.stored.answers import read_folder
@@ -117,6 +119,55 @@ def audit(
     return asked.finish(study, per_image, anonymous)
 
 
+def compare(
+    methods: Any,
+    data: Any = None,
+    out: str | Path | None = None,
+    *,
+    foreign: Any = (),
+    near: Any = (),
+    hold_out: HoldOut = None,
+    quick: bool = False,
+    images: int | None = None,
+    draws: int | None = None,
+    shifts: Any = None,
+    scores: Any = (),
+    reference: Any = None,
+    measure: str = "variance",
+    seed: int = 0,
+    seeds: int | Sequence[int] | None = None,
+    skip_check: bool = False,
+    say: Say = print_line,
+    bar: Bar = progress,
+) -> Comparison:
+    """Compare methods on the same images under the same noise, as `doubtscope compare` does.
+
+    The result's `.table` is a DataFrame with a row for each method, and docs/compare.md explains the rest. A method
+    that fails gets a line in `.failures`, and the others keep their rows.
+
+    - `methods` is a dict of names and of anything that `audit` takes as a model, or just a list of those. A name may
+      also stand for a list of models, one for each seed. A list of bare modules is an ensemble, as it is for `audit`.
+    - `out` is the folder for the studies, the tables, the figures and the report. A call runs only what that folder
+      lacks. By default it is "comparison", or "comparison-2" and so on for other data or settings.
+    - `shifts` make the noisy images. They are given as for `audit`, and by default are the three noises.
+    - `scores` are given as for `audit`, or are "softmax", "aleatoric", "epistemic" or "total". Each adds a row for each
+      method, in which it ranks the images.
+    - `measure` splits the uncertainty.
+    - `seeds` is a number of seeds from `seed` on, or a list of them. Each has its own noise and draws.
+    - `skip_check` keeps a method even if its classes seem to be in another order than the labels say.
+    - `data`, `foreign`, `near`, `hold_out`, `quick`, `images`, `draws`, `reference`, `say` and `bar` are as for `audit`.
+    """
+    folder = None if out is None else Path(out).expanduser()
+    settings = quick, images, draws, with_code(shifts), with_code(scores), reference, measure, seed, seeds, skip_check
+    result = Comparison.of(Comparing(data, folder, foreign, near, hold_out, *settings, say, bar).run(methods))
+    for note in result.notes:
+        say(note)
+    if result.folder:
+        result.save(result.folder)
+        say(f"Wrote {result.folder / 'report.html'}, with its tables and figures beside it.")
+    return result
+
+
 def evaluate(
     probs: Any,
     labels: Any = None,
@@ -149,7 +200,7 @@ def evaluate(
     result = judge_stored(probs, labels, others, measure, seed, skip_check, bar)
     for line in (*result.failures.values(), *result.notes):
         say(line)
-    return result if out is None else save_comparison(result, Path(out).expanduser())
+    return Comparison.of(result if out is None else save_comparison(result, Path(out).expanduser()))
 
 
 def read_answers(

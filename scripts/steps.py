@@ -67,6 +67,7 @@ STEPS = {
     "speed-pages": Step("benchmarks.page", MINUTES),
     "speed-classroom": Step("benchmarks.classroom", MINUTES),
     "speed-study": Step("benchmarks.study", MINUTES, ALL),
+    "speed-compare": Step("benchmarks.compare", MINUTES),
     "speed-cluster": Step("benchmarks.wide cluster", MINUTES, ALL),
     "speed-evaluate": Step("benchmarks.evaluate", MINUTES),
     "speed-audit": Step("benchmarks.wide audit", MINUTES, BOTH),

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..runtime.errors import explained, is_for_the_user
-from . import evaluate, guard, images, manage, study
+from . import compare, evaluate, guard, images, manage, study
 from .app import start_app
 from .console import fail, note
 
@@ -18,6 +18,7 @@ for command in (
     images.predict,
     images.explain,
     study.study,
+    compare.compare,
     evaluate.evaluate,
     evaluate.write_images,
     evaluate.read_answers,

@@ -100,9 +100,10 @@ class _SharedTrunk(Trunk):
         return self.passes.through((self.identity, self.origin.shape, self.device, run.__name__), images, alone)
 
 
-def timed(run: Callable[[], Tensor]) -> tuple[Tensor, float]:
-    """The output and its seconds."""
+def timed(run: Callable[[], Any]) -> tuple[Any, float]:
+    """The output, which is a tensor or a record, and its seconds."""
     began = time.perf_counter()
     output = run()
-    output.flatten()[:1].cpu()  # This waits for a GPU.
+    for each in output.values() if isinstance(output, dict) else [output]:
+        each.flatten()[:1].cpu()  # This waits for a GPU.
     return output, time.perf_counter() - began

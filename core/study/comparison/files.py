@@ -2,7 +2,8 @@
 
 comparison.json      the figures and settings of the latest comparison, and where its studies are
 earlier/ID.json      the same for each comparison that a later one has replaced
-studies/ID/          a study for each method and seed, named by its plan's id, so that none is run twice
+studies/NAME-ID/     a study for each method and seed, named by its plan, so that none is run twice
+studies/about.txt    a hash of the latest data and settings, by which a default folder is found again
 """
 
 import hashlib
@@ -14,16 +15,41 @@ from pathlib import Path
 
 from ...runtime.errors import DoubtscopeError
 from ...runtime.folders import staged
-from ..storage import HEADER, open_study
+from ..storage import HEADER, default_folder, open_study
 from .result import Comparison, Figure, Settings
 
 FORMAT_VERSION = 1
 FILE, EARLIER, STUDIES = "comparison.json", "earlier", "studies"
+DEFAULT, _ABOUT = "comparison", "about.txt"
+_WRITTEN = (HEADER, "report.html", "table.*", "intervals.csv", "methods.*", "references.bib", "figures")
 _PLAIN = ("rankings", "verdicts_by_seed", "failures", "notes", "curves")
 
 
 def content_id(content: str) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:8]
+
+
+def take_folder(out: Path | None, about: str = "") -> Path:
+    """The folder `out`, or else a default one that is new or has the data and settings that `about` stands for."""
+
+    def check_unused(folder: Path) -> None:
+        mark = folder / STUDIES / _ABOUT
+        if folder.exists() and not (about and mark.is_file() and mark.read_text("utf-8") == about):
+            raise DoubtscopeError(f"{folder} is taken.")
+
+    folder = out or default_folder(DEFAULT, check_unused)
+    check_folder(folder)
+    _write(folder / STUDIES / _ABOUT, about)
+    return folder
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a comparison's files would replace those of something else."""
+    if folder.is_file():
+        raise DoubtscopeError(f"{folder} is a file. A comparison needs a folder.")
+    taken = [path.name for pattern in _WRITTEN for path in folder.glob(pattern)]
+    if taken and not (folder / FILE).exists():
+        raise DoubtscopeError(f"{folder} already has {taken[0]}, which is no comparison's. Choose another folder.")
 
 
 def as_json(result: Comparison, folder: Path) -> str:
@@ -43,6 +69,7 @@ def _finite(value: object) -> object:
 
 def save_comparison(result: Comparison, folder: Path) -> Comparison:
     """Store it in `folder`, and keep the comparison that was there."""
+    check_folder(folder)
     content = as_json(result, folder)
     if (folder / FILE).exists() and (held := (folder / FILE).read_text("utf-8")) != content:
         _write(folder / EARLIER / f"{content_id(held)}.json", held)

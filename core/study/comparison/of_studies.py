@@ -13,7 +13,7 @@ from ..summary import noisy_levels
 from ..verdicts import worst_leaks
 from .judging import judge_runs
 from .result import Comparison, Settings
-from .runs import Run
+from .runs import Run, chance_notes
 
 
 def in_order(record: Record) -> Record:
@@ -29,15 +29,12 @@ def noisy_record(study: Study, shift: str) -> Record:
     return {name: torch.stack([each[name] for each in records]).gather(0, level)[0] for name in records[0]}
 
 
-def run_of(study: Study, measure: str, shifts: Sequence[str], seed: int, scores: Mapping[str, Record] = {}) -> Run:
-    """The noisy images are those of `shifts`, and `seed` settles the resamples.
-
-    `scores` has further columns for the clean images, for a foreign set or for a shift, in the study's own order.
-    """
+def run_of(study: Study, measure: str, shifts: Sequence[str], seed: int) -> Run:
+    """The noisy images are those of `shifts`, and `seed` settles the resamples."""
     plan, sampling = study.plan, study.plan.samplings[0]
     judged = (CLEAN, *NOISES, *plan.all_foreign)
     records = {
-        each: in_order(study.record(each) | ({} if each.level else scores.get(each.shift, {})))
+        each: in_order(study.record(each))
         for each in plan.conditions
         if each.sampling == sampling and each.shift in judged
     }
@@ -47,7 +44,7 @@ def run_of(study: Study, measure: str, shifts: Sequence[str], seed: int, scores:
         records[Condition(sampling, CLEAN)],
         {name: each for name, each in foreign.items() if name not in plan.near},
         {name: each for name, each in foreign.items() if name in plan.near},
-        [in_order(noisy_record(study, name) | scores.get(name, {})) for name in shifts],
+        [in_order(noisy_record(study, name)) for name in shifts],
         leaks={f"leak_{name.lower()}": values for name, values in leaks.items()},
         verdicts={row["hypothesis"]: row["verdict"] for row in study.verdict_rows(sampling, measure)},
         study=study,
@@ -81,22 +78,50 @@ def settings_of(studies: Mapping[str, Sequence[Study]], measure: str, shifts: Se
 
 
 def caveats_of(studies: Mapping[str, Sequence[Study]]) -> list[str]:
-    return [f"{name}: {each[0].plan.caveat}." for name, each in studies.items() if each[0].plan.caveat]
+    """What must be said of these methods beside their figures."""
+    notes = []
+    for name, (study, *_) in studies.items():
+        notes += [f"{name}: {study.plan.caveat}."] if study.plan.caveat else []
+        if study.plan.labelled:
+            clean = study.record(study.plan.conditions[0])
+            notes += chance_notes(name, clean["label"], clean["prediction"], len(study.classes))
+    return notes
 
 
-def compare_studies(studies: Mapping[str, Study], measure: str = "variance") -> Comparison:
-    """Compare finished studies that took the same images under the same noise, and that kept each image's numbers."""
-    (first_name, first), *_ = studies.items()
-    for name, study in studies.items():
-        if not (study.is_finished and all(map(study.has, study.plan.conditions))):
-            raise DoubtscopeError(f"The study of {name} lacks each image's numbers, which paired intervals need.")
-        if _images_of(study.plan) != _images_of(first.plan):
-            raise DoubtscopeError(f"The studies of {first_name} and {name} took other images or noise. Use compare.")
-    shifts = [name for name in first.plan.levels if name in NOISES] or list(first.plan.levels)
-    runs = {name: [run_of(study, measure, shifts, first.plan.seed)] for name, study in studies.items()}
-    listed = {name: [study] for name, study in studies.items()}
+def compare_studies(studies: Mapping[str, Study | Sequence[Study]], measure: str = "variance") -> Comparison:
+    """Compare finished studies that took the same images under the same noise. A list has a study for each seed."""
+    listed = {name: [each] if isinstance(each, Study) else list(each) for name, each in studies.items()}
+    plans = [study.plan for study in next(iter(listed.values()))]
+    shifts = [name for name in plans[0].levels if name in NOISES] or list(plans[0].levels)
+    wanted = [replace(plans[0], seed=each.seed, levels={x: plans[0].levels[x] for x in shifts}) for each in plans]
+    for name, each in listed.items():
+        try:
+            check_alike(each, wanted)
+        except DoubtscopeError as error:
+            raise DoubtscopeError(f"{name}: {error}") from error
+    runs = {name: [run_of(study, measure, shifts, plans[0].seed) for study in each] for name, each in listed.items()}
     return judge_runs(runs, settings_of(listed, measure, shifts), notes=caveats_of(listed))
 
 
+def check_alike(studies: Sequence[Study], plans: Sequence[Plan]) -> None:
+    """Stop unless the studies took the images, the noise and the seeds of these plans, and kept each image's numbers."""
+    if not all(study.is_finished and all(map(study.has, study.plan.conditions)) for study in studies):
+        raise DoubtscopeError("Its study is unfinished or was kept without each image's numbers. Give the model.")
+    own, plan = [study.plan for study in studies], plans[0]
+    are_alike = {
+        "seeds": [each.seed for each in own] == [each.seed for each in plans],
+        "images": all(_images_of(each) == _images_of(plan) for each in own),
+        "shifts": all(_shifts_of(each).items() >= _shifts_of(plan).items() for each in own),
+    }
+    if differing := [what for what, is_alike in are_alike.items() if not is_alike]:
+        raise DoubtscopeError(f"Its study took other {' and '.join(differing)} than the other methods.")
+
+
+def _shifts_of(plan: Plan) -> dict[str, object]:
+    """Each shift's levels, and the code of a user's own."""
+    return {name: (levels, plan.functions.get("shifts", {}).get(name)) for name, levels in plan.levels.items()}
+
+
 def _images_of(plan: Plan) -> tuple[object, ...]:
-    return plan.data, plan.fingerprints, plan.counts, plan.seen, plan.near, plan.levels, plan.seed
+    """A seed also chooses among the images, unless the study takes all that were prepared for it."""
+    return plan.data, plan.fingerprints, plan.counts, plan.seen, plan.near, plan.data in plan.titles or plan.seed

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from ...measures.chance import chance_of, is_near_chance
 from ...measures.uncertainty import PARTS
 from ..decision import BASELINE, SCORE_COLUMN
 from ..plan import Record
@@ -37,6 +38,13 @@ class Run:
         spreads = (each[f"{measure}_epistemic"] for each in (self.clean, *self.far.values(), *self.near.values()))
         foreign = "epistemic" if any((each > ALIKE_BELOW).any() for each in spreads) else "total"
         return {"mistakes": self.score or "total", "foreign": self.score or foreign}
+
+
+def chance_notes(name: str, labels: Tensor, predictions: Tensor, classes: int) -> list[str]:
+    """A note for a method that does no better than chance. It may be a baseline, so it keeps its row."""
+    accuracy, chance = float((predictions == labels).double().mean()), chance_of(labels, predictions, classes)
+    note = f"{name} has an accuracy of {accuracy:.0%}, and chance is {chance:.0%}. Are the labels in its order?"
+    return [note] if is_near_chance(accuracy, chance, len(labels)) else []
 
 
 def ranking(record: Record, by: str, measure: str) -> Tensor:
