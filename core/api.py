@@ -14,6 +14,7 @@ from .data.downloads import download as download
 from .data.images import Source, read_picture
 from .data.shifts.applying import shift as shift
 from .figures.paper.result import Comparison
+from .figures.paper.result import open_comparison as open_comparison
 from .measures import MEASURES
 from .measures.uncertainty import decompose as decompose
 from .methods.model_files import load_model as load_model
@@ -155,7 +156,8 @@ def compare(
     - `measure` splits the uncertainty.
     - `seeds` is a number of seeds from `seed` on, or a list of them. Each has its own noise and draws.
     - `skip_check` keeps a method even if its classes seem to be in another order than the labels say.
-    - `data`, `foreign`, `near`, `hold_out`, `quick`, `images`, `draws`, `reference`, `say` and `bar` are as for `audit`.
+    - `data`, `foreign`, `near`, `hold_out`, `quick`, `images`, `draws`, `reference`, `say` and `bar` are as for
+      `audit`.
     """
     folder = None if out is None else Path(out).expanduser()
     settings = quick, images, draws, with_code(shifts), with_code(scores), reference, measure, seed, seeds, skip_check
