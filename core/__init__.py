@@ -21,6 +21,7 @@ __all__ = [  # noqa: F405
     "load_guard",
     "load_image",
     "load_model",
+    "open_comparison",
     "open_study",
     "quiet",
     "read_answers",

@@ -84,7 +84,7 @@ def line_style(place: int) -> dict[str, Any]:
 
 def label(name: str, letters: int) -> str:
     """A user's name in lines of so many letters at most, with code points for the characters that no font has."""
-    fonts = [get_font(findfont(FontProperties([each]))) for each in matplotlib.rcParams["font.family"]]
+    fonts = [get_font(findfont(FontProperties(family=[each]))) for each in matplotlib.rcParams["font.family"]]
     runs = groupby(printable(name), lambda sign: any(font.get_char_index(ord(sign)) for font in fonts))
     return textwrap.fill(
         "".join("".join(run) if is_known else code_points("".join(run)) for is_known, run in runs), letters

@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...data.shifts import SHIFTS
 from ...runtime.errors import DoubtscopeError, check_choice
 from ...study.comparison.columns import AGAINST, HIGHER, KINDS, Column, foreign_column
 from ...study.comparison.result import Comparison, Figure
-from ...study.plan import base_shift
 
 ON_FOREIGN = tuple(foreign_column(kind, against) for kind in KINDS for against in AGAINST)
 FOR_A_PAGE = ("accuracy", "nll", "ece", "aurc", "auroc_mistakes", *ON_FOREIGN)  # These fit 5.5 inches.
@@ -60,10 +58,6 @@ def figures_in(result: Comparison, column: str) -> dict[str, Figure]:
 def mark_of(figure: Figure, rivals: int) -> str:
     """A figure without rivals in its column is not called the best."""
     return "" if not (figure.tied and rivals) else "tied" if figure.gap else "best"
-
-
-def shift_unit(name: str) -> str:
-    return SHIFTS[base_shift(name)].unit if base_shift(name) in SHIFTS else "level"
 
 
 def arrow(column: Column) -> str:

@@ -6,9 +6,9 @@ from ...data.catalogue import CATALOGUE, describe
 from ...measures.metrics import BINS
 from ...study.comparison.columns import KINDS
 from ...study.comparison.result import Comparison
-from ...study.plan import shift_title
+from ...study.plan import shift_title, shift_unit
 from . import citations
-from .cells import ON_FOREIGN, shift_unit
+from .cells import ON_FOREIGN
 from .citations import Work
 from .escaping import latex_text
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ...study.comparison.columns import COLUMNS
 from ...study.comparison.result import Comparison
-from ...study.plan import shift_title
+from ...study.plan import shift_title, shift_unit
 from ...study.storage import Study
 from ...study.summary import COVERAGES
 from .canvas import ColumnFigure, blank, label, line_style, with_legend
-from .cells import ON_FOREIGN, arrow, figures_in, mark_of, shift_unit
+from .cells import ON_FOREIGN, arrow, figures_in, mark_of
 
 ON_CLEAN = ("accuracy", "nll", "ece", "auroc_mistakes")
 UNDER_SHIFT = {"accuracy": "Accuracy", "ece": "ECE", "aleatoric": "Aleatoric", "epistemic": "Epistemic"}

@@ -1,6 +1,7 @@
 """The comparison that users get: its numbers, and the calls that set them for a paper."""
 
 import base64
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cache, partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from ...runtime.errors import check_choice
 from ...runtime.folders import staged
+from ...study.comparison import files as stored
 from ...study.comparison import result as numbers
 from ..style import TEMPLATES
 from . import methods, tables
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from .canvas import ColumnFigure
     from .plots import Plot
 
-FIGURES = "figures"
+FIGURES, KINDS = "figures", ("pdf", "svg")
 
 
 class Comparison(numbers.Comparison):
@@ -70,8 +72,7 @@ class Comparison(numbers.Comparison):
 
     def files(self) -> dict[str, Callable[[], bytes]]:
         """For each file's name, the function that makes its content."""
-        figure = cache(self.plot)
-        drawn = cache(lambda name, kind: figure(name).file(kind))
+        drawn = cache(lambda name, kind: self.plot(name).file(kind))  # The report shares the SVG files.
         texts: dict[str, Callable[[], str]] = {
             "table.csv": partial(tables.table_csv, self),
             "intervals.csv": partial(tables.intervals_csv, self),
@@ -83,10 +84,9 @@ class Comparison(numbers.Comparison):
             "report.html": lambda: self._report(partial(drawn, kind="svg")),
         }
         files: dict[str, Callable[[], bytes]] = {name: partial(_encoded, write) for name, write in texts.items()}
-        kinds = "pdf", "svg"
-        return files | {
-            f"{FIGURES}/{name}.{kind}": partial(drawn, name, kind=kind) for name in self.plots for kind in kinds
-        }
+        for place, name in enumerate(self.plots, start=1):
+            files |= {f"{FIGURES}/{_stem(name, place)}.{kind}": partial(drawn, name, kind=kind) for kind in KINDS}
+        return files
 
     def _plots(self) -> "dict[str, Plot]":
         from .plots import plots_of  # matplotlib is slow to import.
@@ -107,8 +107,22 @@ class Comparison(numbers.Comparison):
         )
 
 
+def open_comparison(path: str | Path) -> Comparison:
+    """Open the comparison that `compare` or `evaluate` left in the folder `path`, without running anything.
+
+    `path` may also be a file in that folder's "earlier" folder. docs/paper.md says what the result can give.
+    """
+    return Comparison.of(stored.open_comparison(path))
+
+
 def svg_url(svg: bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+
+def _stem(name: str, place: int) -> str:
+    """A user's name for a shift may be any text. If it must change for a file, its place keeps it apart from others."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:60]
+    return name if plain == name else f"{plain}+{place}"
 
 
 def _encoded(write: Callable[[], str]) -> bytes:
