@@ -32,7 +32,7 @@ def compare(
         list[str],
         typer.Argument(
             metavar="[NAME=]MODEL...",
-            help="Each is like study's --model, or a study's folder. A name that is repeated is one method, with a model for each seed.",
+            help="Like study's --model, or a study's folder. A repeated name is one method with a model for each seed.",
         ),
     ],
     data: Data = None,

@@ -10,6 +10,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from ...data.containers.listings import is_named
 from ...data.shifts import NOISES
 from ...measures import MEASURES
 from ...model import sampling_of
@@ -34,7 +35,7 @@ from .same_images import Sources, set_up_all
 from .scoring import JOINT, scored_runs, scores_by_method
 from .together import Entry, milliseconds, run_together
 
-# To tell whether a user's method is still the one that was studied, it answers this share of a set, and at least so many.
+# To show that a user's method is still the one that was studied, it answers this share of a set, or at least so many.
 ANSWERED_SHARE, FEWEST_ANSWERED = 1 / 8, 32
 
 
@@ -82,7 +83,6 @@ class Comparing:
                 plans[name] = [(x, self._plan(name, x, seed)) for x, seed in zip(cycle(shared), seeds)]
         failures.tell(live)
         first, plan = next(iter(plans.values()))[0]
-        show_data(replace(first, match=None), self.say)
         folder = None if self.in_memory else take_folder(self.out, self._about(first, plan, seeds))
         with locked(folder / STUDIES) if folder else nullcontext():
             entries: dict[str, list[Entry]] = {}
@@ -111,7 +111,10 @@ class Comparing:
         count = self.images or (QUICK_IMAGES if self.quick else DEFAULT_IMAGES)
         sources = Sources(self.data, foreign, near, self.hold_out, count, seed, self.in_memory)
         with self.bar("Reading images", count) as advance:
-            return set_up_all(models, sources, failures, advance)
+            setups, notes = set_up_all(models, sources, failures, advance)
+        if setups and not all(each is None or is_named(each) for each in (self.data, *foreign, *near)):
+            show_data(replace(next(iter(setups.values()))[0], match=None), self.say)
+        return setups, notes
 
     def _plan(self, name: str, setup: Setup, seed: int) -> Plan:
         settings = {"images": self.images or len(setup.data), "draws": self.draws, "seed": seed, "quick": self.quick}

@@ -104,7 +104,7 @@ def compare_studies(studies: Mapping[str, Study | Sequence[Study]], measure: str
 
 
 def check_alike(studies: Sequence[Study], plans: Sequence[Plan]) -> None:
-    """Stop unless the studies took the images, the noise and the seeds of these plans, and kept each image's numbers."""
+    """Stop unless the studies took the images, noise and seeds of these plans, and kept each image's numbers."""
     if not all(study.is_finished and all(map(study.has, study.plan.conditions)) for study in studies):
         raise DoubtscopeError("Its study is unfinished or was kept without each image's numbers. Give the model.")
     own, plan = [study.plan for study in studies], plans[0]

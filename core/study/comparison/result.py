@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ...runtime.showing import drawn
 from ..storage import Study
 from ..verdicts import HYPOTHESES, RESAMPLES
 from .columns import COLUMNS, Column
@@ -116,6 +117,9 @@ class Comparison:
         import pandas as pd
 
         return pd.DataFrame(rows, pd.Index(self.names, name="method"))
+
+    def _repr_html_(self) -> str:
+        return drawn("comparison", self)
 
     def __repr__(self) -> str:
         failed = f", {len(self.failures)} failed" if self.failures else ""

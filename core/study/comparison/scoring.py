@@ -1,6 +1,6 @@
 """The further rows of a comparison, in which a score ranks a method's images in place of its uncertainty.
 
-A score is no part of the method's plan. So one that fails costs only its own row, and one that is added later runs alone.
+A score is no part of the method's plan. So one that fails costs only its row, and one that is added later runs alone.
 """
 
 from collections.abc import Mapping, Sequence
