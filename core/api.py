@@ -29,7 +29,7 @@ from .scores.score import epistemic_score as epistemic_score
 from .study.auditing import Audit, Drawing, Workers
 from .study.checking import Say
 from .study.comparison.comparing import Comparing
-from .study.comparison.files import save_comparison
+from .study.comparison.files import check_folder, save_comparison
 from .study.guard.calls import export as export
 from .study.guard.calls import guard as guard
 from .study.guard.calls import load_guard as load_guard
@@ -161,7 +161,12 @@ def compare(
     """
     folder = None if out is None else Path(out).expanduser()
     settings = quick, images, draws, with_code(shifts), with_code(scores), reference, measure, seed, seeds, skip_check
-    result = Comparison.of(Comparing(data, folder, foreign, near, hold_out, *settings, say, bar).run(methods))
+    result = Comparing(data, folder, foreign, near, hold_out, *settings, say, bar).run(methods)
+    return _shown(Comparison.of(result), say)
+
+
+def _shown(result: Comparison, say: Say) -> Comparison:
+    """Say the notes, and write the tables and the report if the comparison has a folder."""
     for note in result.notes:
         say(note)
     if result.folder:
@@ -199,10 +204,12 @@ def evaluate(
     - `say` and `bar` are as for `audit`.
     """
     others = {"foreign": foreign, "near": near, "noisy": noisy}
+    if folder := None if out is None else Path(out).expanduser():
+        check_folder(folder)
     result = judge_stored(probs, labels, others, measure, seed, skip_check, bar)
-    for line in (*result.failures.values(), *result.notes):
+    for line in result.failures.values():
         say(line)
-    return Comparison.of(result if out is None else save_comparison(result, Path(out).expanduser()))
+    return _shown(Comparison.of(save_comparison(result, folder) if folder else result), say)
 
 
 def read_answers(

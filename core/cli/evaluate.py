@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ..runtime.errors import DoubtscopeError
+from .compare import print_comparison, split_name
 from .console import note
 from .options import Foreign, HoldOut, Measure, Near, Seed, SkipCheck
 
@@ -30,10 +31,9 @@ def evaluate(
 ) -> int:
     """Compare stored probabilities [T,N,K] or [N,K], without a model."""
     from .. import api
-    from .compare import print_comparison
 
     methods: dict[str, str] = {}
-    for name, file in map(_split, probs):
+    for name, file in map(split_name, probs):
         _add(methods, name or Path(file).stem, file)
     given = {"foreign": foreign, "near": near, "noisy": noisy}
     others: dict[str, Any] = {kind: _by_method(kind, words, list(methods)) for kind, words in given.items() if words}
@@ -42,12 +42,6 @@ def evaluate(
     )
     print_comparison(result)
     return 1 if result.failures else 0
-
-
-def _split(word: str) -> tuple[str, str]:
-    """The name and the file in NAME=FILE. A file's own name may have the sign too, as epoch=3.npy does."""
-    name, sign, file = word.partition("=")
-    return (name, file) if sign and not Path(word).exists() else ("", word)
 
 
 def _add(files: dict[str, str], name: str, file: str) -> None:
@@ -59,7 +53,7 @@ def _add(files: dict[str, str], name: str, file: str) -> None:
 def _by_method(kind: str, words: list[str], methods: list[str]) -> dict[str, dict[str, str]]:
     """Each method's files by their sets' names. Those without a name are numbered in their order."""
     found: dict[str, dict[str, str]] = {}
-    for name, file in map(_split, words):
+    for name, file in map(split_name, words):
         method, _, title = (name, "", "") if name in methods else name.rpartition("/")
         if method not in methods and (method or len(methods) > 1):
             raise DoubtscopeError(
@@ -122,5 +116,14 @@ def read_answers(
     from .. import api
     from .verdicts import print_verdicts
 
-    flags = {"per_image": per_image, "anonymous": anonymous, "skip_check": skip_check}
-    print_verdicts(api.read_answers(answers, out, name=name, measures=[measure], say=note, **flags), [measure])  # type: ignore[arg-type]
+    study = api.read_answers(
+        answers,
+        out,
+        name=name,
+        measures=[measure],
+        per_image=per_image,
+        anonymous=anonymous,
+        skip_check=skip_check,
+        say=note,
+    )
+    print_verdicts(study, [measure])

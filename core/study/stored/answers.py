@@ -18,11 +18,11 @@ from ...runtime.functions import as_numbers
 from ...runtime.progress import Bar
 from ..guard.files import lacking
 from ..one_pass import Scored
-from ..plan import Condition, Plan, Record, joined
+from ..plan import Condition, Plan, Record
 from ..run import record_of
 from ..storage import HEADER, Study, check_free, claim, default_folder, open_study
 from ..summary import conclude
-from .arrays import DRAWS_FIRST, SUFFIXES, open_probabilities, parts_of
+from .arrays import DRAWS_FIRST, SUFFIXES, open_probabilities, record_in_parts
 from .writing import ANSWERS, KEY, MANIFEST, file_names
 
 ROUNDING = 0.02  # As a Hellinger distance, which runs from 0 to 1. Answers that lie closer are the same.
@@ -60,8 +60,10 @@ class Answered:
 
 
 def is_study(source: Any) -> bool:
-    """Whether a method is a study, or a folder that may hold a study or answers."""
-    return isinstance(source, Study) or (isinstance(source, str | Path) and Path(source).expanduser().is_dir())
+    """Whether a method is a study, a study's folder, a folder of written images or a folder of answers."""
+    if isinstance(source, str | Path) and (folder := Path(source).expanduser()).is_dir():
+        return any((each / HEADER).exists() for each in (folder, folder / KEY, folder.resolve().parent / KEY))
+    return isinstance(source, Study)
 
 
 def as_study(source: Any, name: str, skip_check: bool, bar: Bar) -> Study:
@@ -134,12 +136,13 @@ def _record(
     plan: Plan, condition: Condition, rows: Record, probs: Any, name: str, see: Callable[[Any], object]
 ) -> Record:
     """The condition's record, without the check images. `see` gets the bytes of all the probabilities."""
-    parts = []
-    for part, values in parts_of(probs, name):
+
+    def measure(part: slice, values: Tensor) -> Record:
         see(values.contiguous().numpy().data)
-        parts.append(record_of(plan, condition, rows["image"][part], rows["label"][part], values))
+        return record_of(plan, condition, rows["image"][part], rows["label"][part], values)
+
     is_kept = torch.ones(len(rows["image"]), dtype=torch.bool).index_fill_(0, rows["checks"], False)
-    return {column: values[is_kept] for column, values in joined(parts).items()}
+    return {column: values[is_kept] for column, values in record_in_parts(probs, name, measure).items()}
 
 
 def _check_agreement(name: str, checks: Mapping[str, Tensor]) -> None:
@@ -160,7 +163,8 @@ def _check_agreement(name: str, checks: Mapping[str, Tensor]) -> None:
     if odd := [file for file, flag in zip(checks, is_odd, strict=True) if flag]:
         raise DoubtscopeError(
             f"{name}: the images that occur in every file get other answers in {some(odd, 3)} than in "
-            f"{list(checks)[central]!r}. Rows may be out of order, or a file may be misnamed or from another model. {SKIP}"
+            f"{list(checks)[central]!r}. Rows may be out of order, or a file may be misnamed or from another model. "
+            f"{SKIP}"
         )
 
 

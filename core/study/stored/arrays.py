@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...data.labels import some
 from ...measures.probabilities import checked_probabilities
 from ...runtime.errors import DoubtscopeError
 from ...runtime.functions import as_numbers
+from ..plan import Record
 from . import sheets
 
 SUFFIXES = (".npy", ".npz", ".safetensors", ".csv")
@@ -36,20 +37,28 @@ def open_probabilities(source: Any, name: str) -> Any:
     return probs[None] if probs.ndim == 2 else probs
 
 
-def parts_of(probs: Any, name: str) -> Iterator[tuple[slice, Tensor]]:
-    """The checked probabilities [T,n,K] of one run of images after another, each with its place."""
-    step = max(VALUES_PER_PART // (probs.shape[0] * probs.shape[2]), 1)
-    for first in range(0, probs.shape[1], step):
+def record_in_parts(probs: Any, name: str, measure: Callable[[slice, Tensor], Record]) -> Record:
+    """Check the probabilities [T,N,K] a few images at a time, and gather what `measure` makes of each part."""
+    (draws, images, classes), record = probs.shape, Record()
+    step = max(VALUES_PER_PART // (draws * classes), 1)
+    for first in range(0, images, step):
         part = slice(first, first + step)
-        yield part, checked_probabilities(probs[:, part], name, first=first)
+        found = measure(part, checked_probabilities(probs[:, part], name, first=first))
+        # Small tensors that were kept from every part would lie between the large ones, and stop their memory's reuse.
+        record = record or {column: values.new_empty(images) for column, values in found.items()}
+        for column, values in found.items():
+            record[column][part] = values
+    return record
 
 
 def open_labels(source: Any) -> Tensor:
     """Class indices [N], from indices or from one-hot rows [N,K]."""
     labels = _opened(source, "The labels", LABEL_NAMES, sheets.labels_in)
     if labels.ndim == 2 and min(labels.shape) > 1:
-        step = max(VALUES_PER_PART // labels.shape[1], 1)
-        return torch.cat([_marked(labels[first : first + step], first) for first in range(0, len(labels), step)])
+        step, indices = max(VALUES_PER_PART // labels.shape[1], 1), torch.empty(len(labels), dtype=torch.long)
+        for first in range(0, len(labels), step):
+            indices[first : first + step] = _marked(labels[first : first + step], first)
+        return indices
     if labels.ndim not in (1, 2):
         raise DoubtscopeError(f"The labels have shape {list(labels.shape)}, not [images] or [images, classes].")
     numbers = as_numbers(labels, "The list of labels").flatten()

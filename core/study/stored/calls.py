@@ -13,11 +13,13 @@ from ...runtime.progress import Bar, progress
 from ...runtime.seeds import MAX_SEED
 from ...training.hold_out import HoldOut
 from ..checking import Say, show_data
-from ..comparison.of_studies import compare_studies
+from ..comparison.of_studies import check_alike, compare_studies
 from ..comparison.result import Comparison
 from ..foreign import foreign_sources
 from ..planning import DEFAULT_IMAGES, QUICK_IMAGES
+from ..plugged import with_code
 from ..setup import set_up
+from ..storage import Study
 from .answers import as_study, is_study
 from .evaluating import evaluate_arrays
 from .naming import methods_in
@@ -32,19 +34,30 @@ def judge_stored(
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     methods = methods_in(probs)
     if not any(map(is_study, methods.values())):
+        if all(each is None for each in (labels, others["foreign"], others["near"])):
+            raise DoubtscopeError("Probabilities alone cannot be judged. Give their labels, or foreign outputs.")
         with bar("Methods", len(methods)) as advance:
             return evaluate_arrays(methods, labels, others, measure, seed, skip_check, advance)
     if any(each is not None for each in (labels, *others.values())):
         raise DoubtscopeError("Studies and folders of answers bring their own labels and sets, so give no others.")
-    studies, failures = {}, {}
+    studies, failures = dict[str, Study](), {}
     for name, source in methods.items():
         try:
-            studies[name] = as_study(source, name, skip_check, bar)
+            studies[name] = _alike(name, as_study(source, name, skip_check, bar), studies)
         except DoubtscopeError as error:
             failures[name] = str(error)
     if not studies:
         raise DoubtscopeError(" ".join(failures.values()))
     return replace(compare_studies(studies, measure), failures=failures)
+
+
+def _alike(name: str, study: Study, earlier: Mapping[str, Study]) -> Study:
+    """The study, if it is whole and took the images of the first that was accepted."""
+    try:
+        check_alike([study], [next(iter(earlier.values()), study).plan])
+    except DoubtscopeError as error:
+        raise DoubtscopeError(f"{name}: {error}") from error
+    return study
 
 
 def write_images(
@@ -81,8 +94,7 @@ def write_images(
     with bar("Reading images", images or most) as advance:
         far, close = foreign_sources(foreign), foreign_sources(near)
         setup = set_up(model, data, far, images, seed, advance, most, near=close, hold_out=hold_out)
-    shifts = [shifts] if isinstance(shifts, str) else shifts
-    plan = plan_for_others(setup, format, images=images, shifts=shifts, seed=seed, quick=quick)
+    plan = plan_for_others(setup, format, images=images, shifts=with_code(shifts), seed=seed, quick=quick)
     show_data(setup, say)
     write_folder(setup, plan, folder, format, max_gb, say, bar)
     return folder

@@ -7,18 +7,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...measures.chance import chance_of, is_near_chance
+from ...measures.chance import is_near_chance
 from ...runtime.errors import DoubtscopeError
 from ...runtime.functions import as_numbers
 from ..comparison.judging import judge_runs
 from ..comparison.result import Comparison, Settings
-from ..comparison.runs import Run
-from ..plan import Record, joined
+from ..comparison.runs import Run, chance_notes
+from ..plan import CLEAN, Record
 from ..run import measured
-from .arrays import DRAWS_FIRST, open_labels, open_probabilities, parts_of
+from .arrays import DRAWS_FIRST, open_labels, open_probabilities, record_in_parts
 from .naming import Sets, sets_in
 
 TITLE = "stored outputs"
+OWN = CLEAN, CLEAN  # A set is known by its kind and its name, and these are the clean one's.
 GLANCE = 32  # So many draws and images show which axis is which.
 
 
@@ -45,9 +46,9 @@ def evaluate_arrays(
         {name: count for (each, name), (_, count) in reading.counts.items() if each == kind}
         for kind in ("foreign", "near")
     )
-    images = reading.counts["clean", "clean"][1] if runs else 0
+    images = reading.counts[OWN][1] if runs else 0
     settings = Settings(TITLE, images, far, near, draws=reading.draws, seeds=[seed], measure=measure)
-    return judge_runs(runs, settings, failures, [note for name in runs for note in reading.notes(name, runs[name][0])])
+    return judge_runs(runs, settings, failures, reading.notes)
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,14 @@ class Reading:
     skip_check: bool
     counts: dict[tuple[str, str], tuple[str, int]] = field(default_factory=dict)  # Each set's first method and length.
     draws: dict[str, int] = field(default_factory=dict)
-    classes: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def run_of(self, name: str, source: Any) -> Run:
         clean = open_probabilities(source, name)
         self._check_clean(name, clean)
-        self._check_length(name, ("clean", "clean"), clean)
-        records = {("clean", "clean"): self._record(name, clean, self.labels)}
-        self._check_first_label(name, records["clean", "clean"], clean.shape[2])
+        self._check_length(name, OWN, clean)
+        records = {OWN: self._record(name, clean, self.labels)}
+        self._check_first_label(name, records[OWN], clean.shape[2])
         for kind in self.kinds:
             for title, each in self._sets_of(name, kind).items():
                 called = f"{name} ({kind})" if title == kind else f"{name} ({kind} set {title!r})"
@@ -78,26 +79,20 @@ class Reading:
                 records[kind, title] = self._record(called, probs, self.labels if is_labelled else None)
         for key, record in records.items():
             self.counts.setdefault(key, (name, len(record["confidence"])))
-        self.draws[name], self.classes[name] = clean.shape[0], clean.shape[2]
+        self.draws[name] = len(clean)
+        if self.labels is not None:
+            self.notes.extend(chance_notes(name, self.labels, records[OWN]["prediction"], clean.shape[2]))
         far, near, noisy = (
             {title: record for (each, title), record in records.items() if each == kind}
             for kind in ("foreign", "near", "noisy")
         )
-        return Run(records["clean", "clean"], far, near, list(noisy.values()))
-
-    def notes(self, name: str, run: Run) -> list[str]:
-        if self.labels is None:
-            return []
-        accuracy = float(run.clean["accuracy"].mean())
-        chance = chance_of(self.labels, run.clean["prediction"], self.classes[name])
-        note = f"{name} has an accuracy of {accuracy:.0%}, and chance is {chance:.0%}. Are the labels in its order?"
-        return [note] if is_near_chance(accuracy, chance, len(self.labels)) else []
+        return Run(records[OWN], far, near, list(noisy.values()))
 
     def _record(self, name: str, probs: Any, labels: Tensor | None) -> Record:
-        return joined(
-            measured(values, None if labels is None else labels[part], [self.measure])
-            for part, values in parts_of(probs, name)
-        )
+        def measure(part: slice, values: Tensor) -> Record:
+            return measured(values, None if labels is None else labels[part], [self.measure])
+
+        return record_in_parts(probs, name, measure)
 
     def _sets_of(self, name: str, kind: str) -> Sets:
         """A column takes the weakest set of its kind, so a method that lacked one would look better than it is."""

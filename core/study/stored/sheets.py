@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.containers.columns import LABEL_HEADINGS, ROW_NUMBER, Column, find_labels
+from ...data.containers.columns import LABEL_HEADINGS, ROW_NUMBER, Column, heading_key
 from ...data.containers.tables import read_tables
 from ...data.labels import label_key, whole_number, whole_numbers
 from ...runtime.errors import DoubtscopeError
@@ -13,6 +13,7 @@ from ...runtime.errors import DoubtscopeError
 _LABEL = re.compile("|".join((*LABEL_HEADINGS, "y", "ytrue", "true(label|class)?", "(ground)?truth", "gt")))
 _OTHER = re.compile(r"(image|img|file|sample)?(id|name|path)?|y?pred(icted|iction)?(label|class)?|correct|argmax")
 _CONFIDENCE = re.compile(r"conf(idence)?|max(p|prob|probability)")
+_SUMMARY = re.compile(r"(grand)?total|sum|mean|average")
 _DRAW = re.compile(r"draw|member")
 
 
@@ -31,13 +32,16 @@ def probabilities_in(path: Path) -> np.ndarray:
 def labels_in(path: Path) -> np.ndarray:
     """The labels as indices [N]. A name stands for the column of probabilities that it heads."""
     columns = _columns(path)
-    headed = [each for each in columns if _LABEL.fullmatch(each.key) and not _has_fractions(each)]
-    if len(columns) == 1 or len(headed) == 1:
-        cells = (headed or columns)[0].cells
-    elif labels := find_labels(path.name, [each for each in columns if not _has_fractions(each)]):
-        cells = [str(labels.stated.get(cell, cell)) for cell in labels.cells]
-    else:
-        raise DoubtscopeError(f"{path.name} has no column of labels. Head it “label”.")
+    flags = [truths for each in columns if (truths := each.truths)]
+    if len(flags) > 1 and (np.sum(flags, axis=0) == 1).all():
+        return np.argmax(flags, axis=0)
+    found = [each for each in columns if _LABEL.fullmatch(each.key) and not _has_fractions(each)]
+    # Without a heading, the labels may stand alone, or after the rows' numbers or names.
+    has_names = len(columns) > 1 and len({*columns[0].cells}) == len(columns[0].cells)
+    found = found or (columns[1:] if has_names else columns)
+    if len(found := [each for each in found if whole_numbers({*each.cells})] or found) != 1:
+        raise DoubtscopeError(f"{path.name} must have one column headed “label”, or else only one-hot columns.")
+    cells = found[0].cells
     if not (indices := whole_numbers(set(cells))):
         classes = [label_key(each.heading) for each in columns if _holds_probabilities(each)]
         for row, cell in enumerate(cells, start=1):
@@ -53,6 +57,7 @@ def _columns(path: Path) -> list[Column]:
     spaces = [" ".join(row).split() for row in commas]  # As NumPy's savetxt writes by default.
     # A comma may be a decimal mark, so it separates only where no semicolon or tab does.
     rows = next((each for each in (*others, commas) if 2 * sum(len(row) > 1 for row in each) > len(each)), spaces)
+    rows = rows[:-1] if rows and _SUMMARY.fullmatch(heading_key(rows[-1][0])) else rows
     width = max(len(rows[len(rows) // 2]) if rows else 0, 1)
 
     def is_data(row: list[str]) -> bool:
@@ -63,8 +68,9 @@ def _columns(path: Path) -> list[Column]:
     first = places[0] + _numbers_the_columns(rows[places[0] :])
     above = rows[first - 1] if first and 2 * sum(map(bool, rows[first - 1])) >= min(width, 3) - 1 else []
     body = [row for row in rows[first : places[-1] + 1] if row != above]
-    # A last row of missing values is no note: it has to be refused.
-    body += [row for row in rows[places[-1] + 1 :] if sum(map(bool, row)) >= max(width, 2) and row != above]
+    # A last row that is cut short, or all missing values, is no note: it has to be refused.
+    last = (row for row in rows[places[-1] + 1 :] if row != above)
+    body += [row for row in last if sum(map(bool, row)) >= max(width, 2) or _number(row[0]) is not None]
     width = max(map(len, body), default=0)
     above = above if len(above) == width or len(above) > 1 else []
     headings = [""] * (width - len(above)) + above  # R leaves the rows' names without a heading.

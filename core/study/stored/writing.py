@@ -59,7 +59,8 @@ def plan_for_others(setup: Setup, form: str, **settings: Any) -> Plan:
     """The plan without the stand-in's traces. Its id tells these images and classes from all others."""
     plan, model = setup.plan(**settings), setup.model
     notes = [NOTES[form], *(note for note in plan.notes if note != model.card.recognised)]
-    return replace(plan, weights=digest_of((), repr((form, model.classes))), answers={}, notes=notes)
+    of_shifts = {name: sketch for name, sketch in plan.answers.items() if name.startswith("shift ")}
+    return replace(plan, weights=digest_of((), repr((form, model.classes))), answers=of_shifts, notes=notes)
 
 
 def file_names(plan: Plan) -> dict[Condition, str]:
