@@ -1,11 +1,14 @@
 """Doubtscope in a real Jupyter kernel."""
 
+import re
+
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
 from core.runtime.folders import ROOT
 
+TUTORIAL = ROOT / "docs/tutorial.ipynb"
 # It is interrupted as the stop button does it, by a signal, once three conditions are stored.
 INTERRUPTED = """
 import signal
@@ -67,3 +70,28 @@ def test_bars_leave_nothing_behind_and_an_interrupted_cell_goes_on(execute):
     assert any("<progress" in step and "Conditions" in step for step in steps)
     assert 0 < sum("&lt;b&gt;busy" in step for step in steps) < 1000
     assert "<progress" not in nbformat.writes(notebook) and len(notebook.cells[2].outputs) == 1
+
+
+def test_the_tutorial_is_stored_without_outputs():
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in nbformat.read(TUTORIAL, 4).cells)
+
+
+def test_the_tutorial_runs_and_every_cell_shows_its_result(hub, execute):
+    notebook = nbformat.reads(TUTORIAL.read_text(encoding="utf-8").replace("doubtscope.core", "core"), 4)
+    steps = execute(notebook)
+    assert any("Features of the training images" in step for step in steps)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    shown = [
+        output.data["text/html"]
+        for output in outputs
+        if output.output_type == "execute_result" and "text/html" in output.data
+    ]
+    assert [re.search(r"<b>(\w+)</b>", each)[1] for each in shown] == [
+        "Model",
+        "Comparison",
+        "Guard",
+        "Answers",
+        "Heatmaps",
+    ]
+    assert all(f"<th>{name}</th>" in shown[1] for name in ("Laplace", "familiarity", "mirrored"))

@@ -17,6 +17,7 @@ from ..data.catalogue import OWN, TITLES
 from ..data.labels import some
 from ..model import Adaptable, Model
 from ..runtime.errors import DoubtscopeError
+from ..study.comparison.result import Comparison
 from ..study.current_decision import decision_of
 from ..study.decision import sentences
 from ..study.guard.guarding import Answers, Guard
@@ -24,6 +25,7 @@ from ..study.guard.measuring import effect_row
 from ..study.plan import CLEAN, Condition, shift_title
 from ..study.storage import Study
 from ..study.verdicts import HYPOTHESES, ON_FOREIGN, how_judged
+from .paper.tables import table_html
 from .style import TEMPLATES, number, percent
 from .tiles import data_url, evidence_tiles, part_tile, ramp, to_picture
 
@@ -113,6 +115,10 @@ def _curves(study: Study) -> str:
     shifts = [(shift_title(name), max(levels), lines(name)) for name, levels in list(plan.levels.items())[:PANELS]]
     sets = [("Clean images", bars(CLEAN)), *((plan.describe(name), bars(name)) for name in plan.foreign)]
     return "data:image/svg+xml;base64," + base64.b64encode(_render("curves", shifts, sets).encode()).decode()
+
+
+def comparison_html(result: Comparison) -> str:
+    return _render("comparison", result.settings.data, table_html(result))
 
 
 def maps_html(maps: Explained) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..measures.uncertainty import PARTS
 from .current_decision import decision_of
 from .decision import ranking
-from .plan import Condition, Plan, under
+from .plan import CLEAN, Condition, Plan, under
 from .storage import Study
 from .verdicts import HYPOTHESES
 
@@ -71,6 +71,7 @@ def _settings(study: Study, measures: Sequence[str]) -> list[dict[str, str]]:
 def _means(study: Study, sampling: str, measure: str) -> Iterator[tuple[Any, ...]]:
     plan = study.plan
     points: list[tuple[str, float | None]] = [(name, level) for name, levels in plan.levels.items() for level in levels]
+    points = points or [(CLEAN, 0)]  # Without shifts, no curve starts at the clean images.
     points += [(name, None) for name in plan.all_foreign]
     points += [(name, level) for name, (_, noise) in plan.noisy_foreign.items() for level in plan.foreign_levels[noise]]
     for name, level in points:

@@ -12,13 +12,25 @@ from PIL import Image
 from torch import nn
 
 from benchmarks.peers import plain_lenet
-from core import audit, decompose, explain, guard, load_dataset, load_guard, load_model, open_study, train, wrap
+from core import (
+    audit,
+    decompose,
+    evaluate,
+    explain,
+    guard,
+    load_dataset,
+    load_guard,
+    load_model,
+    open_study,
+    train,
+    wrap,
+)
 from core.figures.style import number
 from core.study.plan import Condition
 
 ODD = "<i>$x$ & y"
 CLASSES = [*"012", ODD, *"456789"]
-PLAIN = {"div", "p", "b", "br", "img", "table", "thead", "tbody", "tr", "th", "td"}
+PLAIN = {"div", "p", "b", "br", "small", "img", "table", "thead", "tbody", "tr", "th", "td"}
 DIGITS = load_dataset("mnist-sample")
 
 
@@ -84,6 +96,12 @@ def test_a_sets_name_stays_text_in_a_studys_picture(model, tmp_path):
     html = shown(audit(model, out=tmp_path / "out", foreign=tmp_path / "a&b $x$", **options))
     assert "a&b $x$" in ElementTree.fromstring(pictures(html)[0]).itertext()
     assert "A verdict needs 100 images" in html
+
+
+def test_a_comparison_shows_its_table_and_the_methods_that_failed(model):
+    probs = model.predict(DIGITS.images[:50], 2)
+    html = shown(evaluate({ODD: probs, "flat": probs * 0 + 0.1, "logits": probs - 1}, DIGITS.labels[:50], say=str))
+    assert f"<th>{escape(ODD)}</th>" in html and "having failed: logits" in html
 
 
 def test_heatmaps_show_the_image_the_likeliest_evidence_and_every_scale(network):

@@ -9,7 +9,7 @@ from core import DoubtscopeError, audit, open_study
 from core.study.exports import curves_csv
 from core.study.storage import REFERENCES
 
-STORED = sorted(header.parent for header in (Path(__file__).parents[1] / "stored").rglob("study.json"))
+STORED = sorted(header.parent for header in (Path(__file__).parents[1] / "stored").glob("[0-9]*/*/study.json"))
 SMALL = {"quick": True, "draws": 2, "say": str}
 
 
