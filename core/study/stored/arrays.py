@@ -90,7 +90,9 @@ def _opened(source: Any, name: str, usual: Sequence[str], from_sheet: Callable[[
 def _read(path: Path, choose: Callable[[Collection[str]], str], from_sheet: Callable[[Path], np.ndarray]) -> Any:
     suffix = path.suffix.lower()
     if not path.is_file():
-        raise DoubtscopeError(f"There is no file {path}.")
+        raise DoubtscopeError(
+            f"{path} is a folder, but not of answers." if path.is_dir() else f"There is no file {path}."
+        )
     if suffix not in SUFFIXES:
         raise DoubtscopeError(f"{path.name} is none of {', '.join(SUFFIXES)}. Pickles, such as .pt, are never opened.")
     if suffix == ".csv":

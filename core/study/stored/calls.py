@@ -34,8 +34,6 @@ def judge_stored(
     check_range("The seed", seed, 0, MAX_SEED, whole=True)
     methods = methods_in(probs)
     if not any(map(is_study, methods.values())):
-        if all(each is None for each in (labels, others["foreign"], others["near"])):
-            raise DoubtscopeError("Probabilities alone cannot be judged. Give their labels, or foreign outputs.")
         with bar("Methods", len(methods)) as advance:
             return evaluate_arrays(methods, labels, others, measure, seed, skip_check, advance)
     if any(each is not None for each in (labels, *others.values())):

@@ -34,6 +34,8 @@ def evaluate_arrays(
 ) -> Comparison:
     """`others` has what the user gave as "foreign", "near" and "noisy"."""
     kinds = {kind: sets_in(given, kind, list(methods)) for kind, given in others.items()}
+    if labels is None and not any((*kinds["foreign"].values(), *kinds["near"].values())):
+        raise DoubtscopeError("Probabilities alone cannot be judged. Give their labels, or foreign outputs.")
     reading = Reading(None if labels is None else open_labels(labels), kinds, measure, skip_check)
     runs, failures = {}, {}
     for done, (name, source) in enumerate(methods.items(), start=1):

@@ -50,7 +50,7 @@ def stand_in(size: Size, classes: int | Sequence[str]) -> Model:
     if size is None or classes is None or isinstance(classes, str):
         raise DoubtscopeError("State the size that your pipeline takes, and its classes as a list or as their number.")
     names = list(classes) if isinstance(classes, Iterable) else None
-    count = len(names) if names is not None else classes
+    count: Any = len(names) if names is not None else classes
     check_range("The number of classes", count, 2, MAX_CLASSES, whole=True)
     return wrap(lambda images: torch.zeros(len(images), count).softmax(1), size, classes=names, name="your pipeline")
 
