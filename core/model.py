@@ -213,6 +213,10 @@ def draws_given(model: Model, draws: int) -> int:
 
 def draws_note(model: Model, draws: int) -> str | None:
     """A sentence for the user if the model gives fewer draws than it is asked for, and otherwise None."""
+    if (own := model.card.own_draws) == 1:
+        return f"{model.name} gives one draw, so its epistemic part is not estimable. That takes probabilities [T,N,K]."
+    if own and own < draws:
+        return f"{model.name} gives {own} draws, not {draws}."
     if model.members == 1:
         return f"{model.name} is one network, so it gives one draw and its epistemic part is not estimable."
     if model.members and model.members < draws:

@@ -31,7 +31,7 @@ def found_in(path: Path, name: str) -> Any:
     if (folder := str(path.resolve().parent)) not in sys.path:  # As when Python runs it, so that it finds its siblings.
         sys.path.append(folder)
     with running_users_code(f"{path}:{name} failed."), seeded(0, "building"):
-        found = runpy.run_path(str(path)).get(name)
+        found: Any = runpy.run_path(str(path)).get(name)
         if not (callable(found) or hasattr(found, "predict")):
             raise DoubtscopeError(f"{path} has no function named {name!r}.")
         return found() if _builds(found) else found

@@ -1,6 +1,6 @@
 """A user's own shifts and scores in a study. A plan holds them in memory, and stores only what identifies them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -89,7 +89,8 @@ def code_of(model: Model, plan: Plan, data: Dataset, shifts: Choice, scores: Cho
     probes = fetch(plan, plan.conditions[0], data, range(min(PROBES, plan.images))).images
     probes = match_channels(probes, model.input_shape[0])
     noisy = [under(name, shift) for name in plan.foreign for shift in study_shifts()]
-    named_shifts = _distinct(shifts.own, [CLEAN, *study_shifts(), *plan.counts, *plan.titles.values(), *noisy])
+    taken = [CLEAN, *study_shifts(), *plan.counts, *plan.titles.values(), *noisy]
+    named_shifts = _distinct(shifts.own, taken, str.casefold)  # They name files, and some file systems ignore case.
     named_scores = _distinct(scores.own, [BASELINE, *PARTS, *SCORES, *DISTANCES])
     familiar = None if reference is None else cache(partial(_unstudied, model, plan, data, reference))
     return Code(
@@ -105,13 +106,13 @@ def digests_of(code: Code) -> dict[str, dict[str, str]]:
     }
 
 
-def _distinct(own: list[tuple[str, Any]], built_in: list[str]) -> dict[str, Any]:
-    """Mark a name that Doubtscope uses too, and number one that comes twice. Some file systems ignore case."""
-    reserved, named = {name.casefold() for name in built_in}, dict[str, Any]()
+def _distinct(own: list[tuple[str, Any]], built_in: list[str], key: Callable[[str], str] = str) -> dict[str, Any]:
+    """Mark a name that Doubtscope uses too, and number one that comes twice. Names are compared by their `key`."""
+    reserved, named = set(map(key, built_in)), dict[str, Any]()
     for name, value in own:
-        name, taken = f"{name} (own)" if name.casefold() in reserved else name, {each.casefold() for each in named}
+        name, taken = f"{name} (own)" if key(name) in reserved else name, set(map(key, named))
         numbered = (f"{name} {number}" if number > 1 else name for number in count(1))
-        named[next(each for each in numbered if each.casefold() not in taken)] = value
+        named[next(each for each in numbered if key(each) not in taken)] = value
     return named
 
 

@@ -155,7 +155,7 @@ def evaluate(model: Model, plan: Plan, batch: Batch, images: Tensor | None = Non
         else:
             predictions = [model.predict(images, plan.draws, condition.sampling, plan.seed, start=batch.start)]
     names = () if condition.level else plan.scores
-    records, scores = [], Record()
+    records, scores = list[Record](), Record()
     for probs in predictions:
         # Only a score of the probabilities differs between the samplings.
         due = [name for name in names if not records or "probs" in getattr(plan.function("scores", name), "inputs", ())]

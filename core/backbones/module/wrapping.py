@@ -20,10 +20,10 @@ Size = int | Sequence[int] | str
 
 
 @overload
-def wrap(module: nn.Module | Sequence[nn.Module], *arguments: Any, **options: Any) -> Network: ...  # type: ignore[overload-overlap]
+def wrap(module: nn.Module | Sequence[nn.Module], *arguments: Any, **options: Any) -> Network: ...
 @overload
 def wrap(module: Callable[[Any], Any], *arguments: Any, **options: Any) -> FunctionModel: ...
-def wrap(  # type: ignore[misc]
+def wrap(
     module: nn.Module | Sequence[nn.Module] | Callable[[Any], Any],
     size: Size | None = None,
     preprocess: Callable[[Tensor], Tensor] | None = None,
