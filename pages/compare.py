@@ -1,8 +1,8 @@
-"""Posteriors side by side: on one image, and over their studies."""
+"""Posteriors side by side: on one image, on the same images, and over their studies."""
 
 import streamlit as st
 
-from pages.widgets.compare import live_tabs, pickers, study_tabs, url
+from pages.widgets.compare import live_tabs, paired, pickers, study_tabs, url
 from pages.widgets.shared import controls, view_url
 from pages.widgets.shared.frame import page
 from pages.widgets.shared.image_picker import image_picker
@@ -10,7 +10,7 @@ from pages.widgets.shared.models import model_named
 from pages.widgets.shared.view_state import view
 
 LIVE = {"One image": live_tabs.rows, "Two uncertainties": live_tabs.planes}
-STUDIED = {"Leaderboard": study_tabs.leaderboard, "Curves": study_tabs.curves}
+STUDIED = {"Leaderboard": paired.leaderboard, "Curves": study_tabs.curves}
 
 # A spawned worker imports the script that was running when it started.
 if __name__ == "__main__":
@@ -27,8 +27,6 @@ if __name__ == "__main__":
                 chosen = image_picker(model)
                 controls.main_controls()
                 controls.more_controls()
-            else:
-                controls.study_controls()
         with next(tab for tab in tabs if tab.open):
             if name in LIVE:
                 live_tabs.live(LIVE[name], pickers.opened(pickers.model_picker(model)), chosen)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,7 +31,8 @@ def start_app(
         bool, typer.Option("--classroom", help="For sharing: no training, and nothing stored.")
     ] = False,
     show: Annotated[
-        list[str] | None, typer.Option(help="A model or study of yours that a classroom may see. It can be repeated.")
+        list[str] | None,
+        typer.Option(help="A comparison's folder, or a model or study for a classroom. It can be repeated."),
     ] = None,
     model: Annotated[
         str | None, typer.Option(help="Open on this model, model file, name on the hub, or file.py:function.")
@@ -54,8 +56,8 @@ def start_app(
     launch = Launch(classroom, show or [], model, data, foreign or [], size, method, device, backbone or [], skip_check)
     launch = replace(launch, near=near or [], hold_out=hold_out or [])
     stored = {path.name.removesuffix(".safetensors") for path in home_folder().glob("*/*")}
-    if unknown := [name for name in launch.show if name not in stored]:
-        raise DoubtscopeError(f"You have no model named {unknown[0]!r}, and no study with that id.")
+    if unknown := [name for name in launch.show if name not in stored and not _is_comparison(name)]:
+        raise DoubtscopeError(f"You have no model named {unknown[0]!r}, no study with that id and no comparison there.")
     if may_train:
         launch = _checked_or_for_training(launch)
     elif model:
@@ -75,6 +77,12 @@ def start_app(
     if os.name == "nt":  # Windows cannot replace a process.
         raise typer.Exit(subprocess.call(command, env=launch.environment()))
     os.execve(sys.executable, command, launch.environment())
+
+
+def _is_comparison(folder: str) -> bool:
+    from ..study.comparison.files import FILE
+
+    return Path(folder, FILE).is_file()
 
 
 def _server_device(name: str) -> str:

@@ -41,11 +41,12 @@ STYLE = {
     **{f"{axis}tick.major.{name}": value for axis in "xy" for name, value in (("size", 2), ("pad", 2), ("width", 0.6))},
     "figure.constrained_layout.w_pad": 0.02,
     "figure.constrained_layout.h_pad": 0.02,
+    "figure.constrained_layout.wspace": 0.07,
     "text.parse_math": False,  # A name may hold a dollar sign.
     "pdf.fonttype": 42,  # TrueType. Publishers refuse matplotlib's default, which is Type 3.
     "svg.hashsalt": "doubtscope",  # With no date either, the same figure is the same file.
 }
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_UNDATED: dict[str, dict[str, str | None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _lock = threading.RLock()  # matplotlib's settings are global, and the app draws for several visitors at once.
 
 
@@ -66,9 +67,9 @@ class ColumnFigure(Figure):
         with styled():
             super().savefig(*arguments, **options)
 
-    def file(self, kind: str) -> bytes:
-        """The figure as a "pdf" or an "svg" file."""
-        self.savefig(content := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
+    def file(self, kind: str, creator: str = "Doubtscope") -> bytes:
+        """The figure as a "pdf" or an "svg" file, whose metadata names `creator`."""
+        self.savefig(content := io.BytesIO(), format=kind, metadata=_UNDATED[kind] | {"Creator": creator})
         return content.getvalue()
 
     def _repr_svg_(self) -> str:

@@ -86,7 +86,7 @@ def _cell(column: Column, name: str, figures: dict[str, Figure]) -> Cell:
 
 def _caption(result: Comparison, cells: Sequence[Cell]) -> str:
     settings, marks = result.settings, {cell.mark for cell in cells}
-    said = [f"Results on {settings.images:,} images of {settings.data}."]
+    said = [f"Results on {settings.images:,} images of {settings.data}, under the {settings.measure} measure."]
     said += [f"{kind.title()} foreign data: {', '.join(sets)}." for kind in KINDS if (sets := getattr(settings, kind))]
     if "best" in marks:
         said.append("The best figure of a column is bold.")

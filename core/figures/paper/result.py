@@ -65,14 +65,25 @@ class Comparison(numbers.Comparison):
         return self.files()["report.html"]().decode()
 
     def save(self, folder: str | Path) -> None:
-        """Write all of `files` into `folder`, in place of any that have their names."""
-        for name, content in self.files().items():
+        """Write all of `files` into `folder`, in place of any that have their names.
+
+        A figure that this call wrote there for another comparison is removed, unless it has been renamed.
+        """
+        files = self.files()
+        for path in (path for kind in KINDS for path in Path(folder, FIGURES).glob(f"*.{kind}")):
+            if (
+                f"{FIGURES}/{path.name}" not in files
+                and _creator(path.stem).encode(errors="replace") in path.read_bytes()
+            ):
+                path.unlink()
+        for name, content in files.items():
             with staged(Path(folder) / name) as scratch:
                 scratch.write_bytes(content())
 
     def files(self) -> dict[str, Callable[[], bytes]]:
         """For each file's name, the function that makes its content."""
-        drawn = cache(lambda name, kind: self.plot(name).file(kind))  # The report shares the SVG files.
+        stems = {name: _stem(name, place) for place, name in enumerate(self.plots, start=1)}
+        drawn = cache(lambda name, kind: self.plot(name).file(kind, _creator(stems[name])))  # The report has them too.
         texts: dict[str, Callable[[], str]] = {
             "table.csv": partial(tables.table_csv, self),
             "intervals.csv": partial(tables.intervals_csv, self),
@@ -84,8 +95,8 @@ class Comparison(numbers.Comparison):
             "report.html": lambda: self._report(partial(drawn, kind="svg")),
         }
         files: dict[str, Callable[[], bytes]] = {name: partial(_encoded, write) for name, write in texts.items()}
-        for place, name in enumerate(self.plots, start=1):
-            files |= {f"{FIGURES}/{_stem(name, place)}.{kind}": partial(drawn, name, kind=kind) for kind in KINDS}
+        for name, stem in stems.items():
+            files |= {f"{FIGURES}/{stem}.{kind}": partial(drawn, name, kind=kind) for kind in KINDS}
         return files
 
     def _plots(self) -> "dict[str, Plot]":
@@ -123,6 +134,11 @@ def _stem(name: str, place: int) -> str:
     """A user's name for a shift may be any text. If it must change for a file, its place keeps it apart from others."""
     plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:60]
     return name if plain == name else f"{plain}+{place}"
+
+
+def _creator(stem: str) -> str:
+    """What a figure's file says of its origin."""
+    return f"Doubtscope, as {FIGURES}/{stem}."
 
 
 def _encoded(write: Callable[[], str]) -> bytes:

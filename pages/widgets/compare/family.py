@@ -20,10 +20,18 @@ def family_of(model: Model) -> dict[str, Card]:
 
     The shipped ones come first, and then the user's own.
     """
+    own = data_of(model), model.input_shape
+    return {name: card for name, card in _cards(model).items() if (full_of(card.lineage.data), card.input_shape) == own}
+
+
+def rivals_of(model: Model) -> list[str]:
+    """Return the names of the models that know this one's classes, whatever their data and their input shape."""
+    return [name for name, card in _cards(model).items() if set(card.classes) == set(model.classes)]
+
+
+def _cards(model: Model) -> dict[str, Card]:
     cards = {}
     for name in dict.fromkeys([*(f"{data_of(model)}-{method}" for method in METHODS), *model_names()]):
         with suppress(DoubtscopeError):  # A damaged file is named on the Train page.
-            card = card_named(name)
-            if (full_of(card.lineage.data), card.input_shape) == (data_of(model), model.input_shape):
-                cards[name] = card
+            cards[name] = card_named(name)
     return cards

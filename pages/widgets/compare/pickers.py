@@ -1,5 +1,7 @@
 """Choosing a family of models, and the members to compare."""
 
+from collections.abc import Collection
+
 import streamlit as st
 
 from core.data.catalogue import CATALOGUE, OWN
@@ -26,8 +28,13 @@ def data_picker(model: Model) -> None:
         key="family",
         required=True,
         width="stretch",
-        on_change=lambda: switch_model(OPENING[st.session_state.family]),
+        on_change=_switch_family,
     )
+
+
+def _switch_family() -> None:
+    switch_model(OPENING[st.session_state.family])
+    st.session_state.table = None  # The new family's leaderboard takes the place of any paired comparison.
 
 
 def opened(names: list[str]) -> list[Model]:
@@ -42,8 +49,9 @@ def opened(names: list[str]) -> list[Model]:
     return models
 
 
-def model_picker(model: Model) -> list[str]:
-    session, data, family = st.session_state, data_of(model), family_of(model)
+def model_picker(model: Model, offered: Collection[str] = ()) -> list[str]:
+    """Let the visitor choose among the `offered` models, which by default are the model's family."""
+    session, data, family = st.session_state, data_of(model), offered or family_of(model)
     compared, key = session.setdefault("compared", {}), f"compared {data}"
     wanted = compared.setdefault(data, [model.name] if data == OWN else [f"{data}-{each}" for each in FIRST_SHOWN])
     session[key] = [name for name in dict.fromkeys(wanted) if name in family]

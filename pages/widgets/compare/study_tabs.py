@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import streamlit as st
 
-from core.data.catalogue import OWN
 from core.data.shifts import NOISES
 from core.figures import charts
 from core.figures.leaderboard import leaderboard_css, leaderboard_html, scores_html
@@ -16,25 +15,24 @@ from core.study.plan import shift_title, study_shifts
 from core.study.storage import Study
 
 from ..shared.buttons import download_button
+from ..shared.controls import study_controls
 from ..shared.models import model_named
 from ..shared.plain_text import plain
 from ..shared.studies import all_studies
 from ..shared.view_state import view
-from ..shared.view_url import to_query
 from .advice import advice
 from .family import data_of, family_of
 from .pickers import model_picker
-from .url import compare_query
+from .url import write_url
 
 METRICS = ("accuracy", "aleatoric", "epistemic", "total", "nll", "ece")
 
 
 def _studies(model: Model) -> dict[str, Study]:
-    """Return a study for each model of the family that has one, and write the page's choices into the URL.
+    """Return a study for each model of the family that has one.
 
     A model's reference study comes first. Otherwise it gets the user's newest finished study of the same weights.
     """
-    st.query_params.from_dict(to_query(view()) | compare_query())
     family, found = family_of(model), dict[str, Study]()
     for study in all_studies().values():
         name = study.plan.model
@@ -46,9 +44,6 @@ def _studies(model: Model) -> dict[str, Study]:
 
 
 def leaderboard(model: Model) -> None:
-    if data_of(model) == OWN:
-        st.info("The leaderboard ranks the models of MNIST and of CIFAR-10. Study your own on the Hypotheses page.")
-        return
     studies, family, now = _studies(model), family_of(model), view()
     ranked = [name for name, card in family.items() if not card.lineage.held_out]
     standings = [standing(studies[name], family[name], now.sampling, now.measure) for name in ranked if name in studies]
@@ -67,6 +62,9 @@ def leaderboard(model: Model) -> None:
 
 def curves(model: Model) -> None:
     models, studies, now = model_picker(model), _studies(model), view()
+    write_url()
+    with st.sidebar:
+        study_controls()
     left, right = st.columns(2)
     metrics = left.multiselect("Show", METRICS, METRICS[:3], key="compared metrics", persist_state="session")
     shifts = right.multiselect(

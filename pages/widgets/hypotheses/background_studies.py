@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from core.backbones.module.wrapping import Size
 from core.data.datasets import Dataset
 from core.methods.opening import open_model
 from core.runtime import jobs
@@ -20,10 +21,10 @@ class Source(NamedTuple):
     """How the worker gets what a plan names."""
 
     model: str  # A model file, or what the command line named.
-    size: tuple[int, ...] | None = None
+    size: Size | None = None
     method: str | None = None
     sets: Mapping[str, Dataset] | None = None  # The user's own.
-    backbone: Sequence[str] = ()
+    backbone: Sequence[str] | None = ()
 
 
 class Progress(NamedTuple):

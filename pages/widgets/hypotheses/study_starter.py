@@ -1,25 +1,23 @@
 """Starting a study in the background, whether it is new, repeated or resumed."""
 
-import weakref
 from typing import Any
 
 import streamlit as st
 
 from core.analysis.settings import is_large
 from core.data.catalogue import CATALOGUE
-from core.model import Adaptable
 from core.runtime.errors import DoubtscopeError
 from core.study.estimate import duration, estimate_seconds
 from core.study.planning import DEFAULT_IMAGES, QUICK_IMAGES, make_plan, seen_in
 from core.study.setup import Setup
 from core.study.storage import Study
 
+from ..shared.background import keep_for_visitor, whereabouts
 from ..shared.classroom import is_classroom
 from ..shared.datasets import dataset_named, setup_of
 from ..shared.errors import toasting
-from ..shared.given_setup import given_model
 from ..shared.launch import LAUNCH
-from ..shared.models import given_networks, header_named, model_files, model_named
+from ..shared.models import model_named
 from ..shared.view_state import most_draws
 from ..shared.worker import compute
 from . import background_studies as jobs
@@ -57,22 +55,15 @@ def start_study(name: str, data: str, images: int | None = None, quick: bool = F
         jobs.start(plan, _source(name))
         session.next_studies = [plan.id]  # For the next run, as the chooser may be drawn already.
         return
-    session.visitors_job, session.token = jobs.start_in_memory(plan, _source(name)), _Token()
-    weakref.finalize(session.token, session.visitors_job.cancel)
-
-
-class _Token:
-    """An object that is freed with its visitor's session. Its finalizer then cancels that visitor's study."""
+    keep_for_visitor("visitors_job", jobs.start_in_memory(plan, _source(name)))
 
 
 def _source(name: str) -> jobs.Source:
     """Describe where the background process finds the model, and any data that is not in the catalogue."""
-    setup = setup_of(model := model_named(name))
+    setup = setup_of(model_named(name))
     sets = {each: data for each, data in setup.sets.items() if each not in CATALOGUE} if setup else None
-    if not (model is given_model() and LAUNCH.model):
-        return jobs.Source(str(model_files()[name]), sets=sets, backbone=given_networks(header_named(name)))
-    size = model.stated_size() if isinstance(model, Adaptable) else None
-    return jobs.Source(LAUNCH.model, size, LAUNCH.method, sets, LAUNCH.backbone)
+    found = whereabouts(name)
+    return jobs.Source(found.name, found.size, found.method, sets, found.backbone)
 
 
 @toasting

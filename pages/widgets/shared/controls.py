@@ -31,9 +31,9 @@ def main_controls(model: Model | None = None) -> None:
         _sampling()
 
 
-def study_controls() -> None:
+def study_controls(why_no_sampling: str | None = None) -> None:
     """Draw the only two controls that matter when stored studies are shown."""
-    _sampling()
+    _sampling(why_no_sampling)
     _measure()
 
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -74,7 +75,28 @@ def test_save_writes_every_file_and_the_same_figure_is_the_same_file(studied, tm
     written = {path.relative_to(tmp_path / "new").as_posix() for path in tmp_path.rglob("*.*")}
     assert written == set(studied.files())
     assert ElementTree.parse(tmp_path / "new/figures/foreign.svg").getroot().get("width") == "234pt"
-    assert (tmp_path / "new/figures/clean.pdf").read_bytes() == studied.plot("clean").file("pdf")
+    assert (tmp_path / "new/figures/clean.pdf").read_bytes() == studied.files()["figures/clean.pdf"]()
+
+
+def test_saving_over_another_comparison_removes_its_figures_and_keeps_the_users(studied, tmp_path):
+    (figures := tmp_path / "figures").mkdir()
+    for kind in ("pdf", "svg"):
+        for name in ("shift-gaussian", "shift-kept"):
+            (figures / f"{name}.{kind}").write_bytes(studied.files()[f"figures/shift-gaussian.{kind}"]())
+    studied.plot("reliability").savefig(figures / "reliability.pdf")
+    replace(studied, figures=[x for x in studied.figures if x.column == "aurc"], studies={}, curves={}).save(tmp_path)
+    assert sorted(path.name for path in figures.iterdir()) == ["reliability.pdf", "shift-kept.pdf", "shift-kept.svg"]
+
+
+def test_any_name_of_a_shift_gives_a_plain_file_name(studied):
+    [study] = studied.studies["point"]
+    renamed = replace(study, plan=replace(study.plan, levels={name: [0, 1] for name in ("../A", "../a", "fog")}))
+    files = replace(studied, studies={"point": [renamed]}).files()
+    assert [name for name in files if "shift" in name and name.endswith(".pdf")] == [
+        "figures/shift--a+5.pdf",
+        "figures/shift--a+6.pdf",
+        "figures/shift-fog.pdf",
+    ]
 
 
 def test_a_figure_or_method_that_is_lacking_is_named(awkward):
