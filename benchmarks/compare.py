@@ -1,7 +1,7 @@
 """What eight methods on one backbone cost, next to one: python -m benchmarks.compare [IMAGES] [SIZE]
 
-The methods are heads on a ResNet-18 from the hub, fitted on CIFAR-10's embedded sample. Each comparison is a quick one
-in an empty folder, and its time includes reading the images, the statistics, the figures and the report.
+The methods are heads on a ResNet-18 from the hub, fitted on Fashion-MNIST's embedded sample. Each comparison is a quick
+one in an empty folder, and its time includes reading the images, the statistics, the figures and the report.
 """
 
 import sys
@@ -30,10 +30,8 @@ def clocked(methods: dict[str, Model], data: object, images: int) -> tuple[float
 
 
 def main(images: int = 500, size: int = 224) -> None:
-    sample = load_dataset("cifar10-sample")
-    training, data = (
-        sample.take([*range(len(sample))][x]) for x in (slice(TRAINING_IMAGES), slice(TRAINING_IMAGES, None))
-    )
+    sample, parts = load_dataset("fashion-mnist-sample"), (slice(TRAINING_IMAGES), slice(TRAINING_IMAGES, None))
+    training, data = ((sample.images[part], sample.labels[part]) for part in parts)
     with quiet():
         methods = {
             f"{method} {seed}": train(training, method, backbone=BACKBONE, size=size, seed=seed)

@@ -60,13 +60,13 @@ def compare(
     from .. import api
     from ..backbones.hub.files import is_hub_name
     from ..study.auditing import Named
-    from ..study.stored.answers import is_study
+    from ..study.comparison.methods import is_finished
 
     named: dict[str, list[Any]] = {}
     for name, model in map(split_name, methods):
         is_network = names_code(model) or is_hub_name(model)  # A model file has a size, and may need a backbone.
         given = Named(model, device, size) if is_network else Named(model, device, backbone=backbone)
-        named.setdefault(name or model, []).append(model if is_study(model) else given)
+        named.setdefault(name or model, []).append(model if is_finished(model) else given)
     result = api.compare(
         named,
         data,

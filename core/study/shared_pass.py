@@ -83,10 +83,11 @@ class Passes:
         """The same model, whose frozen networks go through here. A model that has none is left as it is."""
         if not isinstance(model, HasTrunks):
             return model
-        trunks = model.trunks.changed(
-            lambda trunk: _SharedTrunk(*(getattr(trunk, x.name) for x in fields(Trunk)), self)
-        )
-        return replace(cast(Any, model), trunks=trunks)
+
+        def shared(trunk: Trunk) -> Trunk:
+            return _SharedTrunk(**{each.name: getattr(trunk, each.name) for each in fields(Trunk)}, passes=self)
+
+        return replace(cast(Any, model), trunks=model.trunks.changed(shared))
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,10 +24,10 @@ from ..planning import DEFAULT_IMAGES, QUICK_IMAGES, QUICK_NOTE
 from ..setup import Setup, check_counts
 from ..shared_pass import Passes
 from ..storage import Study, check_free, claim, default_folder, locked
-from ..stored.answers import as_study, is_study
+from ..stored.answers import as_study
 from .files import STUDIES, content_id, save_comparison, take_folder
 from .judging import judge_runs
-from .methods import Failures, by_name, opened, seeds_for
+from .methods import Failures, by_name, is_finished, opened, seeds_for
 from .of_studies import caveats_of, check_alike, compare_studies, run_of, settings_of
 from .result import Comparison
 from .runs import Run
@@ -67,7 +67,7 @@ class Comparing:
         seeds, names = seeds_for(given, self.seeds, self.seed), list(given)
         scores = scores_by_method(self.scores, self.reference, names)
         check_choice("measure", self.measure, MEASURES)
-        live, finished = [name for name in names if not all(map(is_study, given[name]))], {}
+        live, finished = [name for name in names if not all(map(is_finished, given[name]))], {}
         for name in (name for name in names if name not in live):
             with failures.of(name):
                 finished[name] = [as_study(each, name, self.skip_check, self.bar) for each in given[name]]
@@ -83,6 +83,8 @@ class Comparing:
                 plans[name] = [(x, self._plan(name, x, seed)) for x, seed in zip(cycle(shared), seeds)]
         failures.tell(live)
         first, plan = next(iter(plans.values()))[0]
+        for line in (*([QUICK_NOTE] if self.quick else []), *first.remarks):
+            self.say(line)
         folder = None if self.in_memory else take_folder(self.out, self._about(first, plan, seeds))
         with locked(folder / STUDIES) if folder else nullcontext():
             entries: dict[str, list[Entry]] = {}
@@ -96,7 +98,7 @@ class Comparing:
                     check_alike(studies, [replace(plan, seed=seed) for seed in seeds])
                     runs[name] = [run_of(study, self.measure, list(plan.levels), seeds[0]) for study in studies]
             failures.tell(names)
-            result = self._judged(names, runs, failures, [*notes, *first.remarks], list(plan.levels))
+            result = self._judged(names, runs, failures, notes, list(plan.levels))
             return save_comparison(result, folder) if folder else result
 
     def _set_up(
@@ -128,7 +130,8 @@ class Comparing:
         """What tells this comparison's data and settings from another's, whatever the methods are."""
         sets: list[Any] = list(setup.sets.values())
         images = [(each.name, each.file.digest.hex(), each.given_labels) for each in sets]
-        return content_id(json.dumps([images, plan.near, plan.levels, self.draws, self.quick, self.measure, seeds]))
+        settings = self.draws, self.quick, self.measure, seeds
+        return content_id(json.dumps([images, plan.near, plan.levels, plan.functions, *settings]))
 
     def _checked(self, entries: list[Entry]) -> list[Entry]:
         """Say how a method was understood, and stop it if its classes seem to be in another order."""
@@ -163,7 +166,7 @@ class Comparing:
                 with failures.of(entry.name):
                     found[entry] = replace(run(entry.study), milliseconds=milliseconds(entry, passes))
             rows = {entry.name: each for entry, each in found.items()}
-            for name, each in (rows | scored_runs(found, scores, passes, failures, self.bar)).items():
+            for name, each in (rows | scored_runs(found, scores, self.measure, passes, failures, self.bar)).items():
                 runs.setdefault(name, []).append(each)
         return {name: each for name, each in runs.items() if len(each) == len(by_seed)}
 
@@ -173,11 +176,7 @@ class Comparing:
         """The rows come in the user's order, with each method's scores below it."""
         runs = dict(sorted(runs.items(), key=lambda row: _place(names, *row)))
         studies = {name: [run.study for run in each if run.study] for name, each in runs.items()}
-        notes = [
-            *([QUICK_NOTE] if self.quick else []),
-            *notes,
-            *caveats_of({x: studies[x] for x in names if x in runs}),
-        ]
+        notes = [*notes, *caveats_of({name: studies[name] for name in names if name in runs})]
         return judge_runs(runs, settings_of(studies, self.measure, shifts), failures.lines, notes)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from ...backbones.module.wrapping import wrap
+from ...methods.model_files import describe_model, list_models
 from ...methods.opening import as_model, open_model
 from ...model import Model, is_model
 from ...runtime.errors import DoubtscopeError, check_range, explained, is_out_of_memory
@@ -15,6 +16,7 @@ from ...runtime.functions import name_of
 from ...runtime.seeds import MAX_SEED
 from ..auditing import Named
 from ..storage import Study
+from ..stored.answers import is_study
 
 MAX_SEEDS = 100
 
@@ -107,7 +109,13 @@ def seeds_for(methods: Mapping[str, Sequence[Any]], seeds: int | Sequence[int] |
     return [int(seed) for seed in chosen]
 
 
+def is_finished(given: Any) -> bool:
+    """Whether it is a study or a folder of answers. A model's name comes before a folder, which is then ./name."""
+    return is_study(given) and not (isinstance(given, str) and given in list_models())
+
+
 def opened(name: str, given: Any) -> Model:
     if isinstance(given, Named):
-        return open_model(*given)
+        is_for_it = given.backbone and describe_model(given.name).modules  # A command offers it to all its files.
+        return open_model(*(given if is_for_it else given._replace(backbone=None)))
     return as_model(given) if isinstance(given, str | Path) or is_model(given) else wrap(given, name=name)

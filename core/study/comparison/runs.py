@@ -36,8 +36,9 @@ class Run:
     def ranked_by(self, measure: str) -> dict[str, str]:
         """What ranks the images for mistakes and for foreign data. Without a spread of draws, the total does both."""
         spreads = (each[f"{measure}_epistemic"] for each in (self.clean, *self.far.values(), *self.near.values()))
-        foreign = "epistemic" if any((each > ALIKE_BELOW).any() for each in spreads) else "total"
-        return {"mistakes": self.score or "total", "foreign": self.score or foreign}
+        total = BASELINE if self.clean[f"{measure}_total"].isnan().any() else "total"  # As for the thesis's measure.
+        foreign = "epistemic" if any((each > ALIKE_BELOW).any() for each in spreads) else total
+        return {"mistakes": self.score or total, "foreign": self.score or foreign}
 
 
 def chance_notes(name: str, labels: Tensor, predictions: Tensor, classes: int) -> list[str]:

@@ -27,7 +27,7 @@ from ..shared_pass import Passes
 from ..summary import noisy_levels
 from .files import content_id
 from .methods import Failures
-from .runs import FROM_DRAWS, Run
+from .runs import FROM_DRAWS, Run, ranking
 from .together import Entry, alone, sized, smallest_parts
 
 JOINT = " + "  # It stands between a method and a score in the name of a row.
@@ -118,7 +118,12 @@ class Scoring:
 
 
 def scored_runs(
-    runs: Mapping[Entry, Run], scores: Mapping[str, list[Asked]], passes: Passes, failures: Failures, bar: Bar
+    runs: Mapping[Entry, Run],
+    scores: Mapping[str, list[Asked]],
+    measure: str,
+    passes: Passes,
+    failures: Failures,
+    bar: Bar,
 ) -> dict[str, Run]:
     """A run for each score of each of these methods, by the name of its row."""
     scorings = [Scoring(entry, *asked) for entry in runs for asked in scores[entry.name]]
@@ -134,7 +139,7 @@ def scored_runs(
         with failures.of(each.row):
             if each in probes:
                 each.save(probes[each])
-            rows[each.row] = _scored(runs[each.entry], each)
+            rows[each.row] = _scored(runs[each.entry], each, measure)
     return rows
 
 
@@ -174,12 +179,12 @@ def _noisy(entry: Entry, shift: str, part: range, clean: Tensor) -> Tensor:
     return noisy
 
 
-def _scored(run: Run, scoring: Scoring) -> Run:
+def _scored(run: Run, scoring: Scoring, measure: str) -> Run:
     """The method's run, ranked by the score. The verdicts and leaks are about the uncertainties, and are left out."""
     run = replace(run, score=scoring.name, leaks={}, verdicts={})
     if scoring.score in FROM_DRAWS:
-        if scoring.score == "epistemic" and run.clean["variance_epistemic"].isnan().any():
-            raise DoubtscopeError("With one draw, epistemic uncertainty is not estimable.")
+        if ranking(run.clean, scoring.score, measure).isnan().any():
+            raise DoubtscopeError(f"With one draw, {scoring.score} uncertainty is not estimable.")
         return run
     study = scoring.entry.study
     stored, column = study.record(scoring.place), SCORE_COLUMN + scoring.name

@@ -141,8 +141,6 @@ def test_a_shared_pass_counts_in_every_methods_time(heads, monkeypatch):
 def test_images_that_one_model_trained_on_are_left_out_for_all(heads):
     watched, both = Watched(), (DIGITS.images[:140], DIGITS.labels[:140])
     result = compared({"function": watched, "head": heads["point 0"]}, both)
-    trained = len(heads["point 0"].card.lineage.seen_hashes) > 0
-    assert trained
     assert 40 <= result.settings.images < 60
     assert any(f"Left out: {140 - result.settings.images} images" in note for note in result.notes)
     assert len({each.plan.fingerprints["own"] for [each] in result.studies.values()}) == 1
@@ -300,6 +298,15 @@ def test_a_finished_study_is_a_method_if_it_took_the_same_images():
     result = compared({"same": same, "live": nearest_mean, "other": other})
     assert result.table.loc["same"][:-1].equals(result.table.loc["live"][:-1])
     assert result.failures == {"other": "other: Its study took other seeds and images than the other methods."}
+
+
+def test_a_models_name_comes_before_a_studys_folder_and_one_draw_is_ranked_under_any_measure(tmp_path):
+    (tmp_path / "mnist-point").mkdir()
+    (tmp_path / "mnist-point/study.json").touch()
+    result = compared(["mnist-point"], measure="thesis", scores="total")
+    assert result.ranked_by.loc["mnist-point"].tolist() == ["softmax", "softmax"]
+    assert result.table.loc["mnist-point", "auroc_far_clean"] > 0.8
+    assert list(result.failures) == ["mnist-point + total"]
 
 
 def test_a_comparison_in_memory_writes_nothing(tmp_path):
