@@ -42,7 +42,7 @@ def halves(folder: Path) -> tuple[Labelled, Labelled]:
 
 
 def main(*folders: str) -> None:
-    model, scans = load_model("mnist-variational", "cpu"), coarse_scans()
+    model, scans = load_model("mnist-open-set", "cpu"), coarse_scans()
     sets = {Path(folder).name: halves(Path(folder)) for folder in folders} | {"8×8 scans": (scans[:900], scans[900:])}
     header("Set", "Half", "Pictures", "Handwriting found", "Read correctly", "Time for one")
     for name, both in sets.items():

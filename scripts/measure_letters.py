@@ -38,7 +38,7 @@ from . import hands
 from .measure_handwriting import Labelled, halves
 from .measure_uploads import Rng, encode
 
-MODELS = ("mnist-open-set", "mnist-variational", "mnist-shift-aware")
+MODELS = ("mnist-open-set", "mnist-thesis", "mnist-variational")
 CACHE = ROOT / "build/letters"
 MAKERS = (
     *(f"scripts/{name}.py" for name in ("hands", "measure_handwriting", "measure_letters", "measure_uploads")),

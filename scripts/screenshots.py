@@ -14,7 +14,7 @@ FRAME_SIZE = 1080, 675
 
 
 def animation(page: Page, url: str) -> None:
-    """The thesis's model beside the shift-aware one: a growing box, and then a piece of clothing."""
+    """The thesis's model beside the open-set one: a growing box, and then a piece of clothing."""
     frames, milliseconds = [], []
 
     def frame(duration: int) -> None:
@@ -22,7 +22,7 @@ def animation(page: Page, url: str) -> None:
         frames.append(Image.open(io.BytesIO(page.screenshot())).resize(FRAME_SIZE, Image.Resampling.LANCZOS))
         milliseconds.append(duration)
 
-    page.goto(f"{url}/compare?tab=Two+uncertainties&models=mnist-thesis,mnist-shift-aware")
+    page.goto(f"{url}/compare?tab=Two+uncertainties&models=mnist-thesis,mnist-open-set")
     page.wait_for_selector(".planes")
     frame(1500)
     stage = page.locator(".stage").bounding_box()

@@ -21,7 +21,7 @@ BOTH = ("mnist", "cifar10")
 ALL = (*BOTH, "notmnist", "fashion-mnist")
 SAMPLES = {f"samples/{name}-sample.npz": () for name in (*BOTH, "fashion-mnist", "letters", "characters")}
 STUDIES = {f"studies/{name}/{file}": [name] for name in shipped_names() for file in ("study.json", "results.json.gz")}
-PICTURES = {"explore.png": ["mnist-variational"], "animation.webp": ["mnist-thesis", "mnist-shift-aware"]}
+PICTURES = {"explore.png": ["mnist-open-set"], "animation.webp": ["mnist-thesis", "mnist-open-set"]}
 PEOPLE = {f"checks/people/{name}.json": [name] for name in shipped_names("cifar10")}
 
 

@@ -45,7 +45,7 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")
 Measure = Annotated[str, typer.Option(help=f"How uncertainty is split: {', '.join(MEASURES)}.")]
 Device = Annotated[str, typer.Option(help="Where to compute: auto, cpu, cuda, cuda:N or mps.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]
-DEFAULT_MODEL = "mnist-variational"
+DEFAULT_MODEL = "mnist-open-set"
 
 
 def names_in(listed: str) -> list[str]:

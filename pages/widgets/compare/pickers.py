@@ -15,7 +15,7 @@ from ..shared.plain_text import plain
 from ..shared.view import View
 from .family import data_of, family_of
 
-FIRST_SHOWN = ("open-set", "thesis", "shift-aware", "ensemble", "dropout", "laplace")
+FIRST_SHOWN = ("open-set", "thesis", "shift-aware", "ensemble", "laplace")
 OPENING = {"mnist": View.model, "cifar10": "cifar10-variational"}  # The model that choosing a family switches to.
 
 

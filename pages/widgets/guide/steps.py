@@ -5,7 +5,8 @@ from typing import Any
 
 from ..shared.view import View
 
-AWARE, USUAL = View(model="mnist-shift-aware"), View(model="mnist-thesis")
+USUAL = View(model="mnist-thesis")
+LETTER: dict[str, Any] = {"data": "characters-sample", "image": 1}
 SHIRT: dict[str, Any] = {"data": "fashion-mnist-sample", "image": 0}
 DROWNED: dict[str, Any] = {"image": 7, "gaussian": 1.0, "poisson": 1.0}
 # Each step has a title, its text, and its examples by caption.
@@ -21,19 +22,21 @@ STEPS: list[tuple[str, str, dict[str, View]]] = [
         "Aleatoric: the picture does not say",
         "Hide enough of a digit and no amount of training could tell which it was. Every draw hesitates, and they "
         "all hesitate alike. That doubt is **aleatoric**. A better picture would help; more data would not.",
-        {"Mostly hidden": replace(AWARE, box=22, left=6, top=8), "Drowned in noise": replace(AWARE, **DROWNED)},
+        {"Mostly hidden": View(box=22, left=6, top=8), "Drowned in noise": View(**DROWNED)},
     ),
     (
         "Epistemic: the model does not know",
-        "Show a digit model a piece of clothing. The picture is perfectly clear, but training never settled what to "
-        "do with it, so the draws disagree. That doubt is **epistemic**. More training data would help.",
-        {"Not a digit": replace(AWARE, **SHIRT)},
+        "Show a digit model a letter or a piece of clothing. The picture is perfectly clear, but no digit fits it, so "
+        "the draws disagree. That doubt is **epistemic**. More training data would help. Try it on Explore: choose "
+        "**Draw**, and write a W.",
+        {"A letter": View(**LETTER), "Clothing": View(**SHIRT)},
     ),
     (
         "The catch: most models mix them up",
-        "The last two steps used a model that was trained to keep them apart. An ordinary Bayesian network, like the "
-        "thesis's here, answers noise and clothing with much the same mixture. Its split cannot tell you what to do.",
-        {"Drowned in noise": replace(USUAL, **DROWNED), "Not a digit": replace(USUAL, **SHIRT)},
+        "The steps so far used a model that was trained to keep them apart. An ordinary Bayesian network, like the "
+        "thesis's here, was not. Its split of the doubt cannot tell you what to do, and it takes about half of all "
+        "letters for sure digits.",
+        {"Drowned in noise": replace(USUAL, **DROWNED), "A letter": replace(USUAL, **LETTER)},
     ),
     (
         "Where the doubt comes from",

@@ -10,7 +10,7 @@ from core.study.findings import THESIS_MODELS
 from ..shared.controls import measure_label
 from ..shared.studies import all_studies
 
-FIRST_SHOWN = [f"{data}-{method}" for data in ("mnist", "cifar10") for method in ("thesis", "shift-aware")]
+FIRST_SHOWN = ["mnist-thesis", "mnist-open-set", "cifar10-thesis", "cifar10-shift-aware"]
 
 
 def chooser() -> Selection:

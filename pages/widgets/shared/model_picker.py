@@ -16,9 +16,12 @@ from .plain_text import plain
 from .view_state import suited, update, view
 from .view_widget import control
 
+CONTRAST = {"mnist": "open-set", "cifar10": "shift-aware"}  # The method that is shown in contrast to the thesis's.
+ORDINARY = "An ordinary Bayesian LeNet, which was taught nothing about noise or foreign images."
+
 
 def model_picker() -> Model:
-    """Draw the list of models, with a button that swaps to or from the shift-aware one, and return the chosen model."""
+    """Draw the list of models, with a button between a taught one and the thesis's, and return the chosen one."""
     control(st.selectbox, "Model", "model", model_names(), apply=switch_model)
     model = model_named(view().model)
     if model.card.lineage.data == OWN:
@@ -26,15 +29,15 @@ def model_picker() -> Model:
         if not model.card.yardstick:
             st.caption(plain(f"Readings need your own clean images to compare with: {command_with_data(model)}"))
         return model
-    aware = model.card.lineage.method == "shift-aware"
+    data = full_of(model.card.lineage.data)
+    is_taught = model.card.lineage.method == CONTRAST[data]
     st.button(
-        "Back to the Bayesian LeNet" if aware else "Try the shift-aware model",
+        "Try the thesis's model" if is_taught else f"Try the {CONTRAST[data]} model",
         icon=":material/swap_horiz:",
-        type="secondary" if aware else "primary",
         width="stretch",
-        help=None if aware else "It was trained so that noise moves one uncertainty and foreign data the other.",
+        help=ORDINARY if is_taught else "It was trained so that noise moves one uncertainty and foreign data the other.",
         on_click=switch_model,
-        args=[f"{full_of(model.card.lineage.data)}-{'variational' if aware else 'shift-aware'}"],
+        args=[f"{data}-{'thesis' if is_taught else CONTRAST[data]}"],
     )
     return model
 

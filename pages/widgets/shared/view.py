@@ -11,7 +11,7 @@ from core.scores.score import REGRAD_PARTS
 
 @dataclass(frozen=True)
 class View(Settings):
-    model: str = "mnist-variational"
+    model: str = "mnist-open-set"
     data: str = "mnist-sample"
     image: int = SHOWCASE[data]
     panel: str = "classes"
