@@ -19,7 +19,6 @@ from .runtime.errors import DoubtscopeError, check_range
 
 SAMPLINGS = ("fixed", "random")
 MAX_DRAWS = 1000
-TAUGHT = ("open-set", "shift-aware")  # The methods whose draws are trained to disagree on outliers.
 
 
 class Quality(NamedTuple):
@@ -61,7 +60,7 @@ class Lineage:
     @property
     def caveat(self) -> str:
         """What must be said wherever its verdicts appear: what it, or the model that it started from, was taught."""
-        shifts, taught_itself = self.recipe.get("shifts"), self.method in TAUGHT
+        shifts, taught_itself = self.recipe.get("shifts"), self.method in ("shift-aware", "open-set")
         # Familiarity's shifts are its own. A recipe that names none is from before further shifts were taught.
         is_fitted = self.method == "familiarity"
         names = "some shifts" if is_fitted else f"the shifts {', '.join(shifts or NOISES)}"

@@ -12,7 +12,7 @@ from ..data.own import SEEN, OwnSet
 from ..data.pixels import fit
 from ..data.rivals import Rival, find_rival
 from ..measures.chance import chance_of, is_near_chance
-from ..model import TAUGHT, Model
+from ..model import Model
 from ..runtime.devices import full_precision
 from ..runtime.errors import DoubtscopeError
 from .setup import Setup
@@ -113,7 +113,7 @@ def _say_some(lines: list[str], say: Say) -> None:
 @torch.no_grad()
 def plain_probabilities(model: Model, images: Tensor) -> Tensor:
     """Probabilities [N,K] without draws where the model has such a network, and else the mean over its draws."""
-    was_taught_to_disagree = model.card.lineage.method in TAUGHT
+    was_taught_to_disagree = model.card.lineage.method == "shift-aware"
     if isinstance(model, HasBackbone) and not (was_taught_to_disagree or model.backbone().why_not_alone):
         with full_precision(model.device):
             return model.backbone().logits(images).softmax(1)

@@ -17,6 +17,7 @@ from .view_state import suited, update, view
 from .view_widget import control
 
 CONTRAST = {"mnist": "open-set", "cifar10": "shift-aware"}  # The method that is shown in contrast to the thesis's.
+TAUGHT = "It was trained so that noise moves one uncertainty and foreign data the other."
 ORDINARY = "An ordinary Bayesian LeNet, which was taught nothing about noise or foreign images."
 
 
@@ -35,7 +36,7 @@ def model_picker() -> Model:
         "Try the thesis's model" if is_taught else f"Try the {CONTRAST[data]} model",
         icon=":material/swap_horiz:",
         width="stretch",
-        help=ORDINARY if is_taught else "It was trained so that noise moves one uncertainty and foreign data the other.",
+        help=ORDINARY if is_taught else TAUGHT,
         on_click=switch_model,
         args=[f"{data}-{'thesis' if is_taught else CONTRAST[data]}"],
     )
