@@ -85,7 +85,7 @@ def test_the_command_lines_network_meets_a_shipped_model_on_the_users_images(lau
     [picker] = (each for each in app.pills if each.label == "Models")
     click(checked(picker.select("mnist-point").run()), START)
     assert len(rows(app)) == 2 and rows(app)[1] == "mnist-point"
-    assert "120 images of val" in tables(app, "paired")[0]
+    assert "120 images (val)" in tables(app, "paired")[0]
 
 
 def test_a_model_from_the_train_page_is_compared_on_its_kept_photos(mine):

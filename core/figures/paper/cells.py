@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...data.catalogue import CATALOGUE, describe
 from ...runtime.errors import DoubtscopeError, check_choice
 from ...study.comparison.columns import AGAINST, HIGHER, KINDS, Column, foreign_column
 from ...study.comparison.result import Comparison, Figure
@@ -11,6 +12,7 @@ from ...study.comparison.result import Comparison, Figure
 ON_FOREIGN = tuple(foreign_column(kind, against) for kind in KINDS for against in AGAINST)
 FOR_A_PAGE = ("accuracy", "nll", "ece", "aurc", "auroc_mistakes", *ON_FOREIGN)  # These fit 5.5 inches.
 TIE = "†"
+KNOWN_SETS = {describe(name): name for name in CATALOGUE}  # By their titles.
 
 Names = str | Sequence[str] | None
 
@@ -60,6 +62,13 @@ def mark_of(figure: Figure, rivals: int) -> str:
     return "" if not (figure.tied and rivals) else "tied" if figure.gap else "best"
 
 
+def images_of(count: int, title: str) -> str:
+    """Words for so many images of a set. The title of a user's own need not fit into a sentence."""
+    if title not in KNOWN_SETS:
+        return f"{count:,} images ({title})"
+    return f"{count:,} images of {title if CATALOGUE[KNOWN_SETS[title]].embedded else f'the {title}'}"
+
+
 def arrow(column: Column) -> str:
     return "↑" if column.direction == HIGHER else "↓"
 
@@ -86,7 +95,7 @@ def _cell(column: Column, name: str, figures: dict[str, Figure]) -> Cell:
 
 def _caption(result: Comparison, cells: Sequence[Cell]) -> str:
     settings, marks = result.settings, {cell.mark for cell in cells}
-    said = [f"Results on {settings.images:,} images of {settings.data}, under the {settings.measure} measure."]
+    said = [f"Results on {images_of(settings.images, settings.data)}, under the {settings.measure} measure."]
     said += [f"{kind.title()} foreign data: {', '.join(sets)}." for kind in KINDS if (sets := getattr(settings, kind))]
     if "best" in marks:
         said.append("The best figure of a column is bold.")

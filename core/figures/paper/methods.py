@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...data.catalogue import CATALOGUE, describe
 from ...measures.metrics import BINS
 from ...study.comparison.columns import KINDS
 from ...study.comparison.result import Comparison
 from ...study.plan import shift_title, shift_unit
 from . import citations
-from .cells import ON_FOREIGN
+from .cells import KNOWN_SETS, ON_FOREIGN, images_of
 from .citations import Work
 from .escaping import latex_text
 
@@ -20,7 +19,7 @@ MEASURES = {
     "thesis": "by a literal reading of Elshamouty's Figure 2.7, which is meant only for reproducing that thesis",
 }
 RANKINGS = {"total": "total uncertainty", "epistemic": "epistemic uncertainty", "aleatoric": "aleatoric uncertainty"}
-_OF_TITLE = {describe(name): citations.OF_DATA.get(name) for name in CATALOGUE}
+_OF_TITLE = {title: citations.OF_DATA.get(name) for title, name in KNOWN_SETS.items()}
 
 
 def paragraph(result: Comparison, latex: bool = False) -> str:
@@ -70,7 +69,7 @@ def _subjects(result: Comparison) -> Pieces:
     yield "We used Doubtscope to compare " if len(result.names) > 1 else "We used Doubtscope to evaluate "
     yield from _joined((name, work(name)) for name in result.names)
     yield " on the same " if len(result.names) > 1 else " on "
-    yield f"{result.settings.images:,} images of {result.settings.data}"
+    yield images_of(result.settings.images, result.settings.data)
     yield from (_OF_TITLE.get(result.settings.data), ". ")
     if result.failures:
         yield f"{_words(result.failures)} failed, and could not be included. "
@@ -80,7 +79,7 @@ def _data(result: Comparison) -> Pieces:
     for kind in KINDS:
         if sets := getattr(result.settings, kind):
             yield f"The {kind} foreign data was "
-            yield from _joined((f"{count:,} images of {title}", _OF_TITLE.get(title)) for title, count in sets.items())
+            yield from _joined((images_of(count, title), _OF_TITLE.get(title)) for title, count in sets.items())
             yield ". "
     if shifts := result.settings.shifts:
         yield "The noisy images were the clean ones under each of these shifts, at a random level for each image: "

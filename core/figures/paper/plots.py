@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...study.comparison.columns import COLUMNS
+from ...study.comparison.columns import Column
 from ...study.comparison.result import Comparison
 from ...study.plan import shift_title, shift_unit
 from ...study.storage import Study
@@ -31,8 +31,8 @@ def plots_of(result: Comparison) -> dict[str, Plot]:
     """The figures that this comparison has the numbers for, by name."""
     plots, marks = {}, "with 95% bootstrap intervals. A marker is hollow where a method is clearly behind the best."
     for name, about, wanted in (("clean", "Clean images", ON_CLEAN), ("foreign", "Finding foreign images", ON_FOREIGN)):
-        columns = [column.name for column in result.columns if column.name in wanted]
-        having = [each for each in result.names if any(each in figures_in(result, column) for column in columns)]
+        columns = [column for column in result.columns if column.name in wanted]
+        having = [each for each in result.names if any(each in figures_in(result, column.name) for column in columns)]
         plots[name] = Plot(f"{about}, {marks}", having, partial(_intervals, result, columns))
     # A score's row has the probabilities of its method's row, so it would draw the same line again.
     predicting = [name for name in result.names if result.rankings[name]["mistakes"] == "total"]
@@ -67,20 +67,19 @@ def _with_legend(result: Comparison, names: Sequence[str], height: float) -> Col
     return with_legend(height, names, [*map(result.names.index, names)])
 
 
-def _panels(figure: ColumnFigure, count: int, **shared: bool) -> list[Any]:
+def _panels(figure: ColumnFigure, count: int, sharey: bool = False) -> list[Any]:
     """So many panels, two to a row."""
-    panels = list(figure.subplots((count + 1) // 2, min(count, 2), squeeze=False, **shared).flat)
+    panels = list(figure.subplots((count + 1) // 2, min(count, 2), sharey=sharey, squeeze=False).flat)
     for spare in panels[count:]:
         spare.remove()
     return panels[:count]
 
 
-def _intervals(result: Comparison, columns: Sequence[str], names: Sequence[str]) -> ColumnFigure:
+def _intervals(result: Comparison, columns: Sequence[Column], names: Sequence[str]) -> ColumnFigure:
     labels = [label(name, NAME_LETTERS) for name in names]
     lines = len(names) * max(1 + each.count("\n") for each in labels)
     figure = blank((len(columns) + 1) // 2 * (0.4 + ROW * lines))
-    for panel, column in zip(_panels(figure, len(columns), sharey=True), map(COLUMNS.get, columns), strict=True):
-        assert column
+    for panel, column in zip(_panels(figure, len(columns), sharey=True), columns, strict=True):
         found = figures_in(result, column.name)
         for row, cell in ((row, found[name]) for row, name in enumerate(names) if name in found):
             style = _style(result, cell.method)
@@ -97,7 +96,7 @@ def _intervals(result: Comparison, columns: Sequence[str], names: Sequence[str])
 
 
 def _risk_coverage(result: Comparison, names: Sequence[str]) -> ColumnFigure:
-    panel = (figure := _with_legend(result, names, 1.9)).subplots()
+    [panel] = _panels(figure := _with_legend(result, names, 1.9), 1)
     for name in names:
         _line(panel, result, name, COVERAGES, result.curves[name]["risks"])
     panel.set(xlabel="Coverage (share of images kept)", ylabel="Risk (error rate)", xlim=(0, 1), ylim=(0, None))
@@ -105,7 +104,7 @@ def _risk_coverage(result: Comparison, names: Sequence[str]) -> ColumnFigure:
 
 
 def _reliability(result: Comparison, names: Sequence[str]) -> ColumnFigure:
-    panel = (figure := _with_legend(result, names, 2.3)).subplots()
+    [panel] = _panels(figure := _with_legend(result, names, 2.3), 1)
     panel.plot([0, 1], [0, 1], color="0.75", linewidth=0.6)
     for name in names:
         bins = np.array(result.curves[name]["reliability"])

@@ -18,7 +18,9 @@ def whereabouts(name: str) -> Named:
     if not ((model := model_named(name)) is given_model() and LAUNCH.model):
         return Named(str(model_files()[name]), LAUNCH.device, backbone=given_networks(header_named(name)))
     size = model.stated_size() if isinstance(model, Adaptable) else None
-    return Named(LAUNCH.model, LAUNCH.device, size and "x".join(map(str, size)), LAUNCH.method, LAUNCH.backbone)
+    return Named(
+        LAUNCH.model, LAUNCH.device, "x".join(map(str, size)) if size else None, LAUNCH.method, LAUNCH.backbone
+    )
 
 
 def keep_for_visitor(key: str, job: Job) -> None:
