@@ -23,7 +23,7 @@ NO_DIGIT = {(3,): (3, 4, 6, 7, 9), (2,): (4, 6, 7, 9), (2, 3): (3, 4, 7)}
 
 
 def _place(hand: Hand) -> Tensor:
-    """A point of a 3×3 grid, whose corners are the likeliest, or now and then any point."""
+    """A point of a 3×3 grid, or now and then any point."""
     return (hand.uniform(-1.35, 1.35, 1, 2).round() / 2).where(hand.chance(0.85), hand.uniform(-0.5, 0.5, 1, 2))
 
 
@@ -40,6 +40,7 @@ def _built(hand: Hand) -> Tensor:
     symmetric, curviness = hand.chance(0.45), hand.uniform(-0.5, 0.7)
     mirror = torch.tensor([-1, 1]).where(hand.chance(0.6), torch.tensor([1, -1]))
     used = (2 + 5 * hand.uniform(0, 1) ** 1.7).long()
+    used += symmetric * (used % 2)
     strokes, end = list[Tensor](), _place(hand)
     for number in range(STROKES):
         start = end
@@ -56,20 +57,16 @@ def _built(hand: Hand) -> Tensor:
         if number % 2:
             stroke = (strokes[-1] * mirror).where(symmetric, stroke)
         end = stroke[:, -1:]
-        strokes.append(stroke.where(number < used + symmetric * (used % 2), strokes[0]) if strokes else stroke)
+        strokes.append(stroke)
     slips = [stroke + hand.normal(0.025, 1, 2).lerp(hand.normal(0.035, 1, 2), ALONG) for stroke in strokes]
-    points = torch.cat(
-        [slip.where(number < used + symmetric * (used % 2), slips[0]) for number, slip in enumerate(slips)], 1
-    )
-    return _proportioned(hand, points)
+    return _proportioned(hand, torch.cat([slip.where(at < used, slips[0]) for at, slip in enumerate(slips)], 1))
 
 
 def _proportioned(hand: Hand, points: Tensor) -> Tensor:
     """Give drawings a height of 1 and a width like a character's, unless they are flat."""
     points = points / (points.amax(1, keepdim=True) - points.amin(1, keepdim=True)).clamp_min(0.3)
-    return points * torch.cat(
-        [hand.uniform(0.55, 1.15).where(hand.chance(0.75), hand.uniform(1, 2)), hand.uniform(1, 1)], 2
-    )
+    width = hand.uniform(0.55, 1.15).where(hand.chance(0.75), hand.uniform(1, 2))
+    return points * torch.cat([width, hand.uniform(1, 1)], 2)
 
 
 def _flowing(hand: Hand) -> Tensor:

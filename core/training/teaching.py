@@ -16,7 +16,7 @@ from .pen_digits import pen_digits
 from .task import LeNetTask
 
 PARTS = 4  # A batch's damaged images come under so many shifts.
-# For each kind of made-up image: how many are made for each training image, at most, and its share of the outliers.
+# How many shapes and how many glyphs are made for each training image, and at most.
 SHAPES, GLYPHS = (10, 30_000), (8, 400_000)
 SHAPES_AMONG_GLYPHS, MIRRORED_AMONG_GLYPHS = 0.12, 0.18
 UPRIGHT = 0.3  # A digit that is turned by more than this share of a quarter turn begins to lose its label.
@@ -79,7 +79,7 @@ class Teaching:
 
     def _outliers(self) -> Tensor:
         shares = torch.tensor([0, *(share for _, share in self._pools)]).cumsum(0)
-        counts = (self.foreign * shares).round().int().diff().tolist()
+        counts = (self.foreign * shares / shares[-1]).round().int().diff().tolist()
         picks = zip(self._pools, counts, strict=True)
         return self._augmented(torch.cat([pool.index_select(0, self._some(pool, n)) for (pool, _), n in picks]) / 255)
 
@@ -113,7 +113,7 @@ class Teaching:
                 (mirrored(_as_bytes(images), digits), MIRRORED_AMONG_GLYPHS),
                 (made, 1 - SHAPES_AMONG_GLYPHS - MIRRORED_AMONG_GLYPHS),
             ]
-        return [(pool.to(task.device), share) for pool, share in pools]
+        return [(pool.to(task.device), share) for pool, share in pools if len(pool)]
 
 
 def _as_bytes(images: Tensor) -> Tensor:

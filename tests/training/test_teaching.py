@@ -76,3 +76,8 @@ def test_batches_get_the_recipes_shifts_and_no_other(monkeypatch, shifts):
     made = teaching_for(noisy=0.5, outliers=0.5, shifts=shifts)
     assert all(made.batch()[0].shape == (16, 1, 32, 32) for _ in range(25))
     assert used == set(shifts)
+
+
+def test_digits_whose_mirror_images_are_all_digits_still_fill_a_batch():
+    images, labels = teaching_for("01", handwriting=0.5, outliers=1).batch()
+    assert (len(images), len(labels)) == (8 + 16, 8)
