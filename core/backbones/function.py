@@ -13,8 +13,9 @@ from ..measures.probabilities import checked_probabilities
 from ..measures.thresholds import Yardstick
 from ..model import MAX_DRAWS, SAMPLINGS, Card, draws_given
 from ..runtime.devices import in_chunks
+from ..runtime.digests import code_digest
 from ..runtime.errors import DoubtscopeError, check_choice
-from ..runtime.functions import FORMS, TENSORS, VALUES_PER_CALL, Form, call, code_digest, form_taken
+from ..runtime.functions import FORMS, TENSORS, VALUES_PER_CALL, Form, call, form_taken
 from ..runtime.seeds import CPU, stream
 from .fingerprints import digest_of
 from .predicting import Predicting

@@ -47,6 +47,12 @@ def risks(uncertainty: Tensor, right: Tensor) -> Tensor:
     return wrong.cumsum(0) / torch.arange(1, len(wrong) + 1)
 
 
+def expected_risks(uncertainty: Tensor, right: Tensor) -> Tensor:
+    """The mean of `risks` over every order of tied images."""
+    _, group, sizes = uncertainty.unique(return_inverse=True, return_counts=True)
+    return risks(uncertainty, (group.bincount(right.double()) / sizes)[group])
+
+
 def auroc(negatives: Tensor, positives: Tensor) -> float:
     """The chance that a positive scores above a negative; a tie counts as half."""
     return float(aurocs(negatives, positives))

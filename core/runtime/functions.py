@@ -1,14 +1,11 @@
-"""A user's function, as a model, a score or a shift: what it takes, what it gives, and what tells it from another."""
+"""A user's function, as a model, a score or a shift: what it takes, and what it gives."""
 
-import dis
-import hashlib
 import inspect
 import random
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +86,7 @@ def as_numbers(given: Any, name: str) -> Tensor:
         if is_out_of_memory(error):
             raise
         kind = "None" if given is None else f"a {type(given).__name__}"
+        kind = f"an array of the type {given.dtype.name}" if isinstance(given, np.ndarray) else kind
         raise DoubtscopeError(f"{name} gives {kind}, not an array of numbers with rows of one length.") from error
 
 
@@ -117,32 +115,6 @@ def name_of(function: Any) -> str:
     inner = function.func if isinstance(function, partial) else function
     name = getattr(inner, "__name__", type(inner).__name__)
     return "function" if name == "<lambda>" else name
-
-
-def code_digest(function: Any) -> str:
-    """A hash of its code, and of the numbers and text that it was made with. Its answers must show the rest."""
-    return hashlib.sha256(repr(_described(function)).encode()).hexdigest()
-
-
-def _described(value: Any) -> Any:
-    if isinstance(value, partial):
-        return _described((value.func, value.args, tuple(value.keywords.items())))
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _described(value.co_consts)
-    if isinstance(value, tuple):
-        return [*map(_described, value)]
-    if isinstance(value, str | int | float):
-        return value
-    function = inspect.unwrap(value if inspect.isroutine(value) else type(value).__call__)
-    if not isinstance(code := getattr(function, "__code__", None), CodeType):
-        return type(value).__name__
-    written = {each.argval for each in dis.get_instructions(code) if each.opname == "STORE_DEREF"}  # Such as a counter.
-    held = []
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # The cell is still empty.
-            if name not in written and isinstance(cell.cell_contents, str | int | float):
-                held.append(cell.cell_contents)
-    return type(value).__name__, _described((code, function.__defaults__, tuple(held)))
 
 
 @contextmanager

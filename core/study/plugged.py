@@ -14,8 +14,9 @@ from ..data.shifts.own import OwnShift
 from ..measures.uncertainty import PARTS
 from ..model import Model
 from ..runtime.code import found_in, names_code, parts_of
+from ..runtime.digests import code_digest
 from ..runtime.errors import DoubtscopeError
-from ..runtime.functions import code_digest, name_of
+from ..runtime.functions import name_of
 from ..scores import DISTANCES, SCORES
 from ..scores.own import OwnScore, needs_fitting
 from ..scores.references import labelled_reference
@@ -82,10 +83,14 @@ def _is_pair(value: Any) -> bool:
     )
 
 
-def code_of(model: Model, plan: Plan, data: Dataset, shifts: Choice, scores: Choice, reference: Any) -> Code:
-    """Check the user's functions on the first images of `plan`, and fit those detectors that need it."""
+def check_reference(reference: Any, scores: Choice) -> None:
     if reference is not None and not any(needs_fitting(each) for _, each in scores.own):
         raise DoubtscopeError("The reference is for fitting a detector among the scores, and none of them needs it.")
+
+
+def code_of(model: Model, plan: Plan, data: Dataset, shifts: Choice, scores: Choice, reference: Any) -> Code:
+    """Check the user's functions on the first images of `plan`, and fit those detectors that need it."""
+    check_reference(reference, scores)
     probes = fetch(plan, plan.conditions[0], data, range(min(PROBES, plan.images))).images
     probes = match_channels(probes, model.input_shape[0])
     noisy = [under(name, shift) for name in plan.foreign for shift in study_shifts()]

@@ -14,6 +14,7 @@ import torch
 from core import DoubtscopeError, audit, train, wrap
 from core.measures.probabilities import checked_probabilities
 from core.methods.opening import as_model
+from core.runtime.digests import code_digest
 
 GENERATOR = torch.Generator().manual_seed(0)
 WEIGHTS = torch.randn(4, 36, 3, generator=GENERATOR)
@@ -178,6 +179,34 @@ def test_code_tells_functions_apart_where_no_answer_does():
     first, *others, again = (wrap(each, size=(1, 6, 6)).fingerprint for each in functions)
     assert first == again
     assert len({first, *others}) == 3
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "limit = {}\nf = lambda x: x > limit",
+        "limit = np.float32({})\nf = lambda x: [each > limit for each in x]",
+        "f = (lambda weights: lambda x: x @ weights)(torch.tensor([1, {}]).bfloat16())",
+        "f = (lambda weights: lambda x: x @ weights[0])((np.array([1, {}]),))",
+        "def f(x, *, limit={}): return x > limit",
+    ],
+)
+def test_the_data_that_a_function_reads_is_part_of_its_code(source):
+    def digest(value):
+        exec(source.format(value), names := {"np": np, "torch": torch})
+        return code_digest(names["f"])
+
+    assert digest(2) == digest(2) != digest(3)
+
+
+def test_a_function_may_write_to_a_buffer_of_its_own(tmp_path):
+    buffer = torch.zeros(())
+
+    def predict(images):
+        buffer.add_(1)
+        return of_tensors(images)
+
+    assert studied(predict, tmp_path).is_finished
 
 
 def test_a_remote_service_that_ignores_the_seed(tmp_path):

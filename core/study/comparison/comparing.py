@@ -14,7 +14,7 @@ from ...data.containers.listings import is_named
 from ...data.shifts import NOISES
 from ...measures import MEASURES
 from ...model import sampling_of
-from ...runtime.errors import check_choice
+from ...runtime.errors import DoubtscopeError, check_choice
 from ...runtime.progress import Bar
 from ...training.hold_out import HoldOut
 from ..checking import Say, check, show_data
@@ -25,9 +25,10 @@ from ..setup import Setup, check_counts
 from ..shared_pass import Passes
 from ..storage import Study, check_free, claim, default_folder, locked
 from ..stored.answers import as_study
+from .failures import Failures
 from .files import STUDIES, content_id, save_comparison, take_folder
 from .judging import judge_runs
-from .methods import Failures, by_name, is_finished, opened, seeds_for
+from .methods import by_name, is_finished, opened, seeds_for
 from .of_studies import caveats_of, check_alike, compare_studies, run_of, settings_of
 from .result import Comparison
 from .runs import Run
@@ -71,10 +72,13 @@ class Comparing:
         for name in (name for name in names if name not in live):
             with failures.of(name):
                 finished[name] = [as_study(each, name, self.skip_check, self.bar) for each in given[name]]
+            for asked in scores[name] if name in finished else ():
+                with failures.of(name + JOINT + asked.name):
+                    raise DoubtscopeError("A finished study takes no further score. Give its model.")
         if not live:
-            failures.tell(names)
-            result = replace(compare_studies(finished, self.measure), failures=failures.lines)
-            return result if self.in_memory else save_comparison(result, take_folder(self.out))
+            result = compare_studies(finished, self.measure, failures)
+            about = content_id(repr([study.plan.id for each in result.studies.values() for study in each]))
+            return result if self.in_memory else save_comparison(result, take_folder(self.out, about))
         setups, notes = self._set_up({name: given[name] for name in live}, seeds[0], failures)
         passes, plans = Passes(), {}
         for name, each in setups.items():
@@ -131,7 +135,7 @@ class Comparing:
         sets: list[Any] = list(setup.sets.values())
         images = [(each.name, each.file.digest.hex(), each.given_labels) for each in sets]
         settings = self.draws, self.quick, self.measure, seeds
-        return content_id(json.dumps([images, plan.near, plan.levels, plan.functions, *settings]))
+        return content_id(json.dumps([images, plan.near, plan.levels, plan.functions, *settings], default=int))
 
     def _checked(self, entries: list[Entry]) -> list[Entry]:
         """Say how a method was understood, and stop it if its classes seem to be in another order."""

@@ -84,7 +84,7 @@ def _write(path: Path, content: str) -> None:
 
 def open_comparison(path: str | Path) -> Comparison:
     """Open the comparison that `compare` or `evaluate` left in the folder `path`, or a file in its "earlier" folder."""
-    path = Path(path)
+    path = Path(path).expanduser()
     file = path / FILE if path.is_dir() else path
     folder = file.parent if file.name == FILE else file.parent.parent
     try:

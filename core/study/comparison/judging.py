@@ -23,6 +23,8 @@ from .columns import COLUMNS, foreign_column
 from .result import Comparison, Figure, Settings
 from .runs import Run, ranking
 
+ROUNDING = 1e-6  # A smaller gap comes from float32, even if every resample agrees on its sign.
+
 Times = Callable[[str, int], Tensor]  # A block of resamples of a set, from its name and its length.
 
 
@@ -53,16 +55,25 @@ def judge_runs(
         {name: [dict(run.verdicts) for run in each] for name, each in runs.items()},
         settings,
         dict(failures or {}),
-        list(notes),
+        [*notes, *_too_small(settings)],
         {name: [run.study for run in each if run.study] for name, each in runs.items()},
         {name: _curves(each, settings.measure) for name, each in runs.items() if "accuracy" in each[0].clean},
     )
 
 
+def _too_small(settings: Settings) -> Iterator[str]:
+    """A note for each foreign set that the settings list, but that no figure counts."""
+    for sets in (settings.near, settings.far):
+        counted = large_enough([torch.empty(count) for count in sets.values()])
+        for place, (title, count) in enumerate(sets.items()):
+            if place not in counted:
+                yield f"{title} is in no figure, as its {count:,} images could be the weakest set by chance alone."
+
+
 def _curves(runs: Sequence[Run], measure: str) -> dict[str, list]:
     """The risk at each of a study's coverages as a mean over the seeds, and the reliability of all seeds together."""
-    doubts = [ranking(run.clean, run.ranked_by(measure)["mistakes"], measure) for run in runs]
-    risks = torch.stack([metrics.risks(doubt, run.clean["accuracy"]) for doubt, run in zip(doubts, runs, strict=True)])
+    ranked = [(ranking(run.clean, run.ranked_by(measure)["mistakes"], measure), run.clean["accuracy"]) for run in runs]
+    risks = torch.stack([metrics.expected_risks(*each) for each in ranked])
     confidence, right = (torch.cat([run.clean[name] for run in runs]) for name in ("confidence", "accuracy"))
     return {"risks": at_coverages(risks.mean(0)), "reliability": metrics.reliability(confidence, right).tolist()}
 
@@ -114,7 +125,7 @@ def _column(column: str, stacks: Mapping[str, Tensor], seed: int) -> Iterator[Fi
         if len(values) == 1:
             yield Figure(name, column, float(values[0]), spread)
             continue
-        gaps = torch.where(values == best, 0, values - best)  # Two infinite leaks are equal too.
+        gaps = torch.where(values.isclose(best, 0, ROUNDING), 0, values - best)  # Two infinite leaks are equal too.
         (low, high), (gap_low, gap_high) = interval(values), interval(gaps)
         is_tied = math.isfinite(best[0]) and (not gaps[0] or gap_low <= 0 <= gap_high)
         yield Figure(name, column, float(values[0]), spread, low, high, float(gaps[0]), gap_low, gap_high, is_tied)

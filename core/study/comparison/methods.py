@@ -1,7 +1,6 @@
-"""The methods that a user gives: their names, their models, and the line for each that fails."""
+"""The methods that a user gives: their names, their seeds and their models."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from ...backbones.module.wrapping import wrap
 from ...methods.model_files import describe_model, list_models
 from ...methods.opening import as_model, open_model
 from ...model import Model, is_model
-from ...runtime.errors import DoubtscopeError, check_range, explained, is_out_of_memory
+from ...runtime.errors import DoubtscopeError, check_range
 from ...runtime.functions import name_of
 from ...runtime.seeds import MAX_SEED
 from ..auditing import Named
@@ -19,36 +18,6 @@ from ..storage import Study
 from ..stored.answers import is_study
 
 MAX_SEEDS = 100
-
-
-class Failures:
-    """One method's fault costs only its own row."""
-
-    def __init__(self, say: Callable[[str], object]) -> None:
-        self.lines: dict[str, str] = {}
-        self._causes, self._say, self._said = set[str](), say, 0
-
-    @contextmanager
-    def of(self, name: str) -> Iterator[None]:
-        """A fault of the system, such as a full disk, is no method's, and stops the comparison."""
-        try:
-            yield
-        except OSError:
-            raise
-        except Exception as error:
-            is_plain = isinstance(error, DoubtscopeError) or is_out_of_memory(error)
-            cause = explained(error) if is_plain else f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-            self._causes.add(cause)
-            self.lines.setdefault(name, cause if cause.startswith((f"{name} ", f"{name}'s ")) else f"{name}: {cause}")
-
-    def tell(self, names: Sequence[str]) -> None:
-        """Say the new lines, or stop if none of these methods is left. A cause that all share is said once."""
-        if self.lines.keys() >= set(names):
-            is_shared = len(self._causes) == 1 and len(self.lines) > 1
-            raise DoubtscopeError(" ".join(self._causes if is_shared else self.lines.values()))
-        for line in list(self.lines.values())[self._said :]:
-            self._say(line)
-        self._said = len(self.lines)
 
 
 def by_name(methods: Any) -> dict[str, list[Any]]:

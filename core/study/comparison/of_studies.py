@@ -11,6 +11,7 @@ from ..plan import CLEAN, Condition, Plan, Record
 from ..storage import Study
 from ..summary import noisy_levels
 from ..verdicts import worst_leaks
+from .failures import Failures
 from .judging import judge_runs
 from .result import Comparison, Settings
 from .runs import Run, chance_notes
@@ -88,19 +89,30 @@ def caveats_of(studies: Mapping[str, Sequence[Study]]) -> list[str]:
     return notes
 
 
-def compare_studies(studies: Mapping[str, Study | Sequence[Study]], measure: str = "variance") -> Comparison:
-    """Compare finished studies that took the same images under the same noise. A list has a study for each seed."""
-    listed = {name: [each] if isinstance(each, Study) else list(each) for name, each in studies.items()}
-    plans = [study.plan for study in next(iter(listed.values()))]
-    shifts = [name for name in plans[0].levels if name in NOISES] or list(plans[0].levels)
-    wanted = [replace(plans[0], seed=each.seed, levels={x: plans[0].levels[x] for x in shifts}) for each in plans]
-    for name, each in listed.items():
-        try:
-            check_alike(each, wanted)
-        except DoubtscopeError as error:
-            raise DoubtscopeError(f"{name}: {error}") from error
-    runs = {name: [run_of(study, measure, shifts, plans[0].seed) for study in each] for name, each in listed.items()}
-    return judge_runs(runs, settings_of(listed, measure, shifts), notes=caveats_of(listed))
+def compare_studies(
+    studies: Mapping[str, Study | Sequence[Study]], measure: str = "variance", failures: Failures | None = None
+) -> Comparison:
+    """Compare finished studies. A list has a study for each seed.
+
+    A method fails unless it took the images and the noise of the first one that is whole.
+    """
+    failures, listed = failures or Failures(), {}
+    runs, shared = dict[str, list[Run]](), list[Plan]()
+    for name, given in studies.items():
+        each = [given] if isinstance(given, Study) else list(given)
+        with failures.of(name):
+            check_alike(each, plans := shared or _with_noises(each))
+            runs[name] = [run_of(study, measure, list(plans[0].levels), plans[0].seed) for study in each]
+            listed[name], shared = each, plans
+    failures.tell(list(studies))
+    return judge_runs(runs, settings_of(listed, measure, list(shared[0].levels)), failures.lines, caveats_of(listed))
+
+
+def _with_noises(studies: Sequence[Study]) -> list[Plan]:
+    """The first study's plan under each study's seed, with only its noises if it has any."""
+    plan = studies[0].plan
+    levels = {name: each for name, each in plan.levels.items() if name in NOISES} or plan.levels
+    return [replace(plan, seed=study.plan.seed, levels=levels) for study in studies]
 
 
 def check_alike(studies: Sequence[Study], plans: Sequence[Plan]) -> None:

@@ -32,13 +32,17 @@ def ece(confidence: Tensor, right: Tensor, times: Tensor) -> Tensor:
 
 
 def aurc(uncertainty: Tensor, right: Tensor, times: Tensor) -> Tensor:
-    """An image that is drawn w times adds w points to the curve, and harmonic numbers give their sum."""
-    order = uncertainty.argsort(stable=True)
-    times, wrong = times[:, order], 1 - right.double()[order]
-    kept, errors = times.cumsum(1), (times * wrong).cumsum(1)
-    harmonic = torch.cat([times.new_zeros(1), (1 / torch.arange(1, len(order) + 1).double()).cumsum(0)])
-    steps = harmonic[kept.long()] - harmonic[(kept - times).long()]
-    return (times * wrong + (errors - wrong * kept) * steps).sum(1) / len(order)
+    """The mean over every order of tied images, so that a coarse score gains nothing from the order of the data.
+
+    A group of w tied draws adds w points to the curve, and harmonic numbers give their sum.
+    """
+    values, group = uncertainty.unique(return_inverse=True)
+    zeros = times.new_zeros(len(times), len(values))
+    sizes, wrong = (zeros.index_add(1, group, each) for each in (times, times * (1 - right.double())))
+    kept, errors, rate = sizes.cumsum(1), wrong.cumsum(1), wrong / sizes.clamp_min(1)
+    harmonic = torch.cat([times.new_zeros(1), (1 / torch.arange(1, len(right) + 1).double()).cumsum(0)])
+    steps = harmonic[kept.long()] - harmonic[(kept - sizes).long()]
+    return (wrong + (errors - rate * kept) * steps).sum(1) / len(right)
 
 
 def auroc(negatives: Tensor, negative_times: Tensor, positives: Tensor, positive_times: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from ...model import Model, lineage_of
 from ...training.hold_out import HoldOut, names_of, parted
 from ..held_out import with_notes
 from ..setup import Setup, adapted, data_for, foreign_survey, hashes_to_avoid, size_of, unseen, with_foreign
-from .methods import Failures
+from .failures import Failures
 
 
 class Sources(NamedTuple):

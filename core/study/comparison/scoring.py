@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ...data.pixels import fit
 from ...runtime.devices import full_precision
+from ...runtime.digests import code_digest
 from ...runtime.errors import DoubtscopeError, check_choice
-from ...runtime.functions import code_digest
 from ...runtime.progress import Bar
 from ...scores import DISTANCES, SCORES
 from ...scores.own import OwnScore, needs_fitting
@@ -22,16 +22,16 @@ from ...scores.score import check_score, epistemic_score
 from ..decision import SCORE_COLUMN
 from ..one_pass import pass_once, score_once
 from ..plan import CLEAN, Condition, Record, joined
-from ..plugged import Choice, choice_of, code_of
+from ..plugged import Choice, check_reference, choice_of, code_of
+from ..sameness import ROUNDING, SCORED_IMAGES
 from ..shared_pass import Passes
 from ..summary import noisy_levels
+from .failures import Failures
 from .files import content_id
-from .methods import Failures
 from .runs import FROM_DRAWS, Run, ranking
 from .together import Entry, alone, sized, smallest_parts
 
 JOINT = " + "  # It stands between a method and a score in the name of a row.
-PROBES = 16  # A stored score is used again only if it still gives these first images the same numbers.
 
 
 class Asked(NamedTuple):
@@ -46,8 +46,7 @@ def scores_by_method(given: Any, reference: Any, methods: Sequence[str]) -> dict
     known = [*FROM_DRAWS, *SCORES, *DISTANCES]
     for name in choice.names:
         check_choice("score", name, known)
-    if reference is not None and not any(needs_fitting(each) for _, each in choice.own):
-        raise DoubtscopeError("The reference is for fitting a detector among the scores, and none of them needs it.")
+    check_reference(reference, choice)
     for name, score in [*((name, name) for name in dict.fromkeys(choice.names)), *choice.own]:
         for method in [each for each in methods if name.startswith(each + JOINT)] or methods:
             own = name.removeprefix(method + JOINT)
@@ -73,7 +72,7 @@ class Scoring:
     def row(self) -> str:
         return self.entry.name + JOINT + self.name
 
-    @property
+    @cached_property
     def place(self) -> Condition:
         return Condition("score", content_id(self.name + code_digest(self.score)))
 
@@ -100,7 +99,8 @@ class Scoring:
 
     def is_kept(self, probes: Tensor) -> bool:
         study = self.entry.study
-        return study.has(self.place) and torch.allclose(study.record(self.place)["probes"], probes, 1e-4, 1e-8)
+        kept = study.record(self.place)["probes"] if study.has(self.place) else torch.empty(0)
+        return kept.shape == probes.shape and torch.allclose(kept, probes, ROUNDING, 0)
 
     def save(self, probes: Tensor) -> None:
         entry, records = self.entry, {name: joined(each) for name, each in self.parts.items()}
@@ -144,12 +144,19 @@ def scored_runs(
 
 
 def _probes(scoring: Scoring) -> Tensor:
-    """A distance follows from the method and the images alone, so it needs none."""
+    """Its numbers for the first images of each set. A stored score is used again only if it still gives those.
+
+    A distance follows from the method and the images alone, so it needs none.
+    """
     if scoring.score in DISTANCES:
         check_score(scoring.entry.model, scoring.score)
         return torch.zeros(1)
-    batch, images = scoring.entry.batch(scoring.entry.plan.conditions[0], range(PROBES))
-    return scoring.of(fit(images, scoring.entry.model.input_shape), batch.labels, 0)["values"]
+    entry, found = scoring.entry, []
+    for name in (CLEAN, *entry.plan.all_foreign):
+        condition = entry.own(Condition("", name))
+        batch, images = entry.batch(condition, entry.parts(condition)[0][:SCORED_IMAGES])
+        found.append(scoring.of(fit(images, entry.model.input_shape), batch.labels, 0)["values"])
+    return torch.cat(found)
 
 
 def _score_together(scorings: Sequence[Scoring], passes: Passes, failures: Failures, bar: Bar) -> None:

@@ -16,7 +16,7 @@ from ..run import PREVIEWS, chunks_of, evaluate, finish_study
 from ..setup import Setup
 from ..shared_pass import Passes, timed
 from ..storage import Study
-from .methods import Failures
+from .failures import Failures
 
 TIMED = Condition("timed", CLEAN)  # A study's folder keeps the time of a prediction as if it were this condition.
 TIMED_IMAGES = 64

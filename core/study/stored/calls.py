@@ -1,7 +1,6 @@
 """The public calls on stored outputs, as far as they draw nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ from ...runtime.progress import Bar, progress
 from ...runtime.seeds import MAX_SEED
 from ...training.hold_out import HoldOut
 from ..checking import Say, show_data
-from ..comparison.of_studies import check_alike, compare_studies
+from ..comparison.failures import Failures
+from ..comparison.of_studies import compare_studies
 from ..comparison.result import Comparison
 from ..foreign import foreign_sources
 from ..planning import DEFAULT_IMAGES, QUICK_IMAGES
 from ..plugged import with_code
 from ..setup import set_up
-from ..storage import Study
 from .answers import as_study, is_study
 from .evaluating import evaluate_arrays
 from .naming import methods_in
@@ -35,27 +34,14 @@ def judge_stored(
     methods = methods_in(probs)
     if not any(map(is_study, methods.values())):
         with bar("Methods", len(methods)) as advance:
-            return evaluate_arrays(methods, labels, others, measure, seed, skip_check, advance)
+            return evaluate_arrays(methods, labels, others, measure, int(seed), skip_check, advance)
     if any(each is not None for each in (labels, *others.values())):
         raise DoubtscopeError("Studies and folders of answers bring their own labels and sets, so give no others.")
-    studies, failures = dict[str, Study](), {}
+    studies, failures = {}, Failures()
     for name, source in methods.items():
-        try:
-            studies[name] = _alike(name, as_study(source, name, skip_check, bar), studies)
-        except DoubtscopeError as error:
-            failures[name] = str(error)
-    if not studies:
-        raise DoubtscopeError(" ".join(failures.values()))
-    return replace(compare_studies(studies, measure), failures=failures)
-
-
-def _alike(name: str, study: Study, earlier: Mapping[str, Study]) -> Study:
-    """The study, if it is whole and took the images of the first that was accepted."""
-    try:
-        check_alike([study], [next(iter(earlier.values()), study).plan])
-    except DoubtscopeError as error:
-        raise DoubtscopeError(f"{name}: {error}") from error
-    return study
+        with failures.of(name):
+            studies[name] = as_study(source, name, skip_check, bar)
+    return compare_studies(studies, measure, failures)
 
 
 def write_images(

@@ -10,6 +10,7 @@ from torch import Tensor
 from ...measures.chance import is_near_chance
 from ...runtime.errors import DoubtscopeError
 from ...runtime.functions import as_numbers
+from ..comparison.failures import Failures
 from ..comparison.judging import judge_runs
 from ..comparison.result import Comparison, Settings
 from ..comparison.runs import Run, chance_notes
@@ -37,12 +38,10 @@ def evaluate_arrays(
     if labels is None and not any((*kinds["foreign"].values(), *kinds["near"].values())):
         raise DoubtscopeError("Probabilities alone cannot be judged. Give their labels, or foreign outputs.")
     reading = Reading(None if labels is None else open_labels(labels), kinds, measure, skip_check)
-    runs, failures = {}, {}
+    runs, failures = {}, Failures()
     for done, (name, source) in enumerate(methods.items(), start=1):
-        try:
+        with failures.of(name):
             runs[name] = [reading.run_of(name, source)]
-        except DoubtscopeError as error:
-            failures[name] = str(error)
         on_method(done)
     far, near = (
         {name: count for (each, name), (_, count) in reading.counts.items() if each == kind}
@@ -50,7 +49,7 @@ def evaluate_arrays(
     )
     images = reading.counts[OWN][1] if runs else 0
     settings = Settings(TITLE, images, far, near, draws=reading.draws, seeds=[seed], measure=measure)
-    return judge_runs(runs, settings, failures, reading.notes)
+    return judge_runs(runs, settings, failures.lines, reading.notes)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """`compare` and its command, on small networks and functions."""
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from core import DoubtscopeError, audit, compare, load_dataset, load_model, quiet, train, wrap
+from core import DoubtscopeError, audit, compare, evaluate, load_dataset, load_model, quiet, train, wrap
 from core.data.pixels import resize
 from core.figures.paper.result import Comparison
 from core.measures import metrics
@@ -223,6 +224,12 @@ def test_bad_arguments_get_one_line(methods, options, message):
         compared(methods, **options)
 
 
+def test_numpys_whole_numbers_are_stored_as_plain_ones():
+    one = np.int64(1)
+    assert compared([nearest_mean], seed=one, seeds=one, draws=one, images=20 * one).settings.seeds == [1]
+    assert evaluate(nearest_mean(DATA[0]), DATA[1], seed=one, out="stored", say=id).folder.name == "stored"
+
+
 def test_a_folder_with_other_work_is_left_alone(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(DoubtscopeError, match=r"already has report\.html"):
@@ -280,9 +287,23 @@ def test_a_stored_score_is_used_again_unless_it_has_changed():
         return compared({"a": nearest_mean}, scores=[ink]).table.loc["a + ink", "auroc_far_clean"]
 
     first = auroc()
-    assert (auroc(), max(calls)) == (first, 16)
+    assert (auroc(), calls[-2:]) == (first, [40, 30])  # Only the clean and the foreign probes.
     sign[0] = -1
     assert auroc() == pytest.approx(1 - first)
+
+
+def test_a_score_that_changes_only_for_foreign_images_runs_again():
+    flagged = []
+
+    def listed(images):
+        return torch.tensor([any(map(image.equal, flagged)) for image in images]).float()
+
+    def auroc():
+        return compared({"a": nearest_mean}, scores=[listed]).table.loc["a + listed", "auroc_far_clean"]
+
+    assert auroc() == 0.5
+    flagged += LETTERS
+    assert auroc() > 0.5
 
 
 def test_an_own_shift_makes_the_noisy_images_and_no_shift_leaves_those_columns_out():
@@ -298,6 +319,9 @@ def test_a_finished_study_is_a_method_if_it_took_the_same_images():
     result = compared({"same": same, "live": nearest_mean, "other": other})
     assert result.table.loc["same"][:-1].equals(result.table.loc["live"][:-1])
     assert result.failures == {"other": "other: Its study took other seeds and images than the other methods."}
+    alone = compared({"same": same, "other": other}, scores=["softmax"])
+    assert (alone.names, set(alone.failures)) == (["same"], {"other", "same + softmax", "other + softmax"})
+    assert compared({"same": same}).folder == alone.folder
 
 
 def test_a_models_name_comes_before_a_studys_folder_and_one_draw_is_ranked_under_any_measure(tmp_path):

@@ -1,5 +1,6 @@
 """A comparison's figures and intervals, against plain loops, scikit-learn and SciPy."""
 
+import itertools
 import json
 import math
 
@@ -104,6 +105,29 @@ def test_tied_scores_count_as_half_as_in_scikit_learn():
     times = torch.tensor([[2.0, 0, 1, 1]]), torch.tensor([[1.0, 2, 0]])
     expected = roc_auc_score([0] * 4 + [1] * 3, torch.cat([low, high]), sample_weight=torch.cat(times, 1)[0])
     assert float(resampling.auroc(low, times[0], high, times[1])) == pytest.approx(expected)
+
+
+def test_the_aurc_of_a_coarse_score_is_its_mean_over_every_order_of_the_images():
+    doubt, right = torch.tensor([0.0, 1, 0, 1, 1]), torch.tensor([1.0, 0, 0, 1, 0])
+    times = torch.tensor([[1, 1, 1, 1, 1], [2, 0, 1, 0, 2], [0, 3, 0, 2, 0]])
+    for row, found in zip(times, resampling.aurc(doubt, right, times.double()), strict=True):
+        drawn = torch.repeat_interleave(row)
+        orders = torch.tensor(list(itertools.permutations(drawn.tolist())))
+        curve = torch.stack([metrics.risks(doubt[each], right[each]) for each in orders]).mean(0)
+        assert metrics.expected_risks(doubt[drawn], right[drawn]).tolist() == pytest.approx(curve.tolist())
+        assert float(found) == pytest.approx(float(curve.mean()))
+
+
+def test_a_foreign_set_that_is_too_small_to_count_gets_a_note():
+    settings = Settings("made up", N, far={"easy": 80, "hard": 80, "few": 3})
+    [note] = judge_runs({"a": [run(0)]}, settings).notes
+    assert note.startswith("few is in no figure")
+
+
+def test_methods_that_differ_only_by_rounding_tie():
+    clean = record(0, 1.5)
+    result = judged(one=Run(clean), other=Run(clean | {"nll": clean["nll"] + 1e-8}))
+    assert result.ties["nll"].all()
 
 
 def test_equal_methods_tie_and_a_poor_one_does_not():
