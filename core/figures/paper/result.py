@@ -65,19 +65,21 @@ class Comparison(numbers.Comparison):
         return self.files()["report.html"]().decode()
 
     def save(self, folder: str | Path) -> None:
-        """Write all of `files` into `folder`, in place of any that have their names.
+        """Store the comparison in `folder` with all of `files`, in place of an earlier comparison's.
 
-        A figure that this call wrote there for another comparison is removed, unless it has been renamed.
+        A folder in which that would replace other work is refused. A figure that this call wrote there for another
+        comparison is removed, unless it has been renamed.
         """
-        files = self.files()
-        for path in (path for kind in KINDS for path in Path(folder, FIGURES).glob(f"*.{kind}")):
+        folder, files = Path(folder).expanduser(), self.files()
+        stored.save_comparison(self, folder)
+        for path in (path for kind in KINDS for path in (folder / FIGURES).glob(f"*.{kind}")):
             if (
                 f"{FIGURES}/{path.name}" not in files
                 and _creator(path.stem).encode(errors="replace") in path.read_bytes()
             ):
                 path.unlink()
         for name, content in files.items():
-            with staged(Path(folder) / name) as scratch:
+            with staged(folder / name) as scratch:
                 scratch.write_bytes(content())
 
     def files(self) -> dict[str, Callable[[], bytes]]:

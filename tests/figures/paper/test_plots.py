@@ -8,9 +8,10 @@ import matplotlib
 import pytest
 from matplotlib.text import Text
 
-from core import DoubtscopeError
+from core import DoubtscopeError, open_comparison
 from core.figures.paper.canvas import line_style, styled
 from core.runtime.folders import ROOT
+from core.study.comparison.files import save_comparison
 from core.study.plan import Condition
 
 
@@ -73,12 +74,13 @@ def test_save_writes_every_file_and_the_same_figure_is_the_same_file(studied, tm
     studied.save(tmp_path / "new")
     assert list(studied.plots) == ["clean", "foreign", "risk-coverage", "reliability", "shift-gaussian"]
     written = {path.relative_to(tmp_path / "new").as_posix() for path in tmp_path.rglob("*.*")}
-    assert written == set(studied.files())
+    assert written == {*studied.files(), "comparison.json"}
     assert ElementTree.parse(tmp_path / "new/figures/foreign.svg").getroot().get("width") == "234pt"
     assert (tmp_path / "new/figures/clean.pdf").read_bytes() == studied.files()["figures/clean.pdf"]()
 
 
 def test_saving_over_another_comparison_removes_its_figures_and_keeps_the_users(studied, tmp_path):
+    save_comparison(studied, tmp_path)
     (figures := tmp_path / "figures").mkdir()
     for kind in ("pdf", "svg"):
         for name in ("shift-gaussian", "shift-kept"):
@@ -86,6 +88,22 @@ def test_saving_over_another_comparison_removes_its_figures_and_keeps_the_users(
     studied.plot("reliability").savefig(figures / "reliability.pdf")
     replace(studied, figures=[x for x in studied.figures if x.column == "aurc"], studies={}, curves={}).save(tmp_path)
     assert sorted(path.name for path in figures.iterdir()) == ["reliability.pdf", "shift-kept.pdf", "shift-kept.svg"]
+
+
+def test_saving_never_replaces_a_papers_own_bibliography(studied, tmp_path):
+    (tmp_path / "references.bib").write_text("mine")
+    with pytest.raises(DoubtscopeError, match=r"already has references\.bib"):
+        studied.save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_tilde_is_the_home_folder(studied, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    replace(studied, figures=[x for x in studied.figures if x.column == "aurc"], studies={}, curves={}).save("~/mine")
+    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+    assert open_comparison("~/mine").names == studied.names
 
 
 def test_any_name_of_a_shift_gives_a_plain_file_name(studied):
