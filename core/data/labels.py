@@ -109,7 +109,8 @@ def match_labels(
         raise DoubtscopeError(f"The model has no class named {some(unknown)}. Its classes are {some(classes)}.{hint}")
     raise DoubtscopeError(
         f"The model has {len(classes):,} classes without names, and the data has {len(in_order):,} labels that are not "
-        f"their indices: {some(in_order)}. Name the classes with wrap(module, classes=…)."
+        f"their indices: {some(in_order)}. Check the number of classes, or list their names as the `classes` of wrap "
+        "or of write-images."
     )
 
 

@@ -177,7 +177,7 @@ def test_memory_does_not_grow_with_the_set(tmp_path):
         (["2", "10.0"], tuple("abcdefghijk"), False, {"10.0": 10, "2": 2}),
         (["b", "C", "a"], ("0", "1", "2"), False, {"C": 0, "a": 1, "b": 2}),
         (["1", "2"], ("2", "1"), True, {"1": 1, "2": 0}),
-        (["a", "b"], ("0", "1", "2"), False, "3 classes without names"),
+        (["a", "b"], ("0", "1", "2"), False, "3 classes without names.*Check the number of classes"),
         (["cat", "cow"], ("cat", "dog"), True, "no class named 'cow'"),
         (["0", "1"], ("1", "2", "3"), True, "no class named '0'"),
         (["crane"], ("crane", "crane"), True, "several classes"),
