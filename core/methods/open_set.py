@@ -24,8 +24,7 @@ from .method import Method
 from .variational import Gaussian, kl, softplus
 
 ALARMS = 12  # Of the 84 units.
-ALARM_STD = 1.4  # The width of the prior on their weights in the last layer.
-QUIET = -1.0  # An alarm stays silent up to these log odds that the image is an outlier.
+ALARM_STD = 2.0  # The width of the prior on their weights in the last layer.
 LOOK_ALIKES = 0.03  # Some outliers happen to look like the data. None costs more than −log of this.
 MODESTY = 0.05  # The weight of the loss that makes the other units unsure about outliers.
 DAMAGED_OUTLIERS = 0.25
@@ -71,9 +70,7 @@ def logits_and_odds(images: Tensor, weights: Weights) -> tuple[Tensor, Tensor]:
 
 def with_alarms(architecture: Architecture, mean: Tensor, std: Tensor) -> Gaussian:
     """Connect the alarms to the last layer. It writes to the means and the widths [1,P] that training has found."""
-    *_, hidden, last = architecture.unflatten(mean)
-    hidden.bias[:, :ALARMS] -= QUIET
-    last.weight[..., :ALARMS] = 0
+    architecture.unflatten(mean)[-1].weight[..., :ALARMS] = 0
     architecture.unflatten(std)[-1].weight[..., :ALARMS] = ALARM_STD
     return Gaussian(architecture, mean[0], std[0])
 
@@ -91,7 +88,7 @@ _ANY_DATA = Recipe(
 )
 RECIPES = {
     "mnist": replace(
-        _ANY_DATA, epochs=80, validation=5000, translate=1, warp=0.12, handwriting=0.5, noisy=0.625, outliers=1.25
+        _ANY_DATA, epochs=90, validation=5000, translate=1, warp=0.12, handwriting=0.3125, noisy=0.3125, outliers=0.875
     ),
     "cifar10": replace(_ANY_DATA, mirror=True),
     OWN: _ANY_DATA,

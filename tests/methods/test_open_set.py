@@ -26,11 +26,11 @@ def network_whose_alarms_say(odds):
     return network
 
 
-@pytest.mark.parametrize(("above", "spread"), [(-1, 0), (0, 0), (2, 2 * open_set.ALARM_STD)])
-def test_an_alarm_spreads_the_logits_about_those_that_training_saw(digits, above, spread):
-    network = network_whose_alarms_say(open_set.QUIET + above)
-    trained, odds = open_set.logits_and_odds(digits[:2], ARCHITECTURE.unflatten(network))
-    assert odds.tolist() == pytest.approx([open_set.QUIET + above] * 2, abs=1e-5)
+@pytest.mark.parametrize(("odds", "spread"), [(-1, 0), (0, 0), (2, 2 * open_set.ALARM_STD)])
+def test_an_alarm_spreads_the_logits_about_those_that_training_saw(digits, odds, spread):
+    network = network_whose_alarms_say(odds)
+    trained, said = open_set.logits_and_odds(digits[:2], ARCHITECTURE.unflatten(network))
+    assert said.tolist() == pytest.approx([odds] * 2, abs=1e-5)
     posterior = open_set.with_alarms(ARCHITECTURE, network, torch.full_like(network, 1e-9))
     drawn = posterior.fixed_logits(digits[:2], 200, 0, slice(None))
     assert float((drawn - trained).square().mean().sqrt()) == pytest.approx(spread, rel=0.05, abs=1e-4)
