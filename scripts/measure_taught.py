@@ -28,7 +28,7 @@ from core.study.storage import Study
 
 DATA = ("mnist", "cifar10")
 MODELS = ("mnist-open-set", "mnist-shift-aware", "cifar10-shift-aware")
-ABLATION_EPOCHS, LEFT_OUT_EPOCHS = 12, 10
+ABLATION_EPOCHS, LEFT_OUT_EPOCHS = 12, 8
 FAMILIES = {
     "noise": ("gaussian", "poisson", "salt-and-pepper"),
     "box": ("box",),

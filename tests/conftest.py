@@ -61,6 +61,11 @@ def model():
 
 
 @pytest.fixture(scope="session")
+def default_model():
+    return load_model("mnist-open-set", "cpu")
+
+
+@pytest.fixture(scope="session")
 def colour_model():
     return load_model("cifar10-thesis", "cpu")
 

@@ -27,12 +27,12 @@ ALARMS = 12  # Of the 84 units.
 ALARM_STD = 2.0  # The width of the prior on their weights in the last layer.
 LOOK_ALIKES = 0.03  # Some outliers happen to look like the data. None costs more than −log of this.
 MODESTY = 0.05  # The weight of the loss that makes the other units unsure about outliers.
-DAMAGED_OUTLIERS = 0.25
+DAMAGED_OUTLIERS, PILED = 0.25, 0.2
 
 
 def fit(task: LeNetTask) -> Fitting:
     """Fit the Gaussian on the ELBO, with the alarms' loss added. Muon moves its means, and Adam its widths."""
-    recipe, architecture, teaching = task.recipe, task.architecture, Teaching(task, DAMAGED_OUTLIERS)
+    recipe, architecture, teaching = task.recipe, task.architecture, Teaching(task, DAMAGED_OUTLIERS, PILED)
     mean = task.initial_weights().requires_grad_()
     rho = torch.full_like(mean, recipe.initial_rho).requires_grad_()
 
@@ -88,7 +88,7 @@ _ANY_DATA = Recipe(
 )
 RECIPES = {
     "mnist": replace(
-        _ANY_DATA, epochs=90, validation=5000, translate=1, warp=0.12, handwriting=0.3125, noisy=0.3125, outliers=0.875
+        _ANY_DATA, epochs=80, validation=5000, translate=1, warp=0.12, handwriting=0.3125, noisy=0.375, outliers=0.875
     ),
     "cifar10": replace(_ANY_DATA, mirror=True),
     OWN: _ANY_DATA,

@@ -1,5 +1,6 @@
 """What a batch gets besides its clean images, where a method teaches noise and outliers: see `Recipe`."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -27,9 +28,12 @@ MILD = 0.7
 class Teaching:
     """Makes a step's further images: first those with a label, which are pen digits and damaged ones, then outliers."""
 
-    def __init__(self, task: LeNetTask, damaged_outliers: float = 0.0) -> None:
-        """`damaged_outliers` is the share of the outliers that get a shift too."""
-        self.task, self.recipe = task, task.recipe
+    def __init__(self, task: LeNetTask, damaged_outliers: float = 0.0, piled: float = 0.0) -> None:
+        """`damaged_outliers` is the share of the outliers that get a shift too.
+
+        `piled` is the share of the damaged images that get further noises on top, as Explore's controls add up.
+        """
+        self.task, self.recipe, self.piled = task, task.recipe, piled
         self.generator = stream(self.recipe.seed, "noise and outliers")
         shares = self.recipe.handwriting, self.recipe.noisy, self.recipe.outliers
         self.written, self.noisy, self.foreign = (round(share * task.batch_size) for share in shares)
@@ -47,7 +51,7 @@ class Teaching:
             shifts = self._shifts(min(PARTS, self.noisy // 2))
             for first, (name, severity) in enumerate(shifts):
                 part = slice(first, None, len(shifts))
-                images.append(damaged_batch(own[part], name, severity, self.generator))
+                images.append(self._piled(damaged_batch(own[part], name, severity, self.generator), name))
                 all_labels.append(self._labels_under(labels[part], name, severity))
         if self.foreign:
             foreign = self._outliers()
@@ -63,6 +67,15 @@ class Teaching:
         names = [*self.recipe.shifts, *(name for name in self.recipe.shifts if name in NOISES)]
         lots = torch.rand(count, 2, generator=self.generator, dtype=torch.float64).tolist()
         return [(names[int(lot * len(names))], severity) for lot, severity in lots]
+
+    def _piled(self, images: Tensor, first: str) -> Tensor:
+        if not self.piled or torch.rand(1, generator=self.generator) > self.piled:
+            return images
+        for name in (each for each in NOISES if each in self.recipe.shifts and each != first):
+            lot, severity = torch.rand(2, generator=self.generator, dtype=torch.float64).tolist()
+            if lot < (0.3 if name == "box" else 0.8):
+                images = damaged_batch(images, name, math.sqrt(severity), self.generator)
+        return images
 
     def _labels_under(self, labels: Tensor, name: str, severity: float) -> Tensor:
         """A 3 on its side is as good as a W. So digits that are turned far get random labels, and become ambiguous."""

@@ -164,7 +164,7 @@ def test_pages_and_training_use_the_device_that_the_command_named(own_folders, m
         monkeypatch.setattr(module, "LAUNCH", launch)
     monkeypatch.setattr(models, "load_model", lambda path, device, backbone: used.append(device))
     monkeypatch.setattr(
-        "pages.widgets.train.background_training.start", lambda *arguments, replace, device: used.append(device)
+        "pages.widgets.train.background_training.start", lambda *arguments, device, **options: used.append(device)
     )
     models._model.__wrapped__(ROOT / "models/mnist-point.safetensors", 0)
     form = AppTest.from_file(ROOT / "pages/train.py", default_timeout=60)

@@ -49,14 +49,14 @@ def click(app, label):
 @pytest.mark.parametrize("script", ["app.py", "pages/explore.py"])
 def test_explore_opens_with_a_result(script):
     app = opened(script)
-    assert (app.selectbox("model").value, shown(app, "label")) == ("mnist-variational", "3")
+    assert (app.selectbox("model").value, shown(app, "label")) == ("mnist-open-set", "3")
     assert any("Running on" in caption.value for caption in app.caption)
 
 
-def test_a_slider_gives_the_librarys_numbers_and_enters_the_url(model, digits):
+def test_a_slider_gives_the_librarys_numbers_and_enters_the_url(default_model, digits):
     app = checked(opened().slider("gaussian").set_value(0.6).run())
     assert shown(app, "aleatoric") == number(
-        float(decompose(model.predict(shift(digits[3], "gaussian", 0.6))).aleatoric)
+        float(decompose(default_model.predict(shift(digits[3], "gaussian", 0.6))).aleatoric)
     )
     assert component(app, "query") == {"gaussian": "0.6"}
     assert shown(opened(gaussian="0.6"), "total") == shown(app, "total")
@@ -100,7 +100,7 @@ def test_figure_5_5_has_two_predictions():
 
 def test_a_link_cannot_name_a_path():
     app = opened(model=str(ROOT / "models/mnist-thesis.safetensors"))
-    assert app.selectbox("model").value == "mnist-variational"
+    assert app.selectbox("model").value == "mnist-open-set"
     assert "model" in app.toast[0].value
 
 
@@ -136,7 +136,7 @@ def test_the_lab_opens_on_the_references_and_switches_measure():
     app = opened("pages/hypotheses.py")
     assert len(app.multiselect("studies").value) == 4
     board = component(app, "html")
-    assert board.count('class="badge') == 7 * (1 + 4 * 2)
+    assert board.count('class="badge') == 7 * (1 + 4 * 2) + 3 * 2 * (4 * 2)  # H5 to H7 also for far and near sets.
     assert component(checked(app.selectbox("lab_measure").select("thesis").run()), "html") != board
 
 
@@ -160,9 +160,11 @@ def test_every_posterior_opens_on_explore(method):
     assert app.segmented_control("sampling").disabled == (method in ("point", "ensemble", "sgmcmc", "shift-aware"))
 
 
-def test_one_click_leads_to_the_shift_aware_model_and_a_slider_leaves_a_trail():
-    app = click(opened(data="fashion-mnist-sample", image="1"), "Try the shift-aware model")
-    assert (app.selectbox("model").value, shown(app, "reading")) == ("mnist-shift-aware", "unfamiliar")
+def test_one_click_leads_to_the_thesiss_model_and_back_and_a_slider_leaves_a_trail():
+    app = click(opened(data="characters-sample", image="1"), "Try the thesis's model")
+    assert (app.selectbox("model").value, shown(app, "reading")) == ("mnist-thesis", "sure")
+    app = click(app, "Try the open-set model")
+    assert (app.selectbox("model").value, shown(app, "reading")) == ("mnist-open-set", "unfamiliar")
     for sigma in (0.5, 1.0):
         checked(app.run().slider("gaussian").set_value(sigma).run())
     assert len(set(re.search(r'class="trail" d="M(.*?)"', component(app, "panels"))[1].split("L"))) == 3
@@ -174,11 +176,11 @@ def test_all_maps_stand_beside_the_baselines_and_a_refusal_names_its_reason():
     assert "sum over classes" in component(opened(method="ua-backprop", measure="thesis"), "panels")
 
 
-def test_regrads_parts_switch_on_explore(model, digits):
+def test_regrads_parts_switch_on_explore(default_model, digits):
     from core import epistemic_score
 
     app = opened(panel="scores", regrad_copies="False")
-    assert shown(app, "regrad") == number(float(epistemic_score(model, digits[3], parts=["classes", "layers"])))
+    assert shown(app, "regrad") == number(float(epistemic_score(default_model, digits[3], parts=["classes", "layers"])))
 
 
 def test_compare_gives_each_models_own_numbers(digits):
@@ -194,7 +196,7 @@ def test_the_leaderboard_ranks_every_method_and_carries_the_caveat():
     app = opened("pages/compare.py", tab="Leaderboard")
     board = next(each.proto.body for each in app.get("html") if 'class="numbers leaderboard"' in each.proto.body)
     names = re.findall(r"<th>mnist-([a-z-]+)", board)
-    assert (names[0], sorted(names)) == ("shift-aware", sorted(SHIPPED_METHODS))
+    assert (names[0], sorted(names)) == ("open-set", sorted(SHIPPED_METHODS))
     assert "trained in, not inferred" in board
     assert "Pick" in app.markdown[0].value
 
@@ -202,8 +204,8 @@ def test_the_leaderboard_ranks_every_method_and_carries_the_caveat():
 def test_the_guides_examples_show_what_its_words_say():
     cards = [json.loads(each.proto.json)["html"] for each in opened("pages/guide.py").get("bidi_component")]
     readings = [re.search(r'data-value="reading">(.*?)<', card)[1] for card in cards]
-    assert readings[:4] == ["sure", "ambiguous", "ambiguous", "unfamiliar"]
-    assert readings[4] == readings[5] != "sure"
+    assert readings[:5] == ["sure", "ambiguous", "ambiguous", "unfamiliar", "unfamiliar"]
+    assert readings[5:7] == ["unfamiliar", "sure"]  # The thesis's model, on noise and on a letter.
 
 
 def test_the_lessons_show_epistemic_falling_with_data():

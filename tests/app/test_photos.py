@@ -227,5 +227,5 @@ def test_data_without_a_model_is_for_training_unless_the_default_model_reads_it(
     (tmp_path / "tints.zip").write_bytes(photos_zip())
     assert "opens on Train" in run("app", "--data", "tints.zip")[2]
     assert run("app", "--data", project / "val")[0] == 0
-    assert [each["model"] for each in launches] == [None, "mnist-variational"]
+    assert [each["model"] for each in launches] == [None, "mnist-open-set"]
     assert run("app", "--data", "tints.zip", "--classroom")[0] == run("app", "--data", "missing")[0] != 0

@@ -44,49 +44,49 @@ def upload(page, path):
     page.locator("input[type=file]").set_input_files(path)
 
 
-def test_everything_is_in_view_and_a_slider_changes_it(page, model, digits):
+def test_everything_is_in_view_and_a_slider_changes_it(page, default_model, digits):
     for part in (".stage", ".probabilities", ".uncertainty", ".maps", ".classes"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     heatmap = page.locator("[data-map=epistemic] img")
     before = heatmap.get_attribute("src")
     drag(page, page.get_by_test_id("stSlider").first, (0.02, 0.66), (0.6, 0.66))
-    expect_result_of(page, model, shift(digits[3], "gaussian", 0.6))
+    expect_result_of(page, default_model, shift(digits[3], "gaussian", 0.6))
     assert heatmap.get_attribute("src") != before
     expect(page).to_have_url(re.compile("gaussian=0.6"))
     page.get_by_role("button", name="Image 7: label 7").click()
-    expect_result_of(page, model, shift(digits[7], "gaussian", 0.6))
+    expect_result_of(page, default_model, shift(digits[7], "gaussian", 0.6))
     expect(page).to_have_url(re.compile("image=7"))
     page.reload()
-    expect_result_of(page, model, shift(digits[7], "gaussian", 0.6))
+    expect_result_of(page, default_model, shift(digits[7], "gaussian", 0.6))
     page.get_by_role("button", name="Reset").click()
-    expect_result_of(page, model, digits[7])
+    expect_result_of(page, default_model, digits[7])
     expect(page.get_by_test_id("stSliderThumbValue").first).to_have_text("0.00")
 
 
-def test_a_box_is_drawn_moved_typed_and_removed(page, model, digits):
+def test_a_box_is_drawn_moved_typed_and_removed(page, default_model, digits):
     stage = page.locator(".stage")
     drag(page, stage, (8 / 32, 4 / 32), (24 / 32, 18 / 32))
-    expect_result_of(page, model, shift(digits[3], "box", 16, corner=(8, 4)))
+    expect_result_of(page, default_model, shift(digits[3], "box", 16, corner=(8, 4)))
     drag(page, stage, (16 / 32, 12 / 32), (20 / 32, 20 / 32))
-    expect_result_of(page, model, shift(digits[3], "box", 16, corner=(12, 12)))
+    expect_result_of(page, default_model, shift(digits[3], "box", 16, corner=(12, 12)))
     page.get_by_role("radio", name="white").click()
-    expect_result_of(page, model, shift(digits[3], "box", 16, corner=(12, 12), colour="white"))
+    expect_result_of(page, default_model, shift(digits[3], "box", 16, corner=(12, 12), colour="white"))
     page.get_by_text("More", exact=True).click()
     expect(page.get_by_label("Box side")).to_have_value("16")
     stage.press("ArrowUp")
     expect(page.get_by_label("Top", exact=True)).to_have_value("11")
     page.get_by_label("Left", exact=True).fill("2")
     page.keyboard.press("Enter")
-    expect_result_of(page, model, shift(digits[3], "box", 16, corner=(2, 11), colour="white"))
+    expect_result_of(page, default_model, shift(digits[3], "box", 16, corner=(2, 11), colour="white"))
     page.get_by_role("button", name="Remove the box").click()
-    expect_result_of(page, model, digits[3])
+    expect_result_of(page, default_model, digits[3])
 
 
-def test_quick_keys_all_count_and_leave_no_history(page, model, digits):
+def test_quick_keys_all_count_and_leave_no_history(page, default_model, digits):
     entries = page.evaluate("history.length")
     for key in "+" * 14:
         page.locator(".stage").press(key, delay=30)
-    expect_result_of(page, model, shift(digits[3], "box", 14, corner=(8, 8)))
+    expect_result_of(page, default_model, shift(digits[3], "box", 14, corner=(8, 8)))
     assert page.evaluate("history.length") == entries
 
 

@@ -116,6 +116,6 @@ def test_a_classroom_hides_the_owners_work_keeps_visitors_apart_and_writes_nothi
     expect(first).to_have_url(re.compile("study="))
 
     second.goto(first.url)
-    expect(second.locator(".scoreboard")).to_contain_text("mnist-shift-aware")
+    expect(second.locator(".scoreboard")).to_contain_text("mnist-open-set")
     expect(second.locator(".scoreboard")).not_to_contain_text("100 of MNIST")
     assert sorted(own_folders.rglob("*")) == before

@@ -21,9 +21,9 @@ def test_help_does_not_import_torch():
     assert subprocess.run([sys.executable, "-c", check], cwd=ROOT).returncode == 0
 
 
-def test_predict_gives_the_librarys_numbers(run, model):
+def test_predict_gives_the_librarys_numbers(run, default_model):
     status, out, _ = run("predict", SIX, "--json", "--measure", "entropy", "--device", "cpu")
-    line, probs = json.loads(out), model.predict(load_image(SIX, model))
+    line, probs = json.loads(out), default_model.predict(load_image(SIX, default_model))
     assert (status, list(line)) == (0, ["file", "label", "probabilities", "aleatoric", "epistemic", "total", "reading"])
     assert (line["label"], line["probabilities"]) == ("6", probs.mean(0)[0].tolist())
     assert line["epistemic"] == float(decompose(probs, "entropy").epistemic)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from core import decompose, explain, load_dataset, load_model, shift
+from core import decompose, explain, load_dataset, shift
 from core.backbones.lenet import stacked as lenet
 from core.data.shifts import SHIFTS
 from core.methods import open_set
@@ -11,11 +11,6 @@ from core.study.planning import make_plan
 from core.study.run import run_study
 
 ARCHITECTURE = lenet.Architecture(1, 10)
-
-
-@pytest.fixture(scope="module")
-def shipped():
-    return load_model("mnist-open-set", "cpu")
 
 
 def network_whose_alarms_say(odds):
@@ -45,25 +40,34 @@ def test_only_mnist_is_taught_handwriting_and_the_card_names_the_shifts(data):
     assert f"saw the shifts {', '.join(SHIFTS)} in training" in model.card.lineage.caveat
 
 
-def test_the_shipped_model_has_draws_of_its_own_for_each_image_and_has_relevance(shipped, digits):
+def test_the_shipped_model_has_draws_of_its_own_for_each_image_and_has_relevance(default_model, digits):
     twins = shift(digits[:1], "gaussian", 0.8).expand(2, -1, -1, -1)
-    fixed, random = (shipped.predict(twins, 40, sampling) for sampling in ("fixed", "random"))
+    fixed, random = (default_model.predict(twins, 40, sampling) for sampling in ("fixed", "random"))
     assert len(fixed.unique(dim=0)) == 40
     torch.testing.assert_close(fixed[:, 0], fixed[:, 1])
     assert (random[:, 0] - random[:, 1]).abs().max() > 0.01
-    assert explain(shipped, digits[0]).evidence.abs().sum() > 0
+    assert explain(default_model, digits[0]).evidence.abs().sum() > 0
 
 
-def test_the_shipped_model_is_sure_of_digits_and_not_of_characters(shipped):
+def test_the_shipped_model_is_sure_of_digits_and_not_of_characters(default_model):
     def share_sure(name):
-        parts = decompose(shipped.predict(load_dataset(name).images))
-        return float((shipped.card.yardstick.reader.read(parts.total, parts.epistemic) == 0).float().mean())
+        parts = decompose(default_model.predict(load_dataset(name).images))
+        return float((default_model.card.yardstick.reader.read(parts.total, parts.epistemic) == 0).float().mean())
 
     assert share_sure("mnist-sample") > 0.96
     assert share_sure("characters-sample") < 0.1
 
 
-def test_all_seven_hold_with_the_near_sample(shipped):
-    plan = make_plan(shipped, "mnist-sample", images=300, shifts=["gaussian", "poisson", "box"], samplings=["fixed"])
+def test_all_seven_hold_with_the_near_sample(default_model):
+    plan = make_plan(
+        default_model, "mnist-sample", images=300, shifts=["gaussian", "poisson", "box"], samplings=["fixed"]
+    )
     assert "characters-sample" in plan.near
-    assert {row["verdict"] for row in run_study(shipped, plan, None).rows("verdicts", measure="variance")} == {"holds"}
+    assert {row["verdict"] for row in run_study(default_model, plan, None).rows("verdicts", measure="variance")} == {
+        "holds"
+    }
+
+
+def test_explores_noises_piled_up_are_ambiguous_and_not_unfamiliar(default_model, digits):
+    parts = decompose(default_model.predict(shift(shift(digits[:100], "gaussian", 1), "poisson", 1)))
+    assert parts.epistemic.mean() < 0.1 < 0.4 < parts.aleatoric.mean()
