@@ -20,18 +20,19 @@ def stored():
     return {path: path.stat().st_mtime_ns for path in Path("audit/conditions").glob("*.safetensors")}
 
 def predict(images):
-    if interrupts and len(stored()) == 3:
+    if Path("interrupts").exists() and len(stored()) == 3:
         signal.raise_signal(signal.SIGINT)
     return images.flatten(1)[:, 500:510].softmax(1)
 
 def study():
     return audit(wrap(predict), "mnist-sample", quick=True, images=10, shifts="box", skip_check=True)
 
-interrupts = True
+Path("interrupts").touch()
 study()
 """
 AGAIN = """
-interrupts, before = False, stored()
+Path("interrupts").unlink()
+before = stored()
 assert study().folder.name == "audit" and len(before) == 3 and before.items() < stored().items()
 """
 BUSY = """

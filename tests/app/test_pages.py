@@ -205,7 +205,7 @@ def test_the_guides_examples_show_what_its_words_say():
     cards = [json.loads(each.proto.json)["html"] for each in opened("pages/guide.py").get("bidi_component")]
     readings = [re.search(r'data-value="reading">(.*?)<', card)[1] for card in cards]
     assert readings[:5] == ["sure", "ambiguous", "ambiguous", "unfamiliar", "unfamiliar"]
-    assert readings[5:7] == ["unfamiliar", "sure"]  # The thesis's model, on noise and on a letter.
+    assert readings[5] == readings[6] != readings[7] == "sure"
 
 
 def test_the_lessons_show_epistemic_falling_with_data():

@@ -38,7 +38,7 @@ def test_it_trains_on_the_sample_and_comes_back_whole(method, device, tmp_path, 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("method", WITH_WEIGHTS)
 def test_fixed_draws_are_plain_networks_and_have_heatmaps(method, device, photos):
-    model = load_model(f"cifar10-{method}", device)
+    model = load_model("mnist-open-set" if method == "open-set" else f"cifar10-{method}", device)
     probs, weights = model.predict(photos, 4, seed=2), model.weights(4, seed=2)
     assert len(probs) == (1 if method == "point" else 4)
     images = model.standardise(photos).cpu()

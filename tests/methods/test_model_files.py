@@ -4,19 +4,19 @@ import pytest
 import safetensors.torch
 import torch
 
+from benchmarks.shipped import shipped_lenets
 from core import DoubtscopeError, load_dataset, load_model
 from core.methods.fitting import quality_of
 from core.methods.method import recipe_for
 from core.methods.model_files import list_models, save_model
 from core.runtime.folders import SHIPPED_MODELS
 from core.training.recipe import Recipe
-from tests.conftest import SHIPPED_METHODS
 
 
-@pytest.mark.parametrize("method", SHIPPED_METHODS)
-@pytest.mark.parametrize(("data", "floor"), [("mnist", 0.97), ("cifar10", 0.4)])
-def test_shipped_models_are_trained_by_todays_recipe(data, floor, method):
-    model = load_model(f"{data}-{method}", "cpu")
+@pytest.mark.parametrize("name", shipped_lenets())
+def test_shipped_models_are_trained_by_todays_recipe(name):
+    model, (data, method) = load_model(name, "cpu"), name.split("-", 1)
+    floor = {"mnist": 0.97, "cifar10": 0.4}[data]
     assert Recipe(**model.card.lineage.recipe) == recipe_for(data, method, images=model.card.lineage.recipe["images"])
     assert quality_of(model, load_dataset(f"{data}-sample")).accuracy >= floor
     if method in ("thesis", "variational"):

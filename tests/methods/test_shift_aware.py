@@ -49,7 +49,7 @@ def test_outliers_are_seeded_pictures(family):
     assert (first.shape, float(first.min()), float(first.max())) == ((50, 3, 32, 32), 0, 1)
 
 
-def test_all_seven_hold_on_the_embedded_samples_and_the_caveat_is_kept(tmp_path, digits):
+def test_all_seven_hold_on_the_far_samples_and_the_caveat_is_kept(tmp_path, digits):
     from core.figures.panels import Selection
     from core.figures.tables import scoreboard_html
     from core.study.exports import verdicts_json
@@ -58,7 +58,8 @@ def test_all_seven_hold_on_the_embedded_samples_and_the_caveat_is_kept(tmp_path,
     study = run_study(
         model, make_plan(model, "mnist-sample", images=500, shifts=["gaussian", "poisson", "box"]), tmp_path
     )
-    assert {row["verdict"] for row in study.rows("verdicts", measure="variance")} == {"holds"}
+    far = [row for sampling in ("fixed", "random") for row in study.verdict_rows(sampling, "variance", "far")]
+    assert [row["verdict"] for row in far] == ["holds"] * 14
     for text in (scoreboard_html(Selection((study,))), verdicts_json(study, ["variance"])):
         assert "saw the shifts gaussian, poisson, box, rotation" in text
         assert "trained in" in text

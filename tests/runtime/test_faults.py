@@ -38,7 +38,7 @@ def test_a_full_disk_during_a_study(run, tmp_path):
         status, _, err = run(*STUDY)
     assert (status, "No space left on device" in err, ".unfinished" in err) == (2, True, False)
     done = {path: path.stat().st_mtime_ns for path in (tmp_path / "audit/conditions").iterdir()}
-    assert len(done) == 14
+    assert len(done) == 16
     assert run(*STUDY)[0] == 0
     assert done == {path: path.stat().st_mtime_ns for path in done}
 

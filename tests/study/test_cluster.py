@@ -102,5 +102,6 @@ def test_ctrl_c_with_workers_gives_one_line(tmp_path, moment):
         while study.poll() is None and not reached():
             time.sleep(0.05)
         os.killpg(study.pid, signal.SIGINT)  # As a terminal does.
-        lines = [line for line in study.communicate(timeout=120)[1].splitlines() if "will take" not in line]
+        said = study.communicate(timeout=120)[1].splitlines()
+    lines = [line for line in said if "will take" not in line and "download omniglot" not in line]
     assert (study.returncode, lines) == (130, ["Stopped. The same command resumes a study or a download."])

@@ -34,9 +34,13 @@ STEPS: list[tuple[str, str, dict[str, View]]] = [
     (
         "The catch: most models mix them up",
         "The steps so far used a model that was trained to keep them apart. An ordinary Bayesian network, like the "
-        "thesis's here, was not. Its split of the doubt cannot tell you what to do, and it takes about half of all "
-        "letters for sure digits.",
-        {"Drowned in noise": replace(USUAL, **DROWNED), "A letter": replace(USUAL, **LETTER)},
+        "thesis's here, answers noise and clothing with much the same mixture, so its split cannot tell you what to "
+        "do. It also takes about half of all letters for sure digits.",
+        {
+            "Drowned in noise": replace(USUAL, **DROWNED),
+            "Clothing": replace(USUAL, **SHIRT),
+            "A letter": replace(USUAL, **LETTER),
+        },
     ),
     (
         "Where the doubt comes from",

@@ -47,7 +47,7 @@ def assert_agree(outputs, answers):
 
 def test_the_file_answers_as_the_guard_does_without_torch(run, model, digits, tmp_path):
     check = guard(model, "mnist-sample", coverage=0.999, shifts=[], out="guard.json", say=str)
-    assert run("export", "--guard", "guard.json")[0] == 0
+    assert run("export", "--model", model.name, "--guard", "guard.json")[0] == 0
     images = torch.cat([digits[:30], load_dataset("letters-sample").images[:71]])
     np.save("images.npy", images.numpy())
     subprocess.run([sys.executable, "-I", "-c", SERVE], check=True)
