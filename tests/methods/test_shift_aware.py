@@ -55,9 +55,7 @@ def test_all_seven_hold_on_the_far_samples_and_the_caveat_is_kept(tmp_path, digi
     from core.study.exports import verdicts_json
 
     model = load_model("mnist-shift-aware", "cpu")
-    study = run_study(
-        model, make_plan(model, "mnist-sample", images=500, shifts=["gaussian", "poisson", "box"]), tmp_path
-    )
+    study = run_study(model, make_plan(model, "mnist-sample", shifts=["gaussian", "poisson", "box"]), tmp_path)
     far = [row for sampling in ("fixed", "random") for row in study.verdict_rows(sampling, "variance", "far")]
     assert [row["verdict"] for row in far] == ["holds"] * 14
     for text in (scoreboard_html(Selection((study,))), verdicts_json(study, ["variance"])):
