@@ -8,7 +8,7 @@ import typer
 from ..runtime.errors import DoubtscopeError
 from .compare import print_comparison, split_name
 from .console import note
-from .options import Foreign, HoldOut, Measure, Near, Seed, SkipCheck
+from .options import Foreign, HoldOut, Measure, Near, Seed, SkipCheck, StudyImages
 
 
 def _outputs(what: str) -> Any:
@@ -73,7 +73,7 @@ def write_images(
     near: Near = None,
     hold_out: HoldOut = None,
     quick: Annotated[bool, typer.Option("--quick", help="Fewer levels and images.")] = False,
-    images: Annotated[int | None, typer.Option(help="By default 1,000, or all of a smaller set.")] = None,
+    images: StudyImages = None,
     shifts: Annotated[list[str] | None, typer.Option(help="As for `study`, with commas.")] = None,
     seed: Seed = 0,
     format: Annotated[str, typer.Option(help="npy keeps the pixels exactly, and png rounds them to 8 bits.")] = "npy",
